@@ -1,0 +1,1 @@
+"""The bundled data sets and published figures. README.md gives their sources."""

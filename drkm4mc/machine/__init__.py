@@ -1,0 +1,1 @@
+"""Kernel machines on complete, weighted points. Nothing here knows of missing values."""

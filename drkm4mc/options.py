@@ -1,0 +1,60 @@
+"""Checks of option values, with errors that say what is allowed."""
+
+import re
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+_UNITS = {"KB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12}
+
+
+def check_choice(name: str, value: Any, allowed: Collection[Any], also: str = "") -> None:
+    """Refuse a value that is not in `allowed`; `also` describes any other kind that is accepted."""
+    if not isinstance(value, str | Integral) or value not in allowed:
+        listed = ", ".join(repr(choice) for choice in allowed)
+        raise ValueError(f"Unknown {name} {value!r}. Use one of {listed}{', or ' + also if also else ''}.")
+
+
+def check_count(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def check_positive(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < np.inf:
+        raise ValueError(f"{name} must be a positive number, not {value!r}.")
+    return float(value)
+
+
+def check_fraction(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise ValueError(f"{name} must be a number from 0 to 1, not {value!r}.")
+    return float(value)
+
+
+def check_memory(value: Any) -> float:
+    """Bytes, from a number of bytes or from text such as '500MB'."""
+    if not isinstance(value, str):
+        return check_positive("max_memory", value)
+    match = re.fullmatch(r"\s*(\d+\.?\d*)\s*([KMGT]B)\s*", value.upper())
+    if match is None:
+        raise ValueError(f"max_memory must be a number of bytes or text such as '500MB' or '4GB', not {value!r}.")
+    return check_positive("max_memory", float(match[1]) * _UNITS[match[2]])
+
+
+def check_budget(what: str, needed: float, budget: float, remedy: str) -> None:
+    """Refuse work that would need more memory than is left of `max_memory`."""
+    if needed > budget:
+        raise MemoryError(
+            f"{what} needs {needed / 1e6:,.1f} MB, but max_memory leaves {max(budget, 0) / 1e6:,.1f} MB. "
+            f"Raise max_memory, or {remedy}."
+        )

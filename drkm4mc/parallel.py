@@ -1,0 +1,59 @@
+"""Parallel work whose results do not depend on the number of workers.
+
+BLAS is held to one thread and work is cut into blocks of a fixed size, so sums are always added in the
+same order and no core is given two threads.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from threading import Lock
+from typing import Any
+
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the thread pools are listed)
+from joblib import Parallel, delayed, effective_n_jobs
+from threadpoolctl import ThreadpoolController
+from tqdm.auto import tqdm
+
+_lock = Lock()
+_limits: list[Any] = []
+
+
+@cache
+def _pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Hold BLAS to one thread. The setting is process-wide, so the last caller to leave restores it."""
+    with _lock:
+        _limits.append(None if _limits else _pools().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _lock:
+            if (limit := _limits.pop()) is not None:
+                limit.restore_original_limits()
+
+
+def blocks(length: int, size: int) -> list[slice]:
+    size = max(1, size)
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def in_threads(
+    function: Callable[[Any], Any], items: Sequence[Any], n_jobs: int | None, label: str | None = None
+) -> Iterator[Any]:
+    """Yield `function(item)` in order, from threads that share memory. A label shows a progress bar."""
+    if len(items) < 2 or effective_n_jobs(n_jobs) == 1:
+        results: Iterator[Any] = map(function, items)
+    else:
+        run = Parallel(n_jobs=n_jobs, require="sharedmem", return_as="generator")
+        results = run(delayed(function)(item) for item in items)
+    return with_progress(results, len(items), label)
+
+
+def with_progress(results: Iterator[Any], total: int, label: str | None) -> Iterator[Any]:
+    """Show a bar on standard error once labelled work has taken a second."""
+    return results if label is None else iter(tqdm(results, desc=label, total=total, delay=1, leave=False))
