@@ -1,0 +1,58 @@
+"""Averaging a function over what a row's gaps might hold, without knowing its class."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
+from scipy.special import ndtri
+
+from drkm4mc.missing.gaussian import ClassNormals
+from drkm4mc.missing.imputers import to_valid_levels
+from drkm4mc.parallel import blocks, in_threads
+
+NODES = 16  # per class
+_BLOCK_CELLS = 2**19
+
+
+@cache
+def _nodes(k: int) -> np.ndarray:
+    """Fixed stand-ins for standard normal draws: row j serves a row's j-th gap.
+
+    Each row holds the same quantiles, scaled to variance 1, in mirrored pairs. The pairs' signs follow
+    a Hadamard matrix and their sizes rotate, which keeps different gaps close to uncorrelated.
+    """
+    half = NODES // 2
+    sizes = ndtri((half + np.arange(half) + 0.5) / NODES)
+    j, pair = np.arange(k)[:, None], np.arange(half)
+    signs = (-1.0) ** np.bitwise_count(j % half & pair)
+    nodes = signs * sizes[(pair * (1 + 2 * (j // half)) + 3 * j) % half] / np.sqrt(np.mean(sizes**2))
+    return np.hstack([nodes, -nodes])
+
+
+def average_over_gaps(
+    function: Callable[[np.ndarray], np.ndarray], X: np.ndarray, normals: ClassNormals,
+    groups: Sequence[slice], n_jobs: int | None = 1, block_rows: int = 4096,
+) -> np.ndarray:  # fmt: skip
+    """`function` of each complete row, and its conditional mean for each row with gaps.
+
+    Nothing is random and no row affects another, so a row gets the same value in any batch.
+    """
+
+    def evaluate(block: slice) -> np.ndarray:
+        rows = X[block]
+        incomplete = np.isnan(rows).any(axis=1)
+        direct = function(rows[~incomplete])
+        out = np.zeros((len(rows), direct.shape[1]))
+        out[~incomplete] = direct
+        if incomplete.any():
+            rows = rows[incomplete]
+            gaps = np.isnan(rows)
+            noise = _nodes(X.shape[1])[(np.cumsum(gaps, axis=1) - 1)[gaps]]
+            for label, chance in enumerate(normals.posterior(rows).T):
+                points = to_valid_levels(normals.complete(rows, label, noise), groups)
+                values = function(points.reshape(-1, X.shape[1])).reshape(len(rows), NODES, -1)
+                out[incomplete] += chance[:, None] * values.mean(axis=1)
+        return out
+
+    size = min(block_rows, _BLOCK_CELLS // X.shape[1])
+    return np.concatenate(list(in_threads(evaluate, blocks(len(X), size), n_jobs)))
