@@ -1,0 +1,1 @@
+"""The `drkm4mc` command."""

@@ -1,0 +1,31 @@
+"""Parsing the command line, and reporting an error in one line."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from drkm4mc import __version__
+from drkm4mc.cli import demo
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"drkm4mc: error: {message} (see '{self.prog} --help')\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _Parser(prog="drkm4mc", description="Train classifiers on tables with missing values.")
+    parser.add_argument("--version", action="version", version=f"drkm4mc {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (demo,):
+        module.register(commands)
+    args = parser.parse_args(argv)
+    try:
+        return args.run(args) or 0
+    except (ValueError, OSError, MemoryError, ImportError) as error:
+        print(f"drkm4mc: error: {' '.join(str(error).split())}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("drkm4mc: interrupted", file=sys.stderr)
+        return 130

@@ -1,0 +1,1 @@
+"""The paper's simulated and real data, and ways to put gaps into a complete table."""

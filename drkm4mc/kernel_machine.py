@@ -1,0 +1,120 @@
+"""The kernel machine on its own, for complete data as given."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from drkm4mc.inputs import read_features, read_training
+from drkm4mc.machine.classes import signs, squeeze, winners
+from drkm4mc.machine.routes import Settings, fit_paths, warn_if_unconverged
+from drkm4mc.options import check_positive
+from drkm4mc.parallel import single_threaded_blas
+from drkm4mc.table import Schema
+
+
+class DecisionClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier that predicts from the decision values of encoded rows."""
+
+    schema_: Schema
+    classes_: np.ndarray
+
+    def _values(self, X: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _decide(self, X: Any) -> np.ndarray:
+        encoded = read_features(self, X)
+        with single_threaded_blas():
+            return self._values(encoded)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """f(x), positive for `classes_[1]`; with more than two classes, a column for each."""
+        return squeeze(self._decide(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class of each row. With two classes, f(x) = 0 gives `classes_[1]`."""
+        values = self._decide(X)
+        return self.classes_[winners(values)]
+
+
+def require_complete(X: np.ndarray, schema: Schema, who: str) -> None:
+    if np.isnan(X).any():
+        column = schema.encoded_names[np.isnan(X).any(axis=0).argmax()]
+        raise ValueError(
+            f"Column {column!r} has gaps (NaN), and {who} takes complete data only. Use dr(), or pass the "
+            "sample from augment()."
+        )
+
+
+class KernelMachine(DecisionClassifier):
+    """Minimise λ‖f‖² + Σ w φ(y f(x)) / Σ w on complete data, without scaling or tuning.
+
+    Parameters
+    ----------
+    lam : float
+        The penalty λ.
+    sigma : float or None
+        σ in exp(-σ‖x - x′‖²). None takes one over the sum of the columns' variances.
+    kernel : {"rbf", "linear"}
+    loss : {"hinge", "quadratic", "logistic", "exponential", "lum"}
+    lum_gamma : float
+        From 0 to 1, for the LUM loss; 1 is the hinge.
+    fit_intercept : bool
+        Add 1 to the kernel, which gives f an intercept that is penalised with the rest.
+    solver : {"auto", "dense", "cached", "nystroem", "quadprog"}
+    tol : float
+        The duality gap, relative to the objective, at which to stop.
+    n_components : int or None
+        The most Nyström features. Setting it selects the low-rank route.
+    max_memory : str or float
+        The budget for the solver's arrays.
+    n_jobs : int or None
+    verbose : bool
+        Show progress.
+
+    Attributes
+    ----------
+    function_ : Expansion
+        The fitted f.
+    sigma_, gap_, route_
+        The σ used, the relative duality gap reached and the name of the route taken.
+    """
+
+    def __init__(
+        self, lam: float = 0.01, sigma: float | None = None, *, kernel: str = "rbf", loss: str = "hinge",
+        lum_gamma: float = 0.5, fit_intercept: bool = True, solver: str = "auto", tol: float = 1e-4,
+        n_components: int | None = None, max_memory: str | float = "3GB", n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:  # fmt: skip
+        self.lam = lam
+        self.sigma = sigma
+        self.kernel = kernel
+        self.loss = loss
+        self.lum_gamma = lum_gamma
+        self.fit_intercept = fit_intercept
+        self.solver = solver
+        self.tol = tol
+        self.n_components = n_components
+        self.max_memory = max_memory
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        settings, lam = Settings.of(self), check_positive("lam", self.lam)
+        rows, schema, classes, _ = read_training(X, y, sample_weight, estimator=self)
+        require_complete(rows.X, schema, "KernelMachine")
+        share = rows.weight / len(rows)
+        if self.sigma is None:
+            self.sigma_ = 1 / (float(np.sum(share @ (rows.X - share @ rows.X) ** 2)) or 1.0)
+        else:
+            self.sigma_ = check_positive("sigma", self.sigma)
+        with single_threaded_blas():
+            fits = fit_paths(rows.X, signs(rows.y, len(classes)), share[None], [lam], self.sigma_, settings)
+        warn_if_unconverged(fits.gap, settings.tol)
+        self.function_, self.gap_, self.route_ = fits.functions, fits.gap, fits.route.name
+        self.schema_, self.classes_ = schema, classes
+        return self
+
+    def _values(self, X: np.ndarray) -> np.ndarray:
+        require_complete(X, self.schema_, "KernelMachine")
+        return self.function_(X, self.n_jobs)

@@ -1,0 +1,1 @@
+"""Showing a fit: the text summary, plots and the HTML page."""

@@ -1,0 +1,110 @@
+"""What a fit saw and chose."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from drkm4mc.missing.patterns import Patterns
+from drkm4mc.table import Schema
+
+LISTED_PATTERNS = 30
+_PRINTED_PATTERNS = 8
+_METHODS = {"cc": "Complete-case", "wcc": "Weighted-complete-case", "dr": "Doubly robust"}
+_ROUTES = {
+    "dense": "exact, kernel matrix stored",
+    "cached": "exact, kernel rows computed on demand and cached",
+    "nystroem": "low rank",
+    "linear": "exact, on the columns themselves",
+    "quadprog": "exact, by the reference solver",
+}
+
+
+def commonest_patterns(patterns: Patterns, schema: Schema) -> list[tuple[list[str], int]]:
+    """The names of the missing columns and the number of rows, for the commonest patterns."""
+    counts, starts = patterns.counts[:-1], [span.start for span in schema.spans]
+    return [
+        ([name for name, gap in zip(schema.names, patterns.masks[r, starts], strict=True) if gap], int(counts[r]))
+        for r in np.argsort(-counts, kind="stable")[:LISTED_PATTERNS]
+    ]
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """Print it for a report, or read its fields. Those that do not apply to a fit are None."""
+
+    method: str
+    rows: int
+    complete_rows: int
+    columns: int
+    class_rows: dict[str, int]
+    structure: str
+    n_patterns: int
+    patterns: list[tuple[list[str], int]]
+    kernel: str
+    loss: str
+    lam: float
+    sigma: float | None
+    min_propensity: float | None
+    candidates: int
+    search_rows: int | None
+    cv_error: float | None
+    propensity_range: tuple[float, float] | None
+    floored_range: tuple[float, float] | None
+    rows_floored: int
+    effective_size: float
+    points: int
+    route: str
+    support: int
+    unskewed: list[str]
+
+    @property
+    def assumption(self) -> str:
+        if self.structure == "none":
+            return "none: there are no gaps"
+        if self.method == "cc":
+            return "the complete rows represent all rows"
+        if self.method == "dr" and self.min_propensity == 1:
+            few = "too few rows are complete to support a correction" if self.complete_rows < 10 else "the floor is 1"
+            return f"missing at random and a right imputer: {few}, so this is stacked multiple imputation"
+        if self.structure == "crossing":
+            return "given a pattern's observed columns and the class, its gaps are distributed as in complete rows"
+        return "missing at random, given the observed columns and the class"
+
+    def lines(self) -> list[tuple[str, str]]:
+        classes = ", ".join(f"{label}: {rows:,}" for label, rows in self.class_rows.items())
+        lines = [
+            ("Rows", f"{self.rows:,}, of which {self.complete_rows:,} complete; {self.columns} columns"),
+            ("Classes", classes),
+            ("Patterns", self.structure if self.n_patterns < 2 else f"{self.n_patterns:,}, {self.structure}"),
+        ]
+        lines += [("", f"{rows:,} without {', '.join(names)}") for names, rows in self.patterns[:_PRINTED_PATTERNS]]
+        if self.n_patterns > _PRINTED_PATTERNS:
+            lines.append(("", f"and {self.n_patterns - _PRINTED_PATTERNS:,} rarer patterns"))
+        chosen = {"lam": self.lam, "sigma": self.sigma, "min_propensity": self.min_propensity}
+        lines += [
+            ("Assumption", self.assumption),
+            ("Machine", f"{self.kernel} kernel, {self.loss} loss"),
+            ("Settings", ", ".join(f"{name} = {value:.3g}" for name, value in chosen.items() if value is not None)),
+        ]
+        if self.unskewed:
+            lines.append(("Power-transformed", ", ".join(self.unskewed)))
+        if self.cv_error is not None:
+            among = f", chosen among {self.candidates} candidates" if self.candidates > 1 else ""
+            sample = f", on a sample of {self.search_rows:,} rows" if self.search_rows != self.rows else ""
+            lines.append(("Cross-validated error", f"{self.cv_error:.1%}{among}{sample}"))
+        if self.propensity_range and self.floored_range:
+            before, after = ("{:.3g} to {:.3g}".format(*pair) for pair in (self.propensity_range, self.floored_range))
+            lines.append(("Propensities", f"{before} before the floor, {after} after"))
+            lines.append(("Rows floored", f"{self.rows_floored:,}"))
+        rank = f", {self.support} Nystroem features" if self.route == "nystroem" else ""
+        return lines + [
+            ("Effective sample size", f"{self.effective_size:,.1f} of {self.complete_rows:,} complete rows"),
+            ("Route", f"{self.route} ({_ROUTES[self.route]}{rank}) on {self.points:,} weighted points"),
+        ]
+
+    @property
+    def title(self) -> str:
+        return f"{_METHODS[self.method]} kernel machine"
+
+    def __repr__(self) -> str:
+        return "\n".join([self.title, *(f"  {name:<23}{text}" for name, text in self.lines())])
