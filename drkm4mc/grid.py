@@ -50,7 +50,7 @@ class Grid:
             usual_lam *= variance if settings.kernel == "linear" else 1
             lam = usual_lam * _LAM_STEPS
         if sigma is None:
-            usual_sigma = 0.4 / variance
+            usual_sigma = 0.6 / variance
             sigma = usual_sigma * _SIGMA_STEPS
         if floor is None:
             usual_floor, floor = 1.0, 1.0 if recipe.lacks_complete_rows(subjects) else FLOORS

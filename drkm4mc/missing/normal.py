@@ -19,10 +19,10 @@ _ROWS_FOR_OWN_SLOPES = 20
 _RIDGES = np.logspace(-7, 3, 31)  # candidates, as multiples of the number of rows
 
 
-def _ridge(moments: np.ndarray, d: int, n: float, shrink: bool) -> tuple[np.ndarray, np.ndarray]:
+def _ridge(moments: np.ndarray, d: int, n: float, shrink: float) -> tuple[np.ndarray, np.ndarray]:
     """Regress the later variables on the first d, from centred sums of products over n rows.
 
-    Returns the slopes and the residual sums of products. With `shrink`, each response gets the ridge of
+    Returns the slopes and the residual sums of products. Each response gets `shrink` times the ridge of
     greatest marginal likelihood: next to none where it is predictable, a large one where it is not.
     """
     values, vectors = np.linalg.eigh(moments[:d, :d])
@@ -33,7 +33,7 @@ def _ridge(moments: np.ndarray, d: int, n: float, shrink: bool) -> tuple[np.ndar
         ridges = _RIDGES * max(n, 1)
         left = own.diagonal()[:, None] - (cross**2).T @ (1 / (values + ridges))
         deviance = max(n - 2, 0) * np.log(np.maximum(left, 1e-12)) + np.log1p(values / ridges).sum(axis=0)
-        ridge = ridges[deviance.argmin(axis=1)]
+        ridge = shrink * ridges[deviance.argmin(axis=1)]
     slopes = cross / (values + ridge)
     shrunk, explained = slopes * np.sqrt(ridge), slopes.T @ cross
     residual = own - explained - explained.T + slopes.T @ (values * slopes) + shrunk.T @ shrunk
@@ -71,7 +71,8 @@ def _regress_run(moments: np.ndarray, d: int, flexible: bool) -> list[tuple[np.n
     joint[1 : classes + 1, rest], joint[rest, 1 : classes + 1] = unit * sums, unit * sums.T
     joint[1 : classes + 1, 1 : classes + 1] = np.diag(classes * sums[:, 0])
     n, mean, centred = _centred(joint)
-    slopes, residual = _ridge(centred, classes + d, n, flexible)
+    # Less shrinkage than would predict best: noise averages out over the imputed rows, and bias does not.
+    slopes, residual = _ridge(centred, classes + d, n, 0.25 if flexible else 0)
     intercepts = mean[classes + d :] - mean[: classes + d] @ slopes + unit * slopes[:classes]
     common = slopes[classes:]
     if not flexible:
@@ -85,7 +86,7 @@ def _regress_run(moments: np.ndarray, d: int, flexible: bool) -> list[tuple[np.n
         count, mean, centred = _centred(to_residuals.T @ own @ to_residuals)
         extra, residual = np.zeros((d, k)), centred[d:, d:]
         if d and count > _ROWS_FOR_OWN_SLOPES + 2 * d:
-            extra, residual = _ridge(centred, d, count, True)
+            extra, residual = _ridge(centred, d, count, 1)
         residual = residual + count * np.outer(mean[d:], mean[d:])
         covariance = (residual + prior * pooled) / (max(count - 1, 0) + prior)
         fits.append((intercept - mean[:d] @ extra, common + extra, covariance))
