@@ -1,12 +1,6 @@
 import pytest
-from hypothesis import HealthCheck, settings
 
 import drkm4mc as km
-
-settings.register_profile(
-    "quick", max_examples=20, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
-)
-settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session")

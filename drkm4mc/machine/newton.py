@@ -14,7 +14,8 @@ from numba import njit
 
 from drkm4mc.machine.losses import HINGE, Loss, slopes, value
 
-MAX_STEPS = 500
+MAX_STEPS = 2000
+_PATIENCE = 60  # steps without a better gap or objective: rounding has set the limit
 _NARROWEST_BAND = 1e-8
 
 
@@ -104,17 +105,19 @@ def solve(
     else:
         coef, f, centre = start.coef, start.f, start.dual / np.maximum(cost, 1e-300)
     best = Solution(coef, f, centre * cost, np.inf)
-    settled = False
-    for _ in range(MAX_STEPS):
+    settled, lowest, improved = False, np.inf, 0
+    for count in range(MAX_STEPS):
         pull, curvature, total, slack = _respond(*loss, y, cost, f, centre, band)
         dual = pull * cost
         residual = space.combine(y * dual) - coef
         distance = max(0.0, space.inner(residual, residual) / 2)
         primal = total + space.inner(coef, coef, f) / 2
         gap = (slack + distance) / max(primal, 1e-300)
+        if gap < 0.9 * best.gap or primal < lowest * (1 - 1e-10):
+            lowest, improved = min(lowest, primal), count
         if gap < best.gap:
             best = Solution(coef, f, dual, gap)
-        if gap <= tol:
+        if gap <= tol or count > improved + _PATIENCE:
             break
         if loss.kind == HINGE and distance <= slack / 2 or settled:
             centre, band, settled = pull, max(band / 4, _NARROWEST_BAND), False
