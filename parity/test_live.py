@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from cases import CODES, KERNELS, METHODS, all_cases, simulated
 from compare import check, check_estimator
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from live import LiveR, Unavailable
 
@@ -41,6 +41,7 @@ def test_cases(name, live):
     )
 )  # fmt: skip
 def test_generated_tables(live, case):
+    assume((case.family, case.method, case.B) != ("General", "DR", 1))  # R stops with an indexing error
     check(case, live.stages(case))
 
 

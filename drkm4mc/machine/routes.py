@@ -12,7 +12,7 @@ from drkm4mc.machine import features, newton, working_set
 from drkm4mc.machine.kernels import KERNELS, Expansion, gram
 from drkm4mc.machine.losses import HINGE, QUADRATIC, Loss, flip_negative, make_loss
 from drkm4mc.machine.reference import solve_with_quadprog
-from drkm4mc.machine.rows import WORKSPACE, KernelRows
+from drkm4mc.machine.rows import BATCH, WORKSPACE, KernelRows
 from drkm4mc.options import check_budget, check_choice, check_count, check_flag, check_memory, check_positive
 
 SOLVERS = ("auto", "dense", "cached", "nystroem", "quadprog")
@@ -81,7 +81,7 @@ def plan(n: int, p: int, settings: Settings, problems: int = 1, itemsize: int = 
 
     exact = vectors + 24.0 * n * p + 16.0 * min(n * n, _workspace(budget))
     dense = Route("dense", n, exact + float(itemsize) * n * n)
-    capacity = int(min(n, max(2 * working_set.SIZE, (budget - exact) // (itemsize * n))))
+    capacity = int(min(n, max(2 * BATCH, (budget - exact) // (itemsize * n))))
     cached = Route("cached", capacity, exact + float(itemsize) * n * capacity)
     if solver == "quadprog":
         if n > MAX_QUADPROG_POINTS:
@@ -162,7 +162,7 @@ def fit_paths(
     else:
         space = KernelRows.cached(points, sigma, offset, dtype, route.size, settings.n_jobs)
     if isinstance(space, KernelRows):
-        space = replace(space, workspace=_workspace(settings.memory), iterative=loss.kind != HINGE)
+        space = replace(space, workspace=_workspace(settings.memory))
 
     coef = np.empty((len(weights), len(lams), len(labels), len(space.whiten) if explicit else n))
     gap = 0.0

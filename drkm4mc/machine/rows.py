@@ -12,8 +12,9 @@ from drkm4mc.machine.kernels import TASK_CELLS, Expansion, as_columns, fill_rbf,
 from drkm4mc.machine.landmarks import choose_landmarks
 from drkm4mc.parallel import blocks, in_threads
 
+BATCH = 64  # rows in use at once: the size of a working set
 WORKSPACE = 9_000_000  # cells in the largest matrix that a Newton step may form
-_DIRECT_POINTS = 500  # a smooth loss's larger systems are solved by conjugate gradients
+_DIRECT_POINTS = 500  # larger Newton systems are solved by conjugate gradients
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -73,7 +74,6 @@ class KernelRows:
     diagonal: np.ndarray
     n_jobs: int | None = 1
     workspace: int = WORKSPACE
-    iterative: bool = False
 
     @classmethod
     def from_matrix(cls, matrix: np.ndarray) -> "KernelRows":
@@ -141,7 +141,7 @@ class KernelRows:
             # Rounding can leave the matrix slightly indefinite, hence the small ridge, and LU below.
             added = 1 / curvature[curved] + 8 * np.finfo(self.rows.dtype).eps * self.diagonal[curved]
             target = residual[curved] / curvature[curved] - self.values(step)[curved]
-            if len(curved) ** 2 > self.workspace or self.iterative and len(curved) > _DIRECT_POINTS:
+            if len(curved) ** 2 > min(self.workspace, _DIRECT_POINTS**2):
                 step[curved] = self._iterate(curved, added, target)
             else:
                 system = self.block(curved, curved)

@@ -1,36 +1,18 @@
 """The hinge's dual solver: choose the variables with most to gain, solve among them, update f once."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numba import njit
 
-from drkm4mc.machine import newton
-from drkm4mc.machine.losses import HINGE, Loss
+from drkm4mc.machine.active_set import finish, score_variables
 from drkm4mc.machine.newton import Solution
-from drkm4mc.machine.rows import KernelRows, add_rows, fetch
+from drkm4mc.machine.rows import BATCH, KernelRows, add_rows, fetch
 
-SIZE = 64
-MAX_SWEEPS = 2000  # row updates allowed per point
+MAX_SWEEPS = 5000  # passes through the kernel matrix before giving up
 _CELLS_PER_CALL = 2**27  # compiled code returns this often, so that Ctrl-C is seen
 _ROUGH_GAP = 0.03  # enough for a solution that only serves as a start
-
-
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _score(
-    y: np.ndarray, cost: np.ndarray, dual: np.ndarray, f: np.ndarray, inverse: np.ndarray, score: np.ndarray
-) -> tuple[float, float]:
-    """Fill in each variable's gain from its best step; return the gap and the primal objective."""
-    loss = norm = total = 0.0
-    for i in range(len(f)):
-        margin = y[i] * f[i]
-        slope = 1 - margin
-        step = min(max(slope * inverse[i], -dual[i]), cost[i] - dual[i])
-        score[i] = step * slope
-        loss += cost[i] * max(slope, 0.0)
-        norm += dual[i] * margin
-        total += dual[i]
-    return loss + norm - total, loss + norm / 2
 
 
 @njit(cache=True, nogil=True)
@@ -42,17 +24,17 @@ def _largest(score: np.ndarray, threshold: float, found: np.ndarray) -> tuple[np
             if score[i] > threshold:
                 found[count] = i
                 count += 1
-        if count >= SIZE or threshold == 0:
+        if count >= BATCH or threshold == 0:
             break
         threshold = threshold / 16 if count else 0.0
         if count and threshold < score[found[0]] * 1e-6:
             threshold = 0.0
-    if count <= SIZE:
+    if count <= BATCH:
         return found[:count].copy(), threshold / 2
     kept = score[found[:count]]
-    cut = np.partition(kept, count - SIZE)[count - SIZE]
+    cut = np.partition(kept, count - BATCH)[count - BATCH]
     above = found[:count][kept > cut]
-    return np.concatenate((above, found[:count][kept == cut][: SIZE - len(above)])), cut / 2
+    return np.concatenate((above, found[:count][kept == cut][: BATCH - len(above)])), cut / 2
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -89,9 +71,9 @@ def _descend(
     rows, slot = store[0], store[1]
     score, found, inverse, threshold = np.empty(len(f)), np.empty(len(f), np.int64), 1 / diagonal, 0.0
     while True:
-        gap, primal = _score(y, cost, dual, f, inverse, score)
-        if gap <= tol * primal or rounds == 0:
-            return gap / max(primal, 1e-300)
+        gap = score_variables(y, cost, dual, f, inverse, score)
+        if gap <= tol or rounds == 0:
+            return gap
         rounds -= 1
         chosen, threshold = _largest(score, threshold, found)
         if len(chosen) == 0:
@@ -117,26 +99,26 @@ def _descend(
 def solve(rows: KernelRows, y: np.ndarray, cost: np.ndarray, tol: float, dual: np.ndarray, f: np.ndarray) -> Solution:
     """Solve from feasible dual variables and their function values, which are overwritten.
 
-    Coordinate steps gain the last digits slowly, so Newton's method takes over once they have cost as
-    much as it is expected to.
+    Active-set steps take over once working sets have cost a fair part of what those are expected to.
     """
-    n = len(y)
-    cells_per_round = SIZE * n + 100_000
-    rounds = max(4, min(_CELLS_PER_CALL // cells_per_round, 30 + n // 8))
-    spent, tried_newton = 0, False
+    n, spent, allowed = len(y), 0.0, MAX_SWEEPS * max(len(y), 1000) ** 2
+    cells_per_round = BATCH * n + 150_000
+    rounds = max(4, min(_CELLS_PER_CALL // cells_per_round, 8 + n // 32))
     while True:
         gap = _descend(rows.store, rows.diagonal, y, cost, dual, f, tol, rounds)
-        spent += rounds
-        if gap <= tol or spent * SIZE > MAX_SWEEPS * max(n, 500):
-            return Solution(y * dual, f, dual, gap)
+        spent += rounds * cells_per_round
+        if gap <= tol or spent > allowed:
+            break
         free = int(np.count_nonzero((dual > 0) & (dual < cost)))
-        affordable = spent * cells_per_round > 15 * (free**3 / 6 + free * n + 2e6)
-        if affordable and free**2 <= rows.workspace and not tried_newton:
-            tried_newton = True
-            start = Solution(y * dual, f.copy(), dual, gap)
-            finished = newton.solve(rows, Loss(HINGE), y, cost, tol, start, band=min(1.0, max(3 * gap, 1e-4)))
-            if finished.gap <= max(tol, gap / 1000):  # short of tol only where rounding sets the limit
-                return finished
+        room = min(n, 2 * free + 128, math.isqrt(rows.workspace))
+        if free < room + (free == n) and spent > free**2 * (free + n / 8) / 4:
+            cells_per_step = room * (room + n) + 10_000
+            steps = max(free, 8 * _CELLS_PER_CALL // cells_per_step)
+            gap, stuck = finish(rows.store, rows.diagonal, y, cost, dual, f, tol, room, min(steps, 20 * n))
+            spent += min(steps, 20 * n) * cells_per_step / 8
+            if gap <= tol or stuck:
+                break
+    return Solution(y * dual, f, dual, gap)
 
 
 def solve_matrix(matrix: np.ndarray, y: np.ndarray, cost: np.ndarray, tol: float) -> Solution:
@@ -155,12 +137,11 @@ def path(rows: KernelRows, y: np.ndarray, weight: np.ndarray, lams: Sequence[flo
         while True:
             nearer = max(lam, reached / 4) if reached > 6 * lam else lam
             cost, ratio = weight / (2 * nearer), reached / nearer
-            f = last.f if np.array_equal(last.coef, y * last.dual) else rows.values(y * last.dual)
-            if weight @ np.maximum(0, 1 - y * f) < 0.1 * reached * last.dual.sum():
+            if weight @ np.maximum(0, 1 - y * last.f) < 0.1 * reached * last.dual.sum():
                 ratio = 1.0  # nearly separated: the solution has stopped growing
             goal = tol if nearer == lam else max(tol, _ROUGH_GAP)
             dual = np.where(last.dual * ratio > cost * (1 - 1e-12), cost, last.dual * ratio)
-            last, reached = solve(rows, y, cost, goal, dual, f * ratio), nearer
+            last, reached = solve(rows, y, cost, goal, dual, last.f * ratio), nearer
             if nearer == lam:
                 break
         yield last
