@@ -8,11 +8,11 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from drkm4mc.base import DecisionClassifier
 from drkm4mc.calibration import fit_slopes, probabilities
 from drkm4mc.criteria import make_criterion
 from drkm4mc.grid import Grid
 from drkm4mc.inputs import read_training
-from drkm4mc.kernel_machine import DecisionClassifier
 from drkm4mc.machine.classes import signs
 from drkm4mc.machine.routes import Settings, fit_paths, plan, warn_if_unconverged
 from drkm4mc.missing.completion import average_over_gaps
@@ -116,11 +116,6 @@ class GapClassifier(DecisionClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, propensity: Any = None) -> Self:
         """Tune and train.

@@ -3,47 +3,13 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
 
-from drkm4mc.inputs import read_features, read_training
-from drkm4mc.machine.classes import signs, squeeze, winners
+from drkm4mc.base import DecisionClassifier, require_complete
+from drkm4mc.inputs import read_training
+from drkm4mc.machine.classes import signs
 from drkm4mc.machine.routes import Settings, fit_paths, warn_if_unconverged
 from drkm4mc.options import check_positive
 from drkm4mc.parallel import single_threaded_blas
-from drkm4mc.table import Schema
-
-
-class DecisionClassifier(ClassifierMixin, BaseEstimator):
-    """A classifier that predicts from the decision values of encoded rows."""
-
-    schema_: Schema
-    classes_: np.ndarray
-
-    def _values(self, X: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
-
-    def _decide(self, X: Any) -> np.ndarray:
-        encoded = read_features(self, X)
-        with single_threaded_blas():
-            return self._values(encoded)
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """f(x), positive for `classes_[1]`; with more than two classes, a column for each."""
-        return squeeze(self._decide(X))
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The class of each row. With two classes, f(x) = 0 gives `classes_[1]`."""
-        values = self._decide(X)
-        return self.classes_[winners(values)]
-
-
-def require_complete(X: np.ndarray, schema: Schema, who: str) -> None:
-    if np.isnan(X).any():
-        column = schema.encoded_names[np.isnan(X).any(axis=0).argmax()]
-        raise ValueError(
-            f"Column {column!r} has gaps (NaN), and {who} takes complete data only. Use dr(), or pass the "
-            "sample from augment()."
-        )
 
 
 class KernelMachine(DecisionClassifier):
@@ -79,6 +45,8 @@ class KernelMachine(DecisionClassifier):
     sigma_, gap_, route_
         The σ used, the relative duality gap reached and the name of the route taken.
     """
+
+    _takes_gaps = False
 
     def __init__(
         self, lam: float = 0.01, sigma: float | None = None, *, kernel: str = "rbf", loss: str = "hinge",
