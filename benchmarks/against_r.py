@@ -12,10 +12,12 @@ from timing import seconds, show
 import drkm4mc as km
 from drkm4mc import r
 
-sys.path.append(str(Path(__file__).parents[1] / "parity"))
+sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("parity", "tests")]
 
 
 def main():
+    from cases import Case
+    from compare import refined
     from live import LiveR
 
     live, d, new = LiveR(), km.gen_data(1, 100, 0), km.gen_data(1, 1000, 1)
@@ -44,10 +46,20 @@ def main():
         own, other = seconds(ours, 5), seconds(theirs, 1)
         rows.append({"Task": task, "drkm4mc, s": f"{own:.4f}", "R, s": f"{other:.1f}", "Ratio": f"{other / own:,.0f}"})
     show(rows)
-    with_their_alpha = out["fit"] | {"hatAlphaDR": np.array(out["theirs"].rx2("hatAlphaDR"))}
-    difference = np.abs(r.decisionValues(out["fit"], test) - r.decisionValues(with_their_alpha, test)).max()
-    same = np.mean(out["labels"] == r.testingMisCov(out["fit"], test))
-    print(f"Largest difference in f: {difference:.0e}. Equal labels: {same:.1%}. Versions: {live.versions()}")
+    outputs = {
+        name: np.array(live.r(f"as.double(seen$program${key})")) for name, key in (("dual", "x"), ("bounds", "ub"))
+    }
+    outputs |= {
+        name: np.array(live.r["as.double"](out["theirs"].rx2(key)))
+        for name, key in (("alpha", "hatAlphaDR"), ("points", "Zful"))
+    }
+    f, exact = (
+        r.decisionValues(out["fit"], test),
+        refined(Case("", "DR", "RBF", 0.01, 1.0, 1, 5, 1, train, test), outputs)[1],
+    )
+    raw = r.decisionValues(out["fit"] | {"hatAlphaDR": outputs["alpha"]}, test)
+    print(f"Largest difference in f: {np.abs(f - raw).max():.0e} from R, {np.abs(f - exact).max():.0e} from R refined")
+    print(f"Equal labels: {np.mean(out['labels'] == r.testingMisCov(out['fit'], test)):.1%}")
 
 
 if __name__ == "__main__":

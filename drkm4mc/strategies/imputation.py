@@ -34,23 +34,34 @@ class MeanImputationClassifier(Wrapping):
 class KNNImputationClassifier(Wrapping):
     """Fill each gap with the mean of its nearest rows, then train `estimator`.
 
-    Distances are on standardised columns. In training they include the label, unless `use_label` is off.
+    Distances are on standardised columns. In training the label counts as `label_weight` more columns.
+    `weights` is that of scikit-learn's KNNImputer.
     """
 
     def __init__(
-        self, estimator: Any = None, *, n_neighbors: int = 10, use_label: bool = True, random_state: Any = None
+        self,
+        estimator: Any = None,
+        *,
+        n_neighbors: int = 10,
+        weights: Any = "uniform",
+        label_weight: int = 1,
+        random_state: Any = None,
     ) -> None:
         self.estimator = estimator
         self.n_neighbors = n_neighbors
-        self.use_label = use_label
+        self.weights = weights
+        self.label_weight = label_weight
         self.random_state = random_state
 
     def _fit(self, subjects: Subjects, rng: np.random.Generator) -> None:
-        k, self.scaling_ = check_count("n_neighbors", self.n_neighbors), Scaling.fit(subjects.X)
+        self.imputer_, self.scaling_ = (
+            KNNImputer(n_neighbors=self.n_neighbors, weights=self.weights),
+            Scaling.fit(subjects.X),
+        )
         Z, labels = self.scaling_(subjects.X), class_columns(subjects.y, subjects.n_classes)
-        self.imputer_ = KNNImputer(n_neighbors=k).fit(Z)
-        table = np.hstack([Z, labels / labels.std(axis=0)]) if self.use_label else Z
-        filled = KNNImputer(n_neighbors=k).fit_transform(table)[:, : Z.shape[1]]
+        table = np.hstack([Z, *[labels / labels.std(axis=0)] * check_count("label_weight", self.label_weight, 0)])
+        filled = self.imputer_.fit_transform(table)[:, : Z.shape[1]]
+        self.imputer_.fit(Z)
         self.estimator_ = self._train(self._fill(subjects.X, filled), subjects.y, rng)
 
     def _fill(self, X: np.ndarray, standardised: np.ndarray) -> np.ndarray:

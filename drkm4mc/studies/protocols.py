@@ -82,8 +82,9 @@ def make_method(name: str, protocol: str, setting: Setting, seed: int) -> Any:
         if name.startswith("IPT_m"):
             imputer = RegressionImputer() if name == "IPT_m1" else ColumnwiseImputer()
             return MultipleImputationClassifier(machine, imputer=imputer, random_state=seed)
-        strategy = {"IPT_a": MeanImputationClassifier, "IPT_k": KNNImputationClassifier, "Full": OracleClassifier}
-        return strategy[name](machine, random_state=seed)
+        if name == "IPT_k":  # the scripts impute on a table with the label twice, as Y1 and Y
+            return KNNImputationClassifier(machine, label_weight=2 if authors else 1, random_state=seed)
+        return (OracleClassifier if name == "Full" else MeanImputationClassifier)(machine, random_state=seed)
 
     if authors:
         options |= {"standardize": False, "fit_intercept": False, "criterion": complete_case_criterion}
