@@ -9,16 +9,22 @@ from drkm4mc.estimators import (
     GapClassifier,
     WeightedCompleteCaseClassifier,
 )
-from drkm4mc.functions import augment, cc, dr, wcc
+from drkm4mc.files.read import read_table
+from drkm4mc.functions import augment, cc, dr, load, wcc
 from drkm4mc.kernel_machine import KernelMachine
+from drkm4mc.missing.donors import DonorImputer
+from drkm4mc.missing.em import EMImputer
 from drkm4mc.missing.imputers import Imputer
 from drkm4mc.missing.normal import NormalImputer, RegressionImputer
+from drkm4mc.reporting.plots import plot_boundary, plot_patterns, plot_propensities, plot_tuning
 
 __version__ = "0.1.0"
 
 __all__ = [
     "CompleteCaseClassifier",
     "DoublyRobustClassifier",
+    "DonorImputer",
+    "EMImputer",
     "GapClassifier",
     "Imputer",
     "KernelMachine",
@@ -29,10 +35,16 @@ __all__ = [
     "cc",
     "dr",
     "gen_data",
+    "load",
     "load_liver",
     "load_transfusion",
     "load_vertebral",
     "make_gaps",
     "paper_split",
+    "plot_boundary",
+    "plot_patterns",
+    "plot_propensities",
+    "plot_tuning",
+    "read_table",
     "wcc",
 ]

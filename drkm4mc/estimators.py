@@ -1,9 +1,11 @@
 """The three estimators. Every fit in the package goes through `GapClassifier.fit`."""
 
+import os
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -11,18 +13,20 @@ from sklearn.utils.validation import check_is_fitted
 from drkm4mc.base import DecisionClassifier
 from drkm4mc.calibration import fit_slopes, probabilities
 from drkm4mc.criteria import make_criterion
+from drkm4mc.evaluation import ErrorEstimate, estimate_error
 from drkm4mc.grid import Grid
-from drkm4mc.inputs import read_training
-from drkm4mc.machine.classes import signs
+from drkm4mc.inputs import read_labelled, read_training
+from drkm4mc.machine.classes import signs, winners
 from drkm4mc.machine.routes import Settings, fit_paths, plan, warn_if_unconverged
 from drkm4mc.missing.completion import average_over_gaps
 from drkm4mc.missing.normal import NormalImputer, fit_normals
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.sample import MAX_NUISANCE_ROWS, WeightedSample
-from drkm4mc.options import check_budget, check_flag
+from drkm4mc.options import check_budget, check_flag, check_fraction
 from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.recipe import Recipe, scaled_sample, streams
 from drkm4mc.reporting.summary import Summary, commonest_patterns
+from drkm4mc.storage import write_model
 from drkm4mc.tuning import Search, search
 
 
@@ -178,6 +182,8 @@ class GapClassifier(DecisionClassifier):
         self.lam_, self.sigma_ = lam, None if self.kernel == "linear" else sigma
         self.min_propensity_ = None if self.method == "cc" or subjects.patterns.complete.all() else floor
         self.cv_results_ = {} if found is None else found.results
+        self.target_name_ = y.name if isinstance(y, pd.Series) and isinstance(y.name, str) else None
+        self.id_columns_: list[str] = []  # set by the command line, whose predictions repeat these columns
         self._record(subjects, np.flatnonzero(kept), sample, found, fits.route.name)
         return self
 
@@ -198,7 +204,7 @@ class GapClassifier(DecisionClassifier):
             class_rows={str(c): int(n) for c, n in zip(self.classes_, np.bincount(subjects.y), strict=True)},
             structure=patterns.kind,
             n_patterns=len(patterns.masks),
-            patterns=commonest_patterns(patterns, self.schema_),
+            patterns=commonest_patterns(patterns, self.schema_.names, [span.start for span in self.schema_.spans]),
             kernel=self.kernel,
             loss=self.loss,
             lam=self.lam_,
@@ -239,6 +245,26 @@ class GapClassifier(DecisionClassifier):
         check_is_fitted(self, "summary_")
         return self.summary_
 
+    def evaluate(
+        self, X: Any, y: Any, *, sample_weight: Any = None, propensity: Any = None, min_propensity: float = 0.02,
+        random_state: Any = 0,
+    ) -> ErrorEstimate:  # fmt: skip
+        """Estimate the error rate, with its standard error, from new labelled rows that may have gaps.
+
+        The estimate is doubly robust: it combines a logistic propensity model fitted on these rows, or
+        their known `propensity`, with draws from the normal model fitted in training.
+        """
+        subjects, recipe = read_labelled(self, X, y, sample_weight, propensity), Recipe("dr", m=10)
+        recipe.check(subjects, self.classes_)
+        floor, rng = check_fraction("min_propensity", min_propensity), streams(random_state)[0]
+        with single_threaded_blas():
+            return estimate_error(lambda rows: winners(self._values(rows)), subjects, recipe, self.normals_, floor, rng)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file for `load`. The file holds training rows, so treat it as you would the data."""
+        check_is_fitted(self, "summary_")
+        write_model(self, path)
+
 
 def _leave_room(settings: Settings, recipe: Recipe, subjects: Subjects) -> Settings:
     """Take the sample's memory out of the budget, and refuse now what the solver would refuse later."""
@@ -275,3 +301,8 @@ class DoublyRobustClassifier(GapClassifier):
     """Combines propensity weights with imputed copies of every row. See `GapClassifier` for the options."""
 
     method = "dr"
+
+
+ESTIMATORS = {
+    kind.method: kind for kind in (DoublyRobustClassifier, WeightedCompleteCaseClassifier, CompleteCaseClassifier)
+}

@@ -1,15 +1,23 @@
 """One-call forms of the estimators, and the weighted sample for use with any learner."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from drkm4mc.estimators import CompleteCaseClassifier, DoublyRobustClassifier, WeightedCompleteCaseClassifier
+from drkm4mc.estimators import (
+    ESTIMATORS,
+    CompleteCaseClassifier,
+    DoublyRobustClassifier,
+    GapClassifier,
+    WeightedCompleteCaseClassifier,
+)
 from drkm4mc.inputs import read_training
 from drkm4mc.options import check_budget, check_fraction, check_memory
 from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.recipe import Recipe, streams
+from drkm4mc.storage import read_model
 
 
 def _split_propensity(propensity: Any) -> tuple[Any, Any]:
@@ -42,6 +50,11 @@ def dr(
     """
     model, known = _split_propensity(propensity)
     return DoublyRobustClassifier(propensity=model, **options).fit(X, y, sample_weight, known)
+
+
+def load(path: str | os.PathLike[str]) -> GapClassifier:
+    """Read a model written by `save`. Nothing in the file is run."""
+    return read_model(path, ESTIMATORS)
 
 
 @dataclass(frozen=True)

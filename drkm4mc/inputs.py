@@ -8,7 +8,7 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from drkm4mc.missing.patterns import Subjects
-from drkm4mc.table import Schema, as_frame, case_twins
+from drkm4mc.table import Schema, as_frame, case_twins, match_levels
 
 MAX_CLASSES = 50
 
@@ -116,7 +116,7 @@ def read_labelled(estimator: Any, X: Any, y: Any, sample_weight: Any = None, pro
     """New labelled rows, encoded as at fit."""
     encoded = read_features(estimator, X)
     y, weight = check_labels(y, len(encoded)), check_weights(sample_weight, len(encoded))
-    codes = pd.Index(estimator.classes_).get_indexer(y)
+    codes = match_levels(pd.Series(y), estimator.classes_.tolist())
     if (codes < 0).any():
         raise ValueError(
             f"The label {y[codes < 0].tolist()[0]!r} is not one of the model's classes, {estimator.classes_.tolist()}."

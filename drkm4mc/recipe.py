@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from drkm4mc.missing.imputers import check_imputer
+from drkm4mc.missing.imputers import Imputer, check_imputer
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.propensity import check_propensity
 from drkm4mc.missing.sample import METHODS, Nuisance, WeightedSample, most_points
@@ -58,8 +58,9 @@ class Recipe:
         p = subjects.X.shape[1]
         return 8.0 * (len(subjects) * (p + 6) + self.points(subjects) * (p + 12))
 
-    def nuisance(self, subjects: Subjects, rng: np.random.Generator) -> Nuisance:
-        return Nuisance(self.method, subjects, self.propensity, self.imputer, self.m, rng)
+    def nuisance(self, subjects: Subjects, rng: np.random.Generator, fitted: Imputer | None = None) -> Nuisance:
+        """Fit both models on these subjects, or only the propensity model if an imputer is already `fitted`."""
+        return Nuisance(self.method, subjects, self.propensity, self.imputer, self.m, rng, fitted)
 
     def scaling(self, subjects: Subjects) -> Scaling:
         if not self.standardize:

@@ -1,7 +1,8 @@
 """Turning a user's table into numbers, the same way at fit and at predict."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -34,9 +35,7 @@ def as_frame(X: Any) -> pd.DataFrame:
 
 def _spelling(value: Any) -> str:
     """A level as text. 2 and 2.0 are the same level: a gap turns a column of whole numbers into floats."""
-    if isinstance(value, Real) and not isinstance(value, bool) and float(value).is_integer():
-        return str(int(float(value)) if isinstance(value, float) else value).removesuffix(".0")
-    return str(value)
+    return str(int(value) if isinstance(value, float | np.floating) and value.is_integer() else value)
 
 
 def _distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
@@ -82,6 +81,14 @@ def _folded(word: str) -> str:
     return word.strip().casefold()
 
 
+def _are_dressed_numbers(levels: list[str]) -> bool:
+    """Whether most levels are amounts with a sign such as % or $, or there are many like 12 kg or 3/4/21."""
+    signed = sum(bool(re.fullmatch(r"[-+(]?[$€£¥] ?[-\d.,]+\)?|[-+\d.,]+\s?[%$€£¥]", level)) for level in levels)
+    dated = sum(bool(re.match(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}", level)) for level in levels)
+    numeric = sum(bool(re.match(r"\W?\d", level)) for level in levels) if len(levels) > 15 else 0
+    return 2 * max(signed, dated, numeric) > len(levels)
+
+
 def _levels(column: pd.Series) -> list[str] | None:
     """The levels of a categorical column, or None for a numeric one."""
     name, observed = column.name, int(column.notna().sum())
@@ -106,6 +113,11 @@ def _levels(column: pd.Series) -> list[str] | None:
                 f"{levels[0]!r}, so nothing can be learnt from it. Drop it (--id or --drop on the command "
                 "line), or write it as plain numbers."
             )
+        if _are_dressed_numbers(levels):
+            raise ValueError(
+                f"Column {name!r} holds numbers or dates written as text, such as {levels[0]!r}. Write them as "
+                f"plain numbers, drop the column, or {_AS_CATEGORY}."
+            )
         if twins := case_twins(levels):
             raise ValueError(
                 f"Column {name!r} holds both {twins[0]!r} and {twins[1]!r}. Spell them alike or, if they "
@@ -116,6 +128,14 @@ def _levels(column: pd.Series) -> list[str] | None:
             f"Column {name!r} has {len(levels)} levels; the limit is {MAX_LEVELS}. Merge some, or drop it."
         )
     return levels
+
+
+def match_levels(column: pd.Series, levels: Sequence[Any]) -> np.ndarray:
+    """Each cell's place among `levels`, or -1. Letter case counts only where it tells two levels apart."""
+    codes, words = _distinct(column)
+    exact = {_spelling(level): i for i, level in enumerate(levels)}
+    loose = {} if case_twins(list(exact)) else {_folded(level): i for level, i in exact.items()}
+    return np.array([exact.get(word, loose.get(_folded(word), -1)) for word in words] + [-1])[codes]
 
 
 @dataclass(frozen=True)
@@ -168,10 +188,7 @@ class Schema:
             if levels is None:
                 out[:, span.start] = _numbers(column)
                 continue
-            codes, words = _distinct(column)
-            exact = {level: i for i, level in enumerate(levels)}
-            loose = {} if case_twins(levels) else {_folded(level): i for level, i in exact.items()}
-            place = np.array([exact.get(word, loose.get(_folded(word), -1)) for word in words] + [-1])[codes]
+            place = match_levels(column, levels)
             out[:, span] = place[:, None] == (np.arange(len(levels)) if len(levels) > 2 else 1)
             out[place < 0, span] = np.nan
         return out

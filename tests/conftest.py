@@ -1,3 +1,5 @@
+import numpy as np
+import pandas as pd
 import pytest
 
 import drkm4mc as km
@@ -11,3 +13,20 @@ def data():
 @pytest.fixture(scope="session")
 def fit(data):
     return km.dr(data.X, data.y, random_state=0)
+
+
+@pytest.fixture(scope="session")
+def patients():
+    """Numbers, text and booleans, each with gaps, and a label that depends on all three."""
+    rng, n = np.random.default_rng(0), 240
+    table = pd.DataFrame(
+        {
+            "age": rng.integers(20, 80, n).astype(float),
+            "dose": rng.gamma(2, size=n).round(2),
+            "ward": rng.choice(["east", "north", "süd"], n),
+            "smoker": rng.random(n) < 0.4,
+        }
+    )
+    risk = (table.age - 50) / 10 + 2 * (table.ward == "north") - 2 * table.smoker + rng.normal(size=n)
+    table = km.make_gaps(table, list(table), 0.12, together=False, random_state=1)
+    return table, pd.Series(np.where(risk > 0, "ill", "well"), name="outcome")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from drkm4mc import __version__
-from drkm4mc.cli import demo, reproduce
+from drkm4mc.cli import demo, fit, inspect, predict, reproduce
 
 
 class _Parser(argparse.ArgumentParser):
@@ -18,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="drkm4mc", description="Train classifiers on tables with missing values.")
     parser.add_argument("--version", action="version", version=f"drkm4mc {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (demo, reproduce):
+    for module in (demo, fit, predict, inspect, reproduce):
         module.register(commands)
     args = parser.parse_args(argv)
     try:

@@ -18,14 +18,14 @@ _BLOCK_CELLS = 2**19
 def _nodes(k: int) -> np.ndarray:
     """Fixed stand-ins for standard normal draws: row j serves a row's j-th gap.
 
-    Each row holds the same quantiles, scaled to variance 1, in mirrored pairs. The pairs' signs follow
-    a Hadamard matrix and their sizes rotate, which keeps different gaps close to uncorrelated.
+    They come in mirrored pairs, and start as normal quantiles with signs from a Hadamard matrix. Each
+    eight rows are then made exactly uncorrelated, so the average is exact for a cubic in up to eight gaps.
     """
     half = NODES // 2
-    sizes = ndtri((half + np.arange(half) + 0.5) / NODES)
-    j, pair = np.arange(k)[:, None], np.arange(half)
-    signs = (-1.0) ** np.bitwise_count(j % half & pair)
-    nodes = signs * sizes[(pair * (1 + 2 * (j // half)) + 3 * j) % half] / np.sqrt(np.mean(sizes**2))
+    sizes, pair = ndtri((half + np.arange(half) + 0.5) / NODES), np.arange(half)
+    signs = (-1.0) ** np.bitwise_count(pair[:, None] & pair)
+    eights = [np.roll(signs, b, axis=0) * sizes[(pair * (1 + 2 * b) + 3 * pair[:, None]) % half] for b in range(4)]
+    nodes = np.resize(np.vstack([np.linalg.qr(rows.T)[0].T for rows in eights]), (k, half)) * np.sqrt(half)
     return np.hstack([nodes, -nodes])
 
 

@@ -6,12 +6,14 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
+from drkm4mc.missing.donors import DonorImputer
+from drkm4mc.missing.em import EMImputer
 from drkm4mc.missing.normal import NormalImputer, RegressionImputer
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.propensity import seeded_clone
 from drkm4mc.options import check_choice
 
-IMPUTERS = {"normal": NormalImputer, "regression": RegressionImputer}
+IMPUTERS = {"normal": NormalImputer, "regression": RegressionImputer, "donors": DonorImputer, "em": EMImputer}
 
 
 @runtime_checkable

@@ -72,7 +72,14 @@ class Nuisance:
     """The propensity and imputation models of one method, fitted on some subjects and applied to any."""
 
     def __init__(
-        self, method: str, subjects: Subjects, propensity: Any, imputer: Any, m: int, rng: np.random.Generator
+        self,
+        method: str,
+        subjects: Subjects,
+        propensity: Any,
+        imputer: Any,
+        m: int,
+        rng: np.random.Generator,
+        fitted: Imputer | None = None,
     ) -> None:
         self.method, self.m = method, m
         subjects, seed = subjects.at_most(MAX_NUISANCE_ROWS, rng), int(rng.integers(2**31))
@@ -82,8 +89,8 @@ class Nuisance:
             if method == "dr" or subjects.propensity is None:
                 construction = Nested if subjects.patterns.nested else Crossing
                 self.response = construction(subjects, propensity, Scaling.fit(subjects.X, subjects.weight), seed)
-            if method == "dr" and imputer is not None:
-                self.imputer = fit_imputer(imputer, subjects, seed)
+            if method == "dr":
+                self.imputer = fitted or fit_imputer(imputer, subjects, seed)
 
     def sample(self, subjects: Subjects, floors: Sequence[float], rng: np.random.Generator) -> WeightedSample:
         """Draw one sample that serves all of `floors`."""

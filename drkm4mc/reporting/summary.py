@@ -1,11 +1,13 @@
 """What a fit saw and chose."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from drkm4mc.missing.patterns import Patterns
-from drkm4mc.table import Schema
+from drkm4mc.recipe import FEW_COMPLETE_ROWS
 
 LISTED_PATTERNS = 30
 _PRINTED_PATTERNS = 8
@@ -19,13 +21,37 @@ _ROUTES = {
 }
 
 
-def commonest_patterns(patterns: Patterns, schema: Schema) -> list[tuple[list[str], int]]:
-    """The names of the missing columns and the number of rows, for the commonest patterns."""
-    counts, starts = patterns.counts[:-1], [span.start for span in schema.spans]
+Lines = list[tuple[str, str]]
+
+
+def commonest_patterns(patterns: Patterns, names: list[str], places: Sequence[int]) -> list[tuple[list[str], int]]:
+    """The missing columns' names and the number of rows, for the commonest patterns. `places` locates each name."""
+    counts = patterns.counts[:-1]
     return [
-        ([name for name, gap in zip(schema.names, patterns.masks[r, starts], strict=True) if gap], int(counts[r]))
+        ([name for name, j in zip(names, places, strict=True) if patterns.masks[r, j]], int(counts[r]))
         for r in np.argsort(-counts, kind="stable")[:LISTED_PATTERNS]
     ]
+
+
+def _pattern_lines(structure: str, total: int, listed: list[tuple[list[str], int]]) -> Lines:
+    lines = [("Patterns", structure if total < 2 else f"{total:,}, {structure}")]
+    lines += [("", f"{rows:,} without {', '.join(names)}") for names, rows in listed[:_PRINTED_PATTERNS]]
+    return lines + [("", f"and {total - _PRINTED_PATTERNS:,} rarer")] * (total > _PRINTED_PATTERNS)
+
+
+def describe_gaps(frame: pd.DataFrame) -> Lines:
+    gaps, names = frame.isna(), [str(name) for name in frame]
+    patterns = Patterns.find(gaps.to_numpy())
+    columns = [f"{name}: {count:,} ({count / len(frame):.0%})" for name, count in gaps.sum().items() if count]
+    return [
+        ("Rows", f"{len(frame):,}, of which {patterns.counts[-1]:,} complete; {len(names)} columns"),
+        *(("" if i else "Missing", text) for i, text in enumerate(columns)),
+        *_pattern_lines(patterns.kind, len(patterns.masks), commonest_patterns(patterns, names, range(len(names)))),
+    ]
+
+
+def as_text(title: str, lines: Lines) -> str:
+    return "\n".join([title, *(f"  {name:<23}{text}" for name, text in lines)])
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,22 +90,23 @@ class Summary:
         if self.method == "cc":
             return "the complete rows represent all rows"
         if self.method == "dr" and self.min_propensity == 1:
-            few = "too few rows are complete to support a correction" if self.complete_rows < 10 else "the floor is 1"
+            few = (
+                "too few rows are complete to support a correction"
+                if self.complete_rows < FEW_COMPLETE_ROWS
+                else "the floor is 1"
+            )
             return f"missing at random and a right imputer: {few}, so this is stacked multiple imputation"
         if self.structure == "crossing":
             return "given a pattern's observed columns and the class, its gaps are distributed as in complete rows"
         return "missing at random, given the observed columns and the class"
 
-    def lines(self) -> list[tuple[str, str]]:
+    def lines(self) -> Lines:
         classes = ", ".join(f"{label}: {rows:,}" for label, rows in self.class_rows.items())
         lines = [
             ("Rows", f"{self.rows:,}, of which {self.complete_rows:,} complete; {self.columns} columns"),
             ("Classes", classes),
-            ("Patterns", self.structure if self.n_patterns < 2 else f"{self.n_patterns:,}, {self.structure}"),
+            *_pattern_lines(self.structure, self.n_patterns, self.patterns),
         ]
-        lines += [("", f"{rows:,} without {', '.join(names)}") for names, rows in self.patterns[:_PRINTED_PATTERNS]]
-        if self.n_patterns > _PRINTED_PATTERNS:
-            lines.append(("", f"and {self.n_patterns - _PRINTED_PATTERNS:,} rarer patterns"))
         chosen = {"lam": self.lam, "sigma": self.sigma, "min_propensity": self.min_propensity}
         lines += [
             ("Assumption", self.assumption),
@@ -107,4 +134,4 @@ class Summary:
         return f"{_METHODS[self.method]} kernel machine"
 
     def __repr__(self) -> str:
-        return "\n".join([self.title, *(f"  {name:<23}{text}" for name, text in self.lines())])
+        return as_text(self.title, self.lines())

@@ -1,0 +1,107 @@
+"""The options and checks that the commands share for reading a user's file."""
+
+import re
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from drkm4mc.atomic import check_folder
+from drkm4mc.files.read import TableFile, read_file
+
+_COUNTER_NAME = re.compile(r"(?i)x(\.\d)?|(.*[ _.])?(id|index|row|no|nr)|#|rownames")
+
+
+def add_format_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--decimal", choices=[".", ","], metavar="MARK", help="decimal mark, if the file leaves it in doubt"
+    )
+    parser.add_argument("--sheet", metavar="NAME", help="sheet or data frame, if the file holds several")
+
+
+def add_columns_option(parser: ArgumentParser, name: str, text: str) -> None:
+    parser.add_argument(name, nargs="+", action="extend", default=[], metavar="COL", help=text)
+
+
+def add_training_options(parser: ArgumentParser, target_required: bool = True) -> None:
+    parser.add_argument("--target", required=target_required, metavar="COL", help="the column of labels")
+    add_columns_option(parser, "--id", "columns that identify rows; predict copies them to its output")
+    add_columns_option(parser, "--drop", "other columns that are not features")
+    add_columns_option(parser, "--categorical", "columns whose numbers are codes")
+    add_format_options(parser)
+    parser.add_argument("--seed", type=int, default=0)
+
+
+def check_destination(out: Path, *inputs: Path) -> None:
+    check_folder(out)
+    if out.exists() and any(out.samefile(path) for path in inputs):
+        raise ValueError(f"{out} is also an input, and would be overwritten. Choose another name.")
+
+
+def require_columns(frame: pd.DataFrame, names: Collection[str], path: Path) -> None:
+    if absent := [name for name in names if name not in frame.columns]:
+        found = ", ".join(map(repr, frame.columns[:40])) + (", ..." if frame.shape[1] > 40 else "")
+        raise ValueError(f"{path} has no column {', '.join(map(repr, absent))}. Its columns are {found}.")
+
+
+def _labelled(frame: pd.DataFrame, target: str) -> tuple[pd.DataFrame, pd.Series]:
+    empty = frame.isna().all(axis=1)
+    if empty.any():
+        print(f"drkm4mc: passing over {empty.sum()} rows in which every cell is empty", file=sys.stderr)
+    y = frame.loc[~empty, target]
+    if y.dtype == object:  # numbers among words, as in 1, 2, 3+
+        words = y.map(type).isin([str])
+        if 0 < words.sum() < 0.05 * len(y) and y[words].nunique() == words.sum():
+            raise ValueError(
+                f"The labels in {target!r} are numbers, but row {words.idxmax()} holds {y[words].iloc[0]!r}. "
+                "Correct that cell."
+            )
+        y = y.map(lambda label: f"{label:g}" if isinstance(label, float) else label, na_action="ignore")
+    elif y.dtype.kind == "f" and (y % 1 == 0).all():
+        y = y.astype(int)
+    return frame[~empty].drop(columns=target), y
+
+
+def read_training_file(path: Path, args: Namespace) -> tuple[pd.DataFrame, pd.Series]:
+    named = [*args.id, *args.drop, *args.categorical]
+    if args.target in named:
+        raise ValueError(f"{args.target!r} is the target, so it cannot also be in --id, --drop or --categorical.")
+    frame = read_file(path, named, args.decimal, args.sheet).frame
+    require_columns(frame, [args.target, *named], path)
+    X, y = _labelled(frame, args.target)
+    X = X.astype(dict.fromkeys(args.categorical, "category")).drop(columns=[*args.id, *args.drop])
+    for name, column in X.select_dtypes("number").items():
+        counts = _COUNTER_NAME.fullmatch(name) and len(X) >= 20 and column.notna().all()
+        if counts and (np.diff(np.sort(column.to_numpy(float))) == 1).all():
+            raise ValueError(
+                f"Column {name!r} numbers the rows, which gives the label away in sorted data. Pass --id {name}, "
+                "or rename it if it is a measurement."
+            )
+    return X, y
+
+
+def read_new_file(path: Path, model: Any, args: Namespace, ids: Collection[str] = ()) -> TableFile:
+    """A file that has the model's columns, in any order and among others."""
+    schema = model.schema_
+    if not hasattr(model, "feature_names_in_"):
+        raise ValueError(
+            "This model was fitted on columns without names, so a file's cannot be matched. Fit it on a DataFrame."
+        )
+    categories = [name for name, levels in zip(schema.names, schema.levels, strict=True) if levels]
+    table = read_file(path, [*categories, *ids], args.decimal, args.sheet)
+    require_columns(table.frame, schema.names, path)
+    return table
+
+
+def read_test_file(path: Path, model: Any, args: Namespace) -> tuple[pd.DataFrame, pd.Series]:
+    target = args.target or model.target_name_
+    if target is None:
+        raise ValueError("The model does not record the name of its label column. Pass --target.")
+    frame = read_new_file(path, model, args).frame
+    require_columns(frame, [target], path)
+    X, y = _labelled(frame, target)
+    return X[model.schema_.names], y

@@ -1,0 +1,138 @@
+import shlex
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+import drkm4mc as km
+from drkm4mc.cli.main import main
+
+
+def run(command):
+    return main(shlex.split(command))
+
+
+@pytest.fixture
+def table(patients, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = patients[0].assign(outcome=patients[1], name=[f"00{i}" for i in range(240)])
+    table.to_csv("train.csv", index=False)
+    assert run("fit train.csv --target outcome --id name --out model.npz --quiet") == 0
+    return table
+
+
+def test_fit_predict_evaluate(table, patients, capsys):
+    new = table.iloc[::-1, ::-1].drop(columns="outcome").assign(extra=1)
+    new.iloc[3] = None
+    new.to_csv("new.csv", index=False, sep=";", decimal=",")
+    assert run("predict model.npz new.csv --out out.csv") == 0
+    out, fit = pd.read_csv("out.csv", dtype={"name": str}), km.dr(*patients, random_state=0)
+    assert list(out) == ["name", "prediction", "probability_ill", "probability_well"]
+    assert out["name"].fillna("").tolist() == new["name"].fillna("").tolist()
+    assert out["prediction"].tolist() == fit.predict(new[list(patients[0])]).tolist()
+    np.testing.assert_allclose(out["probability_ill"], fit.predict_proba(new[list(patients[0])])[:, 0])
+    assert run("evaluate model.npz train.csv") == 0
+    assert str(fit.evaluate(*patients)) in capsys.readouterr().out
+
+
+def test_row_names_are_not_a_feature(table):
+    table.sort_values("outcome").drop(columns="name").reset_index(drop=True).to_csv("sorted.csv")
+    assert run("fit sorted.csv --target outcome --out sorted.npz --method wcc --kernel linear --lam 0.1 1") == 0
+    assert km.load("sorted.npz").schema_.names == ["age", "dose", "ward", "smoker"]
+    assert run("predict sorted.npz sorted.csv --out out.parquet") == 0
+    assert pd.read_parquet("out.parquet")["row_name"].tolist() == [str(i) for i in range(240)]
+
+
+def test_codes_as_categories(table):
+    table.assign(ward=table.ward.map({"east": "01", "north": "02", "süd": "3+"})).to_csv("codes.csv", index=False)
+    assert run("fit codes.csv --target outcome --drop name --out codes.npz") == 1
+    assert run("fit codes.csv --target outcome --drop name --categorical ward --out codes.npz") == 0
+    assert km.load("codes.npz").schema_.levels[2] == ["01", "02", "3+"]
+
+
+@pytest.mark.parametrize(
+    ("edit", "command", "message"),
+    [
+        (None, "fit t.csv --target Outcome --out m", "no column 'Outcome'"),
+        (lambda t: t.assign(name="p" + t.name), "fit t.csv --target outcome --out m", "'name' is text with 240"),
+        (lambda t: t.assign(X=range(240)), "fit t.csv --target outcome --id name --out m", "'X' numbers the rows"),
+        (
+            lambda t: t.assign(age=t.age.mask(t.index == 5, "old")),
+            "fit t.csv --target outcome --out m",
+            "row 7 holds 'old'",
+        ),
+        (
+            lambda t: t.assign(age=t.age.mask(t.index == 5, "old")),
+            "predict model.npz t.csv --out m",
+            "row 7 holds 'old'",
+        ),
+        (
+            lambda t: t.assign(outcome=t.outcome.mask(t.index == 5, "ILL")),
+            "fit t.csv --target outcome --out m",
+            "'ILL'",
+        ),
+        (
+            lambda t: t.assign(outcome=t.outcome.mask(t.index == 5)),
+            "fit t.csv --target outcome --out m",
+            "first in row 7",
+        ),
+        (lambda t: t.drop(columns="dose"), "predict model.npz t.csv --out m", "no column 'dose'"),
+        (None, "predict model.npz t.csv --out t.csv", "would be overwritten"),
+        (None, "predict t.csv t.csv --out m", "not a drkm4mc model"),
+        (None, "fit absent.csv --target outcome --out m", "No such file"),
+        (None, "fit t.csv --target outcome --out nowhere/m", "no folder"),
+    ],
+)
+def test_errors_take_one_line(edit, command, message, table, tmp_path, capsys):
+    (edit(table) if edit else table).to_csv("t.csv", index=False)
+    assert run(command) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not (tmp_path / "m").exists()
+
+
+def test_users_text_stays_text(table, tmp_path):
+    risky = table.assign(outcome=table.outcome.replace({"ill": "=1+1", "well": "-1"}), name="@SUM(A1)")
+    risky.rename(columns={"age": "<script>$a_$"}).to_csv("t.csv", index=False)
+    assert run("fit t.csv --target outcome --id name --out m.npz") == 0
+    for command in (
+        "predict m.npz t.csv --out o.csv",
+        "predict m.npz t.csv --out o.xlsx",
+        "inspect m.npz --html p.html",
+    ):
+        assert run(command) == 0
+    out = pd.read_csv("o.csv")
+    assert {*out["name"], *out["prediction"]} == {"'@SUM(A1)", "'=1+1", "-1"}
+    cells = [cell for row in openpyxl.load_workbook("o.xlsx").active for cell in row]
+    assert {cell.data_type for cell in cells if cell.value == "=1+1"} == {"s"}
+    page = (tmp_path / "p.html").read_text("utf-8")
+    assert "<script>" not in page
+    assert "&lt;script&gt;" in page
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "plots"),
+    [
+        ("model.npz", "Rows floored", 4),
+        ("train.csv --id name", "Missing", 1),
+        ("train.csv --id name --target outcome", "Settings", 4),
+    ],
+)
+def test_inspect(source, text, plots, table, tmp_path, capsys):
+    assert run(f"inspect {source} --html page.html") == 0
+    assert text in capsys.readouterr().out
+    assert (tmp_path / "page.html").read_text("utf-8").count("data:image/png") == plots
+
+
+def test_plots_show_the_fit(fit, data):
+    from matplotlib.figure import Figure
+
+    assert sum(bar.get_height() for bar in km.plot_propensities(fit, Figure().subplots()).patches) == 200
+    surface = km.plot_tuning(fit, ax := Figure().subplots()).images[0].get_array()
+    column, row = ax.lines[0].get_xydata()[0].astype(int)
+    assert surface[row, column] == pytest.approx(100 * fit.summary().cv_error)
+    labels = [label.get_text() for label in km.plot_patterns(data.X, Figure().subplots()).get_yticklabels()]
+    assert labels == [str(fit.summary().complete_rows), str(200 - fit.summary().complete_rows)]
+    region = km.plot_boundary(fit, data.X_full, data.y, ax=Figure().subplots()).collections[-1].get_paths()[0]
+    assert (region.contains_point((1.5, 0)), region.contains_point((0, 1.5))) == (True, False)
