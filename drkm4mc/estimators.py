@@ -169,7 +169,7 @@ class GapClassifier(DecisionClassifier):
                     "cv=None cannot choose among candidates. Fix lam, sigma and min_propensity, or set cv."
                 )
 
-            sample = scaled_sample(nuisance, scaling, subjects, [floor], rng)
+            sample = scaled_sample(nuisance, scaling, subjects, [floor], rng, settings.label and "sampling")
             weights = sample.shares(floor) * class_weight[sample.y]
             fits = fit_paths(sample.X, signs(sample.y, len(classes)), weights[None], [lam], sigma, settings)
             if type(nuisance.imputer) is NormalImputer and len(nuisance.imputer.normals_.prior) == len(classes):
@@ -233,6 +233,7 @@ class GapClassifier(DecisionClassifier):
             self.schema_.groups,
             self.n_jobs,
             rows,
+            "predicting" if self.verbose else None,
         )
 
     @available_if(_is_cross_validated)

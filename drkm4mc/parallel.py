@@ -54,6 +54,25 @@ def in_threads(
     return with_progress(results, len(items), label)
 
 
+@contextmanager
+def gap_meter(label: str | None) -> Iterator[Callable[[float], None]]:
+    """A function that shows a solver's duality gap as it falls, if there is a label."""
+    if label is None:
+        yield ignore
+        return
+    with tqdm(desc=label, delay=1, leave=False, bar_format="{desc}: {elapsed}{postfix}") as bar:
+
+        def show(gap: float) -> None:
+            bar.set_postfix_str(f"duality gap {gap:.1e}", refresh=False)
+            bar.update()
+
+        yield show
+
+
+def ignore(gap: float) -> None:
+    pass
+
+
 def with_progress(results: Iterator[Any], total: int, label: str | None) -> Iterator[Any]:
     """Show a bar on standard error once labelled work has taken a second."""
     return results if label is None else iter(tqdm(results, desc=label, total=total, delay=1, leave=False))

@@ -71,9 +71,14 @@ class Recipe:
 
 
 def scaled_sample(
-    nuisance: Nuisance, scaling: Scaling, subjects: Subjects, floors: Sequence[float], rng: np.random.Generator
+    nuisance: Nuisance,
+    scaling: Scaling,
+    subjects: Subjects,
+    floors: Sequence[float],
+    rng: np.random.Generator,
+    label: str | None = None,
 ) -> WeightedSample:
-    sample = nuisance.sample(subjects, floors, rng)
+    sample = nuisance.sample(subjects, floors, rng, label)
     scaling(sample.X, out=sample.X)
     return sample
 

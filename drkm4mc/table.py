@@ -1,6 +1,7 @@
 """Turning a user's table into numbers, the same way at fit and at predict."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -69,7 +70,7 @@ def _numbers(column: pd.Series) -> np.ndarray:
 
 
 def case_twins(words: list[str]) -> tuple[str, str] | None:
-    """Two words that differ only in letter case or surrounding spaces, if there are any."""
+    """Two words that differ only in letter case or the like, if there are any."""
     seen: dict[str, str] = {}
     for word in words:
         if seen.setdefault(_folded(word), word) != word:
@@ -78,7 +79,8 @@ def case_twins(words: list[str]) -> tuple[str, str] | None:
 
 
 def _folded(word: str) -> str:
-    return word.strip().casefold()
+    """A word without the differences that come from typing: case, spaces, a full stop, Unicode form."""
+    return unicodedata.normalize("NFKC", word).strip().removesuffix(".").casefold()
 
 
 def _are_dressed_numbers(levels: list[str]) -> bool:

@@ -25,7 +25,7 @@ def table(patients, tmp_path, monkeypatch):
 def test_fit_predict_evaluate(table, patients, capsys):
     new = table.iloc[::-1, ::-1].drop(columns="outcome").assign(extra=1)
     new.iloc[3] = None
-    new.to_csv("new.csv", index=False, sep=";", decimal=",")
+    new.rename(columns=str.upper).to_csv("new.csv", index=False, sep=";", decimal=",")
     assert run("predict model.npz new.csv --out out.csv") == 0
     out, fit = pd.read_csv("out.csv", dtype={"name": str}), km.dr(*patients, random_state=0)
     assert list(out) == ["name", "prediction", "probability_ill", "probability_well"]
@@ -54,7 +54,7 @@ def test_codes_as_categories(table):
 @pytest.mark.parametrize(
     ("edit", "command", "message"),
     [
-        (None, "fit t.csv --target Outcome --out m", "no column 'Outcome'"),
+        (None, "fit t.csv --target result --out m", "no column 'result'"),
         (lambda t: t.assign(name="p" + t.name), "fit t.csv --target outcome --out m", "'name' is text with 240"),
         (lambda t: t.assign(X=range(240)), "fit t.csv --target outcome --id name --out m", "'X' numbers the rows"),
         (

@@ -101,9 +101,10 @@ def test_columns_that_are_no_category(column, message):
         km.dr(pd.DataFrame({"x": range(30), "odd": column}), [0, 1] * 15)
 
 
-def test_a_label_in_two_letter_cases(data):
-    with pytest.raises(ValueError, match="both 'Yes' and 'yes'"):
-        km.dr(data.X, ["yes", "Yes", "no", "no"] * 50)
+@pytest.mark.parametrize("twin", ["Sí", "sí.", "si\u0301", " sí"])
+def test_a_label_spelled_two_ways(twin, data):
+    with pytest.raises(ValueError, match="Spell each class one way"):
+        km.dr(data.X, ["sí", twin, "no", "no"] * 50)
 
 
 @pytest.mark.parametrize("imputer", ["normal", "regression", "donors", "em"])

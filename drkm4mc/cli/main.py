@@ -1,6 +1,7 @@
 """Parsing the command line, and reporting an error in one line."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -20,6 +21,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in (demo, fit, predict, inspect, reproduce):
         module.register(commands)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the letters of a column's name
     args = parser.parse_args(argv)
     try:
         return args.run(args) or 0

@@ -70,7 +70,7 @@ def read_training_file(path: Path, args: Namespace) -> tuple[pd.DataFrame, pd.Se
     named = [*args.id, *args.drop, *args.categorical]
     if args.target in named:
         raise ValueError(f"{args.target!r} is the target, so it cannot also be in --id, --drop or --categorical.")
-    frame = read_file(path, named, args.decimal, args.sheet).frame
+    frame = read_file(path, named, args.decimal, args.sheet, [args.target]).frame
     require_columns(frame, [args.target, *named], path)
     X, y = _labelled(frame, args.target)
     X = X.astype(dict.fromkeys(args.categorical, "category")).drop(columns=[*args.id, *args.drop])
@@ -84,7 +84,9 @@ def read_training_file(path: Path, args: Namespace) -> tuple[pd.DataFrame, pd.Se
     return X, y
 
 
-def read_new_file(path: Path, model: Any, args: Namespace, ids: Collection[str] = ()) -> TableFile:
+def read_new_file(
+    path: Path, model: Any, args: Namespace, ids: Collection[str] = (), labels: Collection[str] = ()
+) -> TableFile:
     """A file that has the model's columns, in any order and among others."""
     schema = model.schema_
     if not hasattr(model, "feature_names_in_"):
@@ -92,8 +94,8 @@ def read_new_file(path: Path, model: Any, args: Namespace, ids: Collection[str] 
             "This model was fitted on columns without names, so a file's cannot be matched. Fit it on a DataFrame."
         )
     categories = [name for name, levels in zip(schema.names, schema.levels, strict=True) if levels]
-    table = read_file(path, [*categories, *ids], args.decimal, args.sheet)
-    require_columns(table.frame, schema.names, path)
+    table = read_file(path, [*categories, *ids], args.decimal, args.sheet, [*schema.names, *labels])
+    require_columns(table.frame, [*schema.names, *labels], path)
     return table
 
 
@@ -101,7 +103,5 @@ def read_test_file(path: Path, model: Any, args: Namespace) -> tuple[pd.DataFram
     target = args.target or model.target_name_
     if target is None:
         raise ValueError("The model does not record the name of its label column. Pass --target.")
-    frame = read_new_file(path, model, args).frame
-    require_columns(frame, [target], path)
-    X, y = _labelled(frame, target)
+    X, y = _labelled(read_new_file(path, model, args, labels=[target]).frame, target)
     return X[model.schema_.names], y

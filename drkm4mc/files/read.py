@@ -17,6 +17,7 @@ from charset_normalizer import from_bytes
 
 from drkm4mc.files.cells import clean
 from drkm4mc.options import check_choice
+from drkm4mc.table import match_levels
 
 MAX_BYTES = 500_000_000
 MAX_EXCEL_BYTES = 50_000_000
@@ -123,9 +124,16 @@ def _read_binary(path: Path, suffix: str) -> dict[str, Any]:
 
 
 def read_file(
-    path: str | os.PathLike[str], as_text: Collection[str] = (), decimal: str | None = None, sheet: str | None = None
+    path: str | os.PathLike[str],
+    as_text: Collection[str] = (),
+    decimal: str | None = None,
+    sheet: str | None = None,
+    expected: Collection[str] = (),
 ) -> TableFile:
-    """Read a table, choosing the format by the file's extension."""
+    """Read a table, choosing the format by the file's extension.
+
+    A column takes the spelling of an `expected` or `as_text` name that differs from its own only in letter case.
+    """
     path, row_names, usual = Path(path), None, "."
     suffix = path.suffix.lower()
     limit = MAX_EXCEL_BYTES if suffix.startswith(".xls") else MAX_BYTES
@@ -153,6 +161,9 @@ def read_file(
             raise ValueError(f"Column {j + 1} of {path} has values but no name. Name it in the header, or delete it.")
         row_names = frame.iloc[:, j]
     frame = frame.iloc[:, [j for j in range(frame.shape[1]) if j not in unnamed]]
+    absent = [name for name in dict.fromkeys([*expected, *as_text]) if name not in frame.columns]
+    places = match_levels(pd.Series(absent, dtype=object), frame.columns.tolist())
+    frame = frame.rename(columns={frame.columns[j]: name for name, j in zip(absent, places, strict=True) if j >= 0})
     if frame.columns.has_duplicates:
         raise ValueError(f"{path} has two columns named {frame.columns[frame.columns.duplicated()][0]!r}. Rename one.")
     return TableFile(clean(frame, as_text, decimal, usual), row_names)

@@ -5,7 +5,7 @@ current dual variables. Re-centring after each inner solve (the augmented Lagran
 exact solution, and only the points inside the band enter the Newton system.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -13,7 +13,9 @@ import numpy as np
 from numba import njit
 
 from drkm4mc.machine.losses import HINGE, Loss, slopes, value
+from drkm4mc.parallel import ignore
 
+Report = Callable[[float], None]
 MAX_STEPS = 2000
 _PATIENCE = 60  # steps without a better gap or objective: rounding has set the limit
 _NARROWEST_BAND = 1e-8
@@ -97,7 +99,7 @@ def _line_search(
 
 def solve(
     space: Space, loss: Loss, y: np.ndarray, cost: np.ndarray, tol: float, start: Solution | None = None,
-    band: float = 1.0,
+    band: float = 1.0, report: Report = ignore,
 ) -> Solution:  # fmt: skip
     """Minimise from `start`, whose dual variables are for these costs. Returns the best solution seen."""
     if start is None:
@@ -113,6 +115,7 @@ def solve(
         distance = max(0.0, space.inner(residual, residual) / 2)
         primal = total + space.inner(coef, coef, f) / 2
         gap = (slack + distance) / max(primal, 1e-300)
+        report(gap)
         if gap < 0.9 * best.gap or primal < lowest * (1 - 1e-10):
             lowest, improved = min(lowest, primal), count
         if gap < best.gap:
@@ -135,11 +138,17 @@ def solve(
 
 
 def path(
-    space: Space, loss: Loss, y: np.ndarray, weight: np.ndarray, lams: Sequence[float], tol: float
+    space: Space,
+    loss: Loss,
+    y: np.ndarray,
+    weight: np.ndarray,
+    lams: Sequence[float],
+    tol: float,
+    report: Report = ignore,
 ) -> Iterator[Solution]:
     """Minimise λ‖f‖² + Σ weight·φ(y f) for each λ, largest first, each from the solution before."""
     last = None
     for k, lam in enumerate(lams):
         start = None if last is None else replace(last, dual=last.dual * (lams[k - 1] / lam))
-        last = solve(space, loss, y, weight / (2 * lam), tol, start, band=1.0 if k == 0 else 0.25)
+        last = solve(space, loss, y, weight / (2 * lam), tol, start, 1.0 if k == 0 else 0.25, report)
         yield last

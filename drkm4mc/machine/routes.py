@@ -14,6 +14,7 @@ from drkm4mc.machine.losses import HINGE, QUADRATIC, Loss, flip_negative, make_l
 from drkm4mc.machine.reference import solve_with_quadprog
 from drkm4mc.machine.rows import BATCH, WORKSPACE, KernelRows
 from drkm4mc.options import check_budget, check_choice, check_count, check_flag, check_memory, check_positive
+from drkm4mc.parallel import gap_meter
 
 SOLVERS = ("auto", "dense", "cached", "nystroem", "quadprog")
 MAX_EXACT_POINTS = 30_000  # "auto" turns to low rank beyond this, or half of it with a smooth loss
@@ -90,7 +91,7 @@ def plan(n: int, p: int, settings: Settings, problems: int = 1, itemsize: int = 
                 "Use solver='auto'."
             )
         route = Route("quadprog", n, 64.0 * n * n)
-    elif settings.kernel == "linear":
+    elif settings.kernel == "linear" and solver != "dense":
         route = feature_route("linear", p + 1)
     elif solver in ("dense", "cached"):
         route = dense if solver == "dense" else cached
@@ -128,12 +129,18 @@ def warn_if_unconverged(gap: float, tol: float) -> None:
 
 
 def solve_path(
-    space: newton.Space, loss: Loss, y: np.ndarray, weight: np.ndarray, lams: Sequence[float], tol: float
+    space: newton.Space,
+    loss: Loss,
+    y: np.ndarray,
+    weight: np.ndarray,
+    lams: Sequence[float],
+    tol: float,
+    report: newton.Report,
 ) -> Iterator[newton.Solution]:
     """Solutions for falling λ. The hinge's sparse dual suits working sets; all else is Newton's."""
     if isinstance(space, KernelRows) and loss.kind == HINGE:
-        return working_set.path(space, y, weight, lams, tol)
-    return newton.path(space, loss, y, weight, lams, tol)
+        return working_set.path(space, y, weight, lams, tol, report)
+    return newton.path(space, loss, y, weight, lams, tol, report)
 
 
 def fit_paths(
@@ -146,7 +153,7 @@ def fit_paths(
     """
     n, p = points.shape
     loss, tol, offset, sigma = settings.loss, settings.tol, float(settings.intercept), float(sigma)
-    dtype = _precision(points, weights, lams[-1], sigma, tol)
+    dtype = _precision(points, weights, lams[-1], sigma, tol) if settings.kernel == "rbf" else np.float64
     route = plan(n, p, settings, len(weights) * len(lams) * len(labels), np.dtype(dtype).itemsize)
     explicit = route.name in ("linear", "nystroem")
     space: Any
@@ -157,6 +164,8 @@ def fit_paths(
         )  # fmt: skip
     elif route.name == "quadprog":
         space = gram(settings.kernel, points, sigma) + offset
+    elif route.name == "dense" and settings.kernel == "linear":
+        space = KernelRows.from_matrix(gram("linear", points, sigma) + offset)
     elif route.name == "dense":
         space = KernelRows.stored(points, sigma, offset, dtype, settings.n_jobs)
     else:
@@ -175,8 +184,9 @@ def fit_paths(
             if route.name == "quadprog":
                 coef[i, :, k] = [solve_with_quadprog(space, y, weight / (2 * lam)) for lam in lams]
                 continue
-            for j, solution in enumerate(solve_path(space, loss, y, weight, lams, tol)):
-                coef[i, j, k], gap = solution.coef, max(gap, solution.gap)
+            with gap_meter(settings.label) as report:
+                for j, solution in enumerate(solve_path(space, loss, y, weight, lams, tol, report)):
+                    coef[i, j, k], gap = solution.coef, max(gap, solution.gap)
     columns = coef.reshape(-1, coef.shape[-1]).T
     if explicit:
         return Fits(space.expansion(columns), gap, route)

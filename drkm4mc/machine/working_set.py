@@ -7,8 +7,9 @@ import numpy as np
 from numba import njit
 
 from drkm4mc.machine.active_set import finish, score_variables
-from drkm4mc.machine.newton import Solution
+from drkm4mc.machine.newton import Report, Solution
 from drkm4mc.machine.rows import BATCH, KernelRows, add_rows, fetch
+from drkm4mc.parallel import ignore
 
 MAX_SWEEPS = 5000  # passes through the kernel matrix before giving up
 _CELLS_PER_CALL = 2**27  # compiled code returns this often, so that Ctrl-C is seen
@@ -96,7 +97,9 @@ def _descend(
         add_rows(rows, slots[:moved], signs[:moved], f)
 
 
-def solve(rows: KernelRows, y: np.ndarray, cost: np.ndarray, tol: float, dual: np.ndarray, f: np.ndarray) -> Solution:
+def solve(
+    rows: KernelRows, y: np.ndarray, cost: np.ndarray, tol: float, dual: np.ndarray, f: np.ndarray, report: Report
+) -> Solution:
     """Solve from feasible dual variables and their function values, which are overwritten.
 
     Active-set steps take over once working sets have cost a fair part of what those are expected to.
@@ -106,6 +109,7 @@ def solve(rows: KernelRows, y: np.ndarray, cost: np.ndarray, tol: float, dual: n
     rounds = max(4, min(_CELLS_PER_CALL // cells_per_round, 8 + n // 32))
     while True:
         gap = _descend(rows.store, rows.diagonal, y, cost, dual, f, tol, rounds)
+        report(gap)
         spent += rounds * cells_per_round
         if gap <= tol or spent > allowed:
             break
@@ -126,7 +130,9 @@ def solve_matrix(matrix: np.ndarray, y: np.ndarray, cost: np.ndarray, tol: float
     return next(path(KernelRows.from_matrix(matrix), y, cost, [0.5], tol))
 
 
-def path(rows: KernelRows, y: np.ndarray, weight: np.ndarray, lams: Sequence[float], tol: float) -> Iterator[Solution]:
+def path(
+    rows: KernelRows, y: np.ndarray, weight: np.ndarray, lams: Sequence[float], tol: float, report: Report = ignore
+) -> Iterator[Solution]:
     """Minimise λ‖f‖² + Σ weight·max(0, 1 - y f) for each λ, largest first, each from the solution before."""
     # While λ is large enough to keep every margin below 1, all variables sit at their upper bounds. Most
     # stay there as λ falls, so scaling a solution with the bounds leaves few to move.
@@ -141,7 +147,7 @@ def path(rows: KernelRows, y: np.ndarray, weight: np.ndarray, lams: Sequence[flo
                 ratio = 1.0  # nearly separated: the solution has stopped growing
             goal = tol if nearer == lam else max(tol, _ROUGH_GAP)
             dual = np.where(last.dual * ratio > cost * (1 - 1e-12), cost, last.dual * ratio)
-            last, reached = solve(rows, y, cost, goal, dual, last.f * ratio), nearer
+            last, reached = solve(rows, y, cost, goal, dual, last.f * ratio, report), nearer
             if nearer == lam:
                 break
         yield last

@@ -31,7 +31,7 @@ def _nodes(k: int) -> np.ndarray:
 
 def average_over_gaps(
     function: Callable[[np.ndarray], np.ndarray], X: np.ndarray, normals: ClassNormals,
-    groups: Sequence[slice], n_jobs: int | None = 1, block_rows: int = 4096,
+    groups: Sequence[slice], n_jobs: int | None = 1, block_rows: int = 4096, label: str | None = None,
 ) -> np.ndarray:  # fmt: skip
     """`function` of each complete row, and its conditional mean for each row with gaps.
 
@@ -48,11 +48,11 @@ def average_over_gaps(
             rows = rows[incomplete]
             gaps = np.isnan(rows)
             noise = _nodes(X.shape[1])[(np.cumsum(gaps, axis=1) - 1)[gaps]]
-            for label, chance in enumerate(normals.posterior(rows).T):
-                points = to_valid_levels(normals.complete(rows, label, noise), groups)
+            for code, chance in enumerate(normals.posterior(rows).T):
+                points = to_valid_levels(normals.complete(rows, code, noise), groups)
                 values = function(points.reshape(-1, X.shape[1])).reshape(len(rows), NODES, -1)
                 out[incomplete] += chance[:, None] * values.mean(axis=1)
         return out
 
     size = min(block_rows, _BLOCK_CELLS // X.shape[1])
-    return np.concatenate(list(in_threads(evaluate, blocks(len(X), size), n_jobs)))
+    return np.concatenate(list(in_threads(evaluate, blocks(len(X), size), n_jobs, label)))

@@ -10,7 +10,7 @@ from drkm4mc.missing.corrections import LEAST_PROPENSITY, Amounts, Crossing, Nes
 from drkm4mc.missing.imputers import Imputer, draw_valid, fit_imputer
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.scaling import Scaling
-from drkm4mc.parallel import blocks
+from drkm4mc.parallel import blocks, with_progress
 
 METHODS = ("cc", "wcc", "dr")
 MAX_NUISANCE_ROWS = 50_000  # both nuisance models learn from a stratified sample of this many rows
@@ -92,14 +92,17 @@ class Nuisance:
             if method == "dr":
                 self.imputer = fitted or fit_imputer(imputer, subjects, seed)
 
-    def sample(self, subjects: Subjects, floors: Sequence[float], rng: np.random.Generator) -> WeightedSample:
+    def sample(
+        self, subjects: Subjects, floors: Sequence[float], rng: np.random.Generator, label: str | None = None
+    ) -> WeightedSample:
         """Draw one sample that serves all of `floors`."""
         size, p = most_points(subjects, 0 if self.imputer is None else self.m), subjects.X.shape[1]
         X, subject, anchor = np.empty((size, p)), np.empty(size, np.intp), np.empty(size)
         propensity, amounts, filled = np.ones(len(subjects)), [np.empty((3, 0))], 0
         if self.method == "wcc" and subjects.propensity is not None:
             propensity = np.maximum(subjects.propensity, LEAST_PROPENSITY)
-        for block in blocks(len(subjects), _BLOCK_CELLS // (self.m * p + 200)):
+        parts = blocks(len(subjects), _BLOCK_CELLS // (self.m * p + 200))
+        for block in with_progress(iter(parts), len(parts), label):
             part = subjects.take(block)
             complete = part.patterns.complete
             pieces = [(np.flatnonzero(complete), part.X[complete][:, None], 1.0)]
