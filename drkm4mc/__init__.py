@@ -1,5 +1,7 @@
 """Kernel machines for classification with missing covariates (Liu & Goldberg, 2023)."""
 
+from drkm4mc import stability, strategies
+from drkm4mc.comparison import compare
 from drkm4mc.datasets.gaps import make_gaps
 from drkm4mc.datasets.real import load_liver, load_transfusion, load_vertebral, paper_split
 from drkm4mc.datasets.simulated import gen_data
@@ -33,6 +35,7 @@ __all__ = [
     "WeightedCompleteCaseClassifier",
     "augment",
     "cc",
+    "compare",
     "dr",
     "gen_data",
     "load",
@@ -46,5 +49,7 @@ __all__ = [
     "plot_propensities",
     "plot_tuning",
     "read_table",
+    "stability",
+    "strategies",
     "wcc",
 ]

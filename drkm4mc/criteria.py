@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from drkm4mc.machine.classes import margins, winners
+from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.sample import WeightedSample
 from drkm4mc.options import check_choice
 
 Criterion = Callable[[WeightedSample, np.ndarray, np.ndarray], np.ndarray]
 
 
-def brier(sample: WeightedSample, values: np.ndarray, shares: np.ndarray) -> np.ndarray:
+def brier(sample: WeightedSample | Subjects, values: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """The Brier score of the probability 1/(1 + exp(-a·f)), for a = 3, 6 and 12.
 
     It is bounded, and steadier than the error rate. Several slopes are tried because a low floor shrinks

@@ -121,6 +121,13 @@ class GapClassifier(DecisionClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
+    def recipe(self) -> Recipe:
+        """The options that lead from a table to its weighted sample, checked."""
+        standardize, unskew = check_flag("standardize", self.standardize), check_flag("unskew", self.unskew)
+        return Recipe(
+            self.method, self.propensity, self.imputer, self.n_imputations, standardize, unskew and self.kernel == "rbf"
+        )
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, propensity: Any = None) -> Self:
         """Tune and train.
 
@@ -135,11 +142,7 @@ class GapClassifier(DecisionClassifier):
         propensity : array, optional
             Each row's known probability of being complete.
         """
-        settings, criterion = Settings.of(self), make_criterion(self.criterion)
-        standardize, unskew = check_flag("standardize", self.standardize), check_flag("unskew", self.unskew)
-        recipe = Recipe(
-            self.method, self.propensity, self.imputer, self.n_imputations, standardize, unskew and self.kernel == "rbf"
-        )
+        settings, criterion, recipe = Settings.of(self), make_criterion(self.criterion), self.recipe()
         subjects, schema, classes, kept = read_training(X, y, sample_weight, propensity, self)
         recipe.check(subjects, classes)
         settings = _leave_room(settings, recipe, subjects)

@@ -17,11 +17,16 @@ _LAM_STEPS = 10 ** np.arange(1.5, -1.6, -0.5)
 _SIGMA_STEPS = 10 ** np.arange(-1.0, 1.1, 0.5)
 
 
-def _values(name: str, given: Any, check: Callable[[str, Any], float], falling: bool) -> tuple[float, ...]:
+def grid_values(name: str, given: Any, check: Callable[[str, Any], float], falling: bool) -> tuple[float, ...]:
     values = {check(name, value) for value in (given if np.ndim(given) else [given])}
     if not values:
         raise ValueError(f"{name} is an empty list. Give a number, a list of numbers, or None for the default grid.")
     return tuple(sorted(values, reverse=falling))
+
+
+def judging_floor(recipe: Recipe, subjects: Subjects, rows: int) -> float:
+    """The floor of held-out weights. It trades bias for noise like any other, so it falls as the rows grow."""
+    return 1.0 if recipe.lacks_complete_rows(subjects) else min(0.2, max(0.04, 4 / rows**0.5))
 
 
 @dataclass(frozen=True)
@@ -55,8 +60,8 @@ class Grid:
         if floor is None:
             usual_floor, floor = 1.0, 1.0 if recipe.lacks_complete_rows(subjects) else FLOORS
         sigmas, floors = (
-            _values("sigma", sigma, check_positive, False),
-            _values("min_propensity", floor, check_fraction, True),
+            grid_values("sigma", sigma, check_positive, False),
+            grid_values("min_propensity", floor, check_fraction, True),
         )
         if settings.kernel == "linear":
             usual_sigma, sigmas = None, (1.0,)
@@ -64,10 +69,10 @@ class Grid:
             usual_floor, floors = None, (0.0,)
         elif not subjects.patterns.complete.any():
             floors = (1.0,)
-        # The held-out weights trade bias for noise too, so their floor falls as the rows grow.
-        judging = 1.0 if recipe.lacks_complete_rows(subjects) else min(0.2, max(0.04, 4 / rows**0.5))
-        lams = _values("lam", lam, check_positive, True)
-        return cls(lams, sigmas, floors, judging, rows, usual_lam, usual_sigma, usual_floor)
+        lams = grid_values("lam", lam, check_positive, True)
+        return cls(
+            lams, sigmas, floors, judging_floor(recipe, subjects, rows), rows, usual_lam, usual_sigma, usual_floor
+        )
 
     @property
     def size(self) -> int:

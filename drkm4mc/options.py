@@ -58,3 +58,10 @@ def check_budget(what: str, needed: float, budget: float, remedy: str) -> None:
             f"{what} needs {needed / 1e6:,.1f} MB, but max_memory leaves {max(budget, 0) / 1e6:,.1f} MB. "
             f"Raise max_memory, or {remedy}."
         )
+
+
+def check_rows(estimator: Any, rows: int, limit: int) -> None:
+    if rows > limit:
+        raise ValueError(
+            f"{type(estimator).__name__} takes at most {limit:,} rows, not {rows:,}. Use a sample, or dr()."
+        )

@@ -182,6 +182,16 @@ class Schema:
             names += [f"{name}={level}" for level in shown] if shown else [name]
         return names
 
+    def decode(self, X: np.ndarray) -> pd.DataFrame:
+        """Encoded rows as a table again, with categories as pandas categoricals."""
+        columns = {}
+        for name, levels, span in zip(self.names, self.levels, self.spans, strict=True):
+            columns[name] = first = X[:, span.start]
+            if levels:
+                codes = X[:, span].argmax(axis=1) if len(levels) > 2 else (first > 0.5) * (len(levels) - 1)
+                columns[name] = pd.Categorical.from_codes(np.where(np.isnan(first), -1, codes), levels)
+        return pd.DataFrame(columns)
+
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
         """A float array with NaN for gaps. A level not seen at fit is a gap."""
         spans = self.spans

@@ -43,7 +43,7 @@ class Search:
     shares: np.ndarray
 
 
-def _splits(cv: Any, subjects: Subjects, kept: np.ndarray, rng: np.random.Generator) -> Splits:
+def make_splits(cv: Any, subjects: Subjects, kept: np.ndarray, rng: np.random.Generator) -> Splits:
     """Training and held-out row numbers. `kept` marks which of the user's rows are among the subjects."""
     if isinstance(cv, Integral):
         folds = min(check_count("cv", cv, 2), len(subjects))
@@ -113,7 +113,7 @@ def search(
     n = len(subjects)
     if isinstance(cv, Integral) or hasattr(cv, "split"):
         subjects = subjects.at_most(max(100, n * most_points // recipe.points(subjects)), rng)
-    grid, splits = grid.for_share(len(subjects) / n), _splits(cv, subjects, kept, rng)
+    grid, splits = grid.for_share(len(subjects) / n), make_splits(cv, subjects, kept, rng)
 
     inner = replace(inner, memory=settings.memory / 2)
     route = plan(recipe.points(subjects), subjects.X.shape[1], inner, candidates, 8)

@@ -30,6 +30,10 @@ def expected_failures(estimator):
         strategies.KNNImputationClassifier(MACHINE),
         strategies.MultipleImputationClassifier(MACHINE),
         strategies.OracleClassifier(MACHINE),
+        strategies.PatternMixtureClassifier(MACHINE),
+        strategies.ExpectedKernelClassifier([0.01, 0.001], 0.3, cv=2),
+        strategies.GeometricMarginClassifier(0.01),
+        strategies.ProbabilityConstraintClassifier(0.01),
     ],
     expected_failed_checks=expected_failures,
 )

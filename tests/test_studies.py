@@ -14,12 +14,15 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from joblib import parallel_config
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import drkm4mc as km
 from drkm4mc.cli.main import main
+from drkm4mc.datasets import stewart
 from drkm4mc.datasets.real import bundled
 from drkm4mc.studies import liu_goldberg, store
 from drkm4mc.studies.liu_goldberg import LiuGoldberg
@@ -69,6 +72,37 @@ def test_end_to_end(table, filters, figures, protocol, tmp_path, capsys):
         assert "No fit failed" in text
         assert ("(1.67)" if table == "table2" else "(1.63)") in text
     assert sorted(path.stem for path in tmp_path.glob("*.png")) == figures
+
+
+@pytest.mark.parametrize(
+    ("study", "filters", "methods", "published"),
+    [
+        ("stewart1", "--p 2 --bayes 0.25 --missing 0.4 --beta 5 --mechanism MAR_XY", 3, "17.2 [15.6, 18.9]"),
+        ("stewart2", "--boundary linear --beta -6 --mechanism MAR_X", 7, "6.1 [4.7, 7.8]"),
+        ("stewart2", "--boundary nonlinear --beta 6 --mechanism MAR_XY", 6, "20.0 [16.8, 21.5]"),
+    ],
+)
+def test_stewart_end_to_end(study, filters, methods, published, tmp_path, capsys):
+    assert main(["reproduce", study, "--reps", "3", "--jobs", "1", "--out", str(tmp_path), *filters.split()]) == 0
+    assert published in capsys.readouterr().out
+    medians = pd.read_csv(tmp_path / "summary.csv").set_index("method")["median"]
+    assert len(medians) == methods
+    assert medians["DR"] < medians["CC"] / 2
+    assert (tmp_path / "figure.png").exists()
+
+
+def test_stewarts_data_have_the_stated_risks_and_gaps():
+    rng = np.random.default_rng(0)
+    X, y = stewart.two_normals(100_000, 20, 0.25, rng)
+    assert 1 - LinearDiscriminantAnalysis().fit(X, y).score(X, y) == pytest.approx(0.25, abs=0.005)
+    assert np.isnan(stewart.first_column_gaps(X, y, "MNAR_XY", -5, 0.4, rng)).sum() / len(y) == pytest.approx(
+        0.4, abs=0.01
+    )
+    for boundary in ("linear", "nonlinear"):
+        X, y = stewart.logistic_boundary(50_000, boundary, rng)
+        terms = np.hstack([X - 10, (X - 10) ** 2])
+        assert (y.mean(), LogisticRegression().fit(terms, y).score(terms, y)) == pytest.approx((0, 0.85), abs=0.015)
+        assert np.isnan(stewart.chained_gaps(X, y, "MAR_XY", 2, rng)).any(axis=1).mean() == pytest.approx(0.7, abs=0.01)
 
 
 def test_a_result_depends_only_on_the_seed_and_its_key(reference, tmp_path):

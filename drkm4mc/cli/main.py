@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from drkm4mc import __version__
-from drkm4mc.cli import demo, fit, inspect, predict, reproduce
+from drkm4mc.cli import compare, demo, fit, inspect, predict, reproduce
 
 
 class _Parser(argparse.ArgumentParser):
@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="drkm4mc", description="Train classifiers on tables with missing values.")
     parser.add_argument("--version", action="version", version=f"drkm4mc {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (demo, fit, predict, inspect, reproduce):
+    for module in (demo, fit, predict, inspect, compare, reproduce):
         module.register(commands)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the letters of a column's name

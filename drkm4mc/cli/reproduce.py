@@ -8,15 +8,27 @@ from drkm4mc.studies.liu_goldberg import LiuGoldberg
 from drkm4mc.studies.protocols import PROTOCOLS
 from drkm4mc.studies.runner import Plan, Study
 from drkm4mc.studies.runner import run as run_study
+from drkm4mc.studies.stewart import Stewart1, Stewart2
 
-FILTERS = {"model": "table2", "n": "table2", "dataset": "table4", "method": "any study"}
+FILTERS = {
+    "model": "table2",
+    "n": "table2",
+    "dataset": "table4",
+    "p": "stewart1",
+    "bayes": "stewart1",
+    "missing": "stewart1",
+    "boundary": "stewart2",
+    "mechanism": "both of Stewart's",
+    "beta": "both of Stewart's",
+    "method": "any study",
+}
 
 
 def register(commands: Any) -> None:
     parser = commands.add_parser(
         "reproduce", help="rerun a published study", description="Rerun a study. Repeat a command to resume it."
     )
-    parser.add_argument("study", choices=["table2", "table4"])
+    parser.add_argument("study", choices=["table2", "table4", "stewart1", "stewart2"])
     parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="folder for results, tables and figures")
     parser.add_argument("--protocol", choices=PROTOCOLS, help="for table2 and table4 (default: authors)")
     parser.add_argument("--reps", type=int, default=100, help="replications (default: 100)")
@@ -31,7 +43,11 @@ def register(commands: Any) -> None:
 
 
 def _study(args: Namespace) -> Study:
-    return LiuGoldberg(args.study, args.protocol or "authors")
+    if args.study.startswith("table"):
+        return LiuGoldberg(args.study, args.protocol or "authors")
+    if args.protocol:
+        raise ValueError(f"--protocol applies to table2 and table4, not to {args.study}. Leave it out.")
+    return Stewart1() if args.study == "stewart1" else Stewart2()
 
 
 def run(args: Namespace) -> None:

@@ -12,8 +12,10 @@ from drkm4mc.missing.normal import fit_normals
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.propensity import class_columns
 from drkm4mc.missing.scaling import Scaling
-from drkm4mc.options import check_count
-from drkm4mc.strategies.wrapping import Wrapping, values_of
+from drkm4mc.options import check_count, check_rows
+from drkm4mc.strategies.base import Wrapping, values_of
+
+MAX_KNN_ROWS = 20_000  # the search for neighbours is quadratic
 
 
 class MeanImputationClassifier(Wrapping):
@@ -54,6 +56,7 @@ class KNNImputationClassifier(Wrapping):
         self.random_state = random_state
 
     def _fit(self, subjects: Subjects, rng: np.random.Generator) -> None:
+        check_rows(self, len(subjects), MAX_KNN_ROWS)
         self.imputer_, self.scaling_ = (
             KNNImputer(n_neighbors=self.n_neighbors, weights=self.weights),
             Scaling.fit(subjects.X),

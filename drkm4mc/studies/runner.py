@@ -28,8 +28,11 @@ class Study(Protocol):
     methods: tuple[str, ...]
     score: str
 
-    def replicate(self, cell: Cell, rep: int, seed: int) -> Callable[[str], float]:
-        """Make one replication's data, and return the function that scores a method on it."""
+    def replicate(self, cell: Cell, rep: int, seed: int) -> Callable[[str], float | None]:
+        """Make one replication's data, and return the function that scores a method on it.
+
+        That function returns None for a method that the cell does not run.
+        """
 
     def report(self, replications: pd.DataFrame, folder: Path) -> str:
         """Write the tables and figures, and return the text for the terminal."""
@@ -72,7 +75,8 @@ def _replicate(study: Study, cell: Cell, rep: int, seed: int, methods: list[str]
         score = study.replicate(cell, rep, seed)
         for method in methods:
             try:
-                fits.append(Fit(cell, rep, method, float(score(method)), ""))
+                if (value := score(method)) is not None:
+                    fits.append(Fit(cell, rep, method, float(value), ""))
             except (ValueError, ArithmeticError, RuntimeError) as error:
                 fits.append(Fit(cell, rep, method, None, " ".join(f"{type(error).__name__}: {error}".split())))
     return fits

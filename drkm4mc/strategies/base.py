@@ -1,4 +1,4 @@
-"""Strategies that prepare complete tables and hand them to another classifier."""
+"""What strategies share, and those that prepare complete tables for another classifier."""
 
 from typing import Any, Self
 
@@ -13,10 +13,7 @@ from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.recipe import streams
 
 
-class Wrapping(DecisionClassifier):
-    """`estimator` needs a `decision_function`; None is the package's tuned kernel machine."""
-
-    estimator: Any
+class Strategy(DecisionClassifier):
     random_state: Any
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -28,6 +25,12 @@ class Wrapping(DecisionClassifier):
 
     def _fit(self, subjects: Subjects, rng: np.random.Generator) -> None:
         raise NotImplementedError
+
+
+class Wrapping(Strategy):
+    """`estimator` needs a `decision_function`; None is the package's tuned kernel machine."""
+
+    estimator: Any
 
     def _train(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Any:
         template = CompleteCaseClassifier() if self.estimator is None else self.estimator

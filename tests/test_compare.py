@@ -1,0 +1,69 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.svm import SVC
+
+import drkm4mc as km
+from drkm4mc.cli.main import main
+from drkm4mc.comparison import STRATEGIES
+
+
+def test_without_gaps_it_is_plain_cross_validation(data):
+    X, y, folds = data.X_full, data.y, KFold(4)
+    table = km.compare(X, y, [SVC(), DummyClassifier()], strategies=[], cv=folds, n_jobs=1).table
+    good, bad = (cross_val_predict(estimator, X, y, cv=folds) != y for estimator in (SVC(), DummyClassifier()))
+    np.testing.assert_allclose(table[["error", "observed_error"]].T, [[good.mean(), bad.mean()]] * 2)
+    difference = bad * 1.0 - good
+    assert table["excess_low"].iloc[1] == pytest.approx(
+        difference.mean() - 1.959964 * difference.std(ddof=1) / 200**0.5
+    )
+
+
+def test_on_model_1_dr_is_clearly_ahead_of_mean_imputation(data):
+    options = {"strategies": ["cc", "mean", "dr"], "random_state": 0}
+    table = km.compare(data.X, data.y, n_jobs=1, **options).table
+    assert table.index[0] == "dr"
+    assert (table["excess_low"][1:] > 0).all()
+    pd.testing.assert_frame_equal(
+        km.compare(data.X, data.y, n_jobs=2, **options).table.iloc[:, :-1], table.iloc[:, :-1]
+    )
+
+
+def test_what_cannot_run_is_listed_with_the_reason(patients):
+    X, y = patients[0].copy(), patients[1]
+    X.loc[y == "ill", "dose"] = np.nan
+    mine = {"boosting": HistGradientBoostingClassifier(max_iter=10), "svc": SVC()}
+    result = km.compare(X, y, mine, strategies=["wcc", "mean"], cv=2, n_jobs=1, random_state=0)
+    assert set(result.table.index) == {"boosting", "mean"}
+    assert set(result.skipped) == {"wcc", "svc"}
+    assert "Not run: wcc: WCC learns from complete rows only" in str(result)
+
+
+def test_the_command(patients, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    patients[0].assign(outcome=patients[1])[:120].to_csv("t.csv")
+    assert (
+        main(
+            [
+                "compare",
+                "t.csv",
+                "--target",
+                "outcome",
+                "--folds",
+                "2",
+                "--jobs",
+                "1",
+                "--out",
+                "o.csv",
+                "--plot",
+                "p.png",
+            ]
+        )
+        == 0
+    )
+    assert "Not run" not in capsys.readouterr().out
+    assert set(pd.read_csv("o.csv")["strategy"]) == set(STRATEGIES)
+    assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
