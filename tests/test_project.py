@@ -3,17 +3,17 @@
 import ast
 import configparser
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 
+from drkm4mc.cli.main import build_parser, main
+
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "drkm4mc"
-PAGES = [
-    page
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-    if "```python" in page.read_text("utf-8")
-]
+ALL_PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [page for page in ALL_PAGES if re.search("```(python|sh)", page.read_text("utf-8"))]
 
 
 def imports(path):
@@ -48,10 +48,29 @@ def test_every_package_reaches_the_wheel():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_python_examples(page, tmp_path, monkeypatch):
+def test_examples(page, tmp_path, monkeypatch):
+    """Python blocks and drkm4mc commands run in order. A study in full is only parsed: it takes minutes."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
-    namespace = {"__name__": "example"}
-    for block in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
-        exec(compile(block, str(page), "exec"), namespace)
-    assert "km" in namespace or "r" in namespace
+    namespace, ran = {"__name__": "example"}, 0
+    for language, block in re.findall(r"```(python|sh)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        if language == "python":
+            exec(compile(block, str(page), "exec"), namespace)
+            ran += 1
+        for line in re.findall(r"^drkm4mc (.*)", block, re.MULTILINE):
+            command = shlex.split(line, comments=True)
+            args = build_parser().parse_args(command)
+            if getattr(args, "reps", 0) < 10:
+                assert main(command) == 0
+                ran += 1
+    assert ran
+
+
+@pytest.mark.parametrize("page", ALL_PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]

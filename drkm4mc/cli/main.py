@@ -15,15 +15,19 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"drkm4mc: error: {message} (see '{self.prog} --help')\n")
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="drkm4mc", description="Train classifiers on tables with missing values.")
     parser.add_argument("--version", action="version", version=f"drkm4mc {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in (demo, fit, predict, inspect, compare, reproduce):
         module.register(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the letters of a column's name
-    args = parser.parse_args(argv)
+    args = build_parser().parse_args(argv)
     try:
         return args.run(args) or 0
     except (ValueError, OSError, MemoryError, ImportError) as error:

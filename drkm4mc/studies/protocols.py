@@ -87,7 +87,11 @@ def make_method(name: str, protocol: str, setting: Setting, seed: int) -> Any:
         return (OracleClassifier if name == "Full" else MeanImputationClassifier)(machine, random_state=seed)
 
     if authors:
-        options |= {"standardize": False, "fit_intercept": False, "criterion": complete_case_criterion}
+        options |= {"standardize": False, "fit_intercept": False}
+        # The scripts of the simulations tune on R's defective risks. Table 4 has no published script, and
+        # its figures are much nearer those of the right risk.
+        if setting.model is not None:
+            options["criterion"] = doubly_robust_criterion if name.startswith("DR") else complete_case_criterion
         if setting.model in (2, 3) and not name.startswith("DR"):
             options["kernel"] = "linear"
     if name == "CC":
@@ -98,6 +102,5 @@ def make_method(name: str, protocol: str, setting: Setting, seed: int) -> Any:
         return WeightedCompleteCaseClassifier(**options | ({"lam": LAMS * setting.complete_share} if authors else {}))
     options["imputer"] = RegressionImputer() if name in ("DR1", "DR2") else ColumnwiseImputer()
     if authors:
-        options["criterion"] = doubly_robust_criterion
         options["n_imputations"] = 1 if setting.model == 3 and setting.n < 400 else 5
     return DoublyRobustClassifier(**options)
