@@ -21,7 +21,7 @@ from drkm4mc.machine.routes import Settings, fit_paths, plan, warn_if_unconverge
 from drkm4mc.missing.completion import average_over_gaps
 from drkm4mc.missing.normal import NormalImputer, fit_normals
 from drkm4mc.missing.patterns import Subjects
-from drkm4mc.missing.sample import MAX_NUISANCE_ROWS, WeightedSample
+from drkm4mc.missing.sample import WeightedSample, rows_for_models
 from drkm4mc.options import check_budget, check_flag, check_fraction
 from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.recipe import Recipe, scaled_sample, streams
@@ -155,7 +155,7 @@ class GapClassifier(DecisionClassifier):
 
         with single_threaded_blas():
             nuisance = recipe.nuisance(subjects, rng)
-            some = subjects.at_most(MAX_NUISANCE_ROWS, search_rng)
+            some = rows_for_models(subjects, search_rng)
             scaling = recipe.scaling(some)
             variance = _total_variance(scaling(some.X))
             grid = Grid.build(self.lam, self.sigma, self.min_propensity, subjects, recipe, settings, variance)
@@ -273,6 +273,7 @@ class GapClassifier(DecisionClassifier):
 def _leave_room(settings: Settings, recipe: Recipe, subjects: Subjects) -> Settings:
     """Take the sample's memory out of the budget, and refuse now what the solver would refuse later."""
     needed, points = recipe.memory(subjects), recipe.points(subjects)
+    needed += 32.0 * subjects.n_classes * subjects.X.shape[1] ** 2  # the normal model
     remedy = "use fewer rows, columns or imputations"
     check_budget(f"The weighted sample of {points:,} points", needed, settings.memory, remedy)
     settings = replace(settings, memory=settings.memory - needed)

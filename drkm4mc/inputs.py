@@ -105,9 +105,9 @@ def read_features(estimator: Any, X: Any) -> np.ndarray:
     """New rows, encoded as at fit. Named columns may come in any order."""
     check_is_fitted(estimator, "schema_")
     frame = as_frame(X)
-    names = list(getattr(estimator, "feature_names_in_", []))
-    if names and set(frame.columns) == set(names):
-        frame = frame[names]
+    given, names = frame.columns.map(str), estimator.schema_.names
+    if sorted(given) == sorted(names) and not given.equals(pd.Index(names)) and isinstance(X, pd.DataFrame):
+        frame = frame.iloc[:, given.get_indexer(names)]
     validate_data(estimator, frame, skip_check_array=True, reset=False)
     return estimator.schema_.encode(frame)
 

@@ -114,10 +114,11 @@ def _rebuild(header: dict[str, Any], arrays: dict[str, np.ndarray], estimators: 
         name: dict(value["pairs"]) if isinstance(value, dict) else value for name, value in header["options"].items()
     }
     model = estimators[header["method"]](**options)
+    model.cv_results_ = group("cv")
     for name in _VALUES:
         setattr(model, name, header["values"][name])
     for name in _ARRAYS:
-        if name != "slopes_" or model.cv is not None:
+        if name != "slopes_" or model.cv_results_:
             setattr(model, name, arrays[f"fit.{name}"])
     model.classes_, model.schema_ = np.array(header["classes"], header["classes_dtype"]), Schema(**header["schema"])
     if header["named_columns"]:
@@ -127,10 +128,7 @@ def _rebuild(header: dict[str, Any], arrays: dict[str, np.ndarray], estimators: 
     summary["patterns"] = [tuple(pattern) for pattern in summary["patterns"]]
     model.summary_ = Summary(**summary)
     model.function_, model.scaling_ = Expansion(**header["function"], **group("function")), Scaling(**group("scaling"))
-    model.normals_, model.cv_results_ = (
-        ClassNormals(Scaling(**group("normals_scaling")), **group("normals")),
-        group("cv"),
-    )
+    model.normals_ = ClassNormals(Scaling(**group("normals_scaling")), **group("normals"))
     _check_shapes(model)
     return model
 

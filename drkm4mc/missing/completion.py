@@ -11,6 +11,7 @@ from drkm4mc.missing.imputers import to_valid_levels
 from drkm4mc.parallel import blocks, in_threads
 
 NODES = 16  # per class
+_NEGLIGIBLE = 1e-4  # a class less likely than this for a row is not visited
 _BLOCK_CELLS = 2**19
 
 
@@ -45,13 +46,16 @@ def average_over_gaps(
         out = np.zeros((len(rows), direct.shape[1]))
         out[~incomplete] = direct
         if incomplete.any():
-            rows = rows[incomplete]
-            gaps = np.isnan(rows)
-            noise = _nodes(X.shape[1])[(np.cumsum(gaps, axis=1) - 1)[gaps]]
-            for code, chance in enumerate(normals.posterior(rows).T):
-                points = to_valid_levels(normals.complete(rows, code, noise), groups)
-                values = function(points.reshape(-1, X.shape[1])).reshape(len(rows), NODES, -1)
-                out[incomplete] += chance[:, None] * values.mean(axis=1)
+            chances = np.zeros((len(rows), len(normals.prior)))
+            chances[incomplete] = normals.posterior(rows[incomplete])
+            chances[chances < _NEGLIGIBLE] = 0
+            for code in np.flatnonzero(chances.any(axis=0)):
+                some = np.flatnonzero(chances[:, code])
+                gaps = np.isnan(rows[some])
+                noise = _nodes(X.shape[1])[(np.cumsum(gaps, axis=1) - 1)[gaps]]
+                points = to_valid_levels(normals.complete(rows[some], code, noise), groups)
+                values = function(points.reshape(-1, X.shape[1])).reshape(len(some), NODES, -1)
+                out[some] += (chances[some, code] / chances[some].sum(axis=1))[:, None] * values.mean(axis=1)
         return out
 
     size = min(block_rows, _BLOCK_CELLS // X.shape[1])

@@ -96,7 +96,7 @@ class ClassNormals:
     mean: np.ndarray
     precision: np.ndarray
 
-    def complete(self, X: np.ndarray, label: int, noise: np.ndarray) -> np.ndarray:
+    def complete(self, X: np.ndarray, label: int | np.integer, noise: np.ndarray) -> np.ndarray:
         """Draws for rows taken to be of one class. Observed cells are returned exactly as given."""
         drawn = self.scaling.undo(draws(self.scaling(X), self.mean[label], self.precision[label], noise))
         return np.where(np.isnan(X)[:, None], drawn, X[:, None])

@@ -12,6 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 from drkm4mc.options import check_choice
 
 LINKS = ("logit", "probit")
+MAX_PRODUCTS = 300
 LEAST_ROWS = 5  # with fewer rows on either side, the probability is a constant
 
 
@@ -28,8 +29,10 @@ def class_columns(y: np.ndarray, n_classes: int) -> np.ndarray:
 
 
 def predictors(Z: np.ndarray, y: np.ndarray, n_classes: int) -> np.ndarray:
-    """The standardised observed columns, the class, and their products."""
+    """The standardised observed columns, the class, and their products unless those are too many."""
     signs = class_columns(y, n_classes)
+    if Z.shape[1] * signs.shape[1] > MAX_PRODUCTS:
+        return np.hstack([Z, signs])
     return np.hstack([Z, signs, *(Z * sign[:, None] for sign in signs.T)])
 
 

@@ -13,7 +13,6 @@ from drkm4mc.missing.scaling import Scaling
 from drkm4mc.parallel import blocks, with_progress
 
 METHODS = ("cc", "wcc", "dr")
-MAX_NUISANCE_ROWS = 50_000  # both nuisance models learn from a stratified sample of this many rows
 _BLOCK_CELLS = 2**21
 
 
@@ -60,6 +59,11 @@ class WeightedSample:
         return self.weights(floor) * self.subject_weight[self.subject] / self.subject_weight.sum()
 
 
+def rows_for_models(subjects: Subjects, rng: np.random.Generator) -> Subjects:
+    """The stratified sample that the nuisance models learn from: 50,000 rows, or fewer of over 100 columns."""
+    return subjects.at_most(min(50_000, 5_000_000 // subjects.X.shape[1]), rng)
+
+
 def most_points(subjects: Subjects, m: int) -> int:
     """The size of a sample with m copies for each imputation, if no correction vanishes."""
     patterns = subjects.patterns
@@ -82,7 +86,7 @@ class Nuisance:
         fitted: Imputer | None = None,
     ) -> None:
         self.method, self.m = method, m
-        subjects, seed = subjects.at_most(MAX_NUISANCE_ROWS, rng), int(rng.integers(2**31))
+        subjects, seed = rows_for_models(subjects, rng), int(rng.integers(2**31))
         self.imputer: Imputer | None = None
         self.response: Nested | Crossing | None = None
         if method != "cc" and len(subjects.patterns.masks):
