@@ -93,8 +93,8 @@ def _are_dressed_numbers(levels: list[str]) -> bool:
 
 def _levels(column: pd.Series) -> list[str] | None:
     """The levels of a categorical column, or None for a numeric one."""
-    name, observed = column.name, int(column.notna().sum())
-    if observed == 0:
+    name = column.name
+    if np.all(pd.isna(column.array[0])) and column.isna().all():
         raise ValueError(f"Column {name!r} has no observed value. Drop it, or supply rows where it is measured.")
     if types.is_complex_dtype(column):
         raise ValueError(f"Complex data not supported: split column {name!r} into real and imaginary parts.")
@@ -104,7 +104,7 @@ def _levels(column: pd.Series) -> list[str] | None:
     if kind.startswith(("date", "time", "period")):
         raise ValueError(f"Column {name!r} holds dates or times. Turn it into numbers, such as days, or drop it.")
     codes, words = _distinct(column)
-    levels = sorted(set(words))
+    levels, observed = sorted(set(words)), int((codes >= 0).sum())
     if kind != "categorical":
         numeric = pd.to_numeric(pd.Series(words), errors="coerce").notna().to_numpy()
         if 2 * numeric[codes[codes >= 0]].sum() > observed or numeric.sum() > 2 * (~numeric).sum():
@@ -194,6 +194,10 @@ class Schema:
 
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
         """A float array with NaN for gaps. A level not seen at fit is a gap."""
+        if not any(self.levels) and all(dtype == np.float64 for dtype in frame.dtypes):
+            out = np.array(frame.to_numpy(), order="C")  # many times faster than column by column
+            if not np.isinf(out).any():
+                return out
         spans = self.spans
         out = np.empty((len(frame), spans[-1].stop))
         for (_, column), levels, span in zip(frame.items(), self.levels, spans, strict=True):

@@ -74,7 +74,10 @@ class Features:
         return f
 
     def combine(self, weights: np.ndarray) -> np.ndarray:
-        return self._total(len(weights), lambda part: weights[part] @ self._block(part)) @ self.whiten
+        if 4 * np.count_nonzero(weights) > len(weights):
+            return self._total(len(weights), lambda part: weights[part] @ self._block(part)) @ self.whiten
+        used = np.flatnonzero(weights)
+        return self._total(len(used), lambda part: weights[used[part]] @ self._block(used[part])) @ self.whiten
 
     def inner(self, first: np.ndarray, second: np.ndarray, second_values: np.ndarray | None = None) -> float:
         return float(first @ second)

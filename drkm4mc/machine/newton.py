@@ -107,11 +107,14 @@ def solve(
     else:
         coef, f, centre = start.coef, start.f, start.dual / np.maximum(cost, 1e-300)
     best = Solution(coef, f, centre * cost, np.inf)
+    dual, combined = np.zeros(len(y)), np.zeros(len(coef))
     settled, lowest, improved = False, np.inf, 0
     for count in range(MAX_STEPS):
         pull, curvature, total, slack = _respond(*loss, y, cost, f, centre, band)
-        dual = pull * cost
-        residual = space.combine(y * dual) - coef
+        before, dual = dual, pull * cost
+        # Few of the hinge's dual variables change in a step, and only those points need be read again.
+        combined = combined + space.combine(y * (dual - before)) if loss.kind == HINGE else space.combine(y * dual)
+        residual = combined - coef
         distance = max(0.0, space.inner(residual, residual) / 2)
         primal = total + space.inner(coef, coef, f) / 2
         gap = (slack + distance) / max(primal, 1e-300)

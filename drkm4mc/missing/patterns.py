@@ -18,6 +18,8 @@ class Patterns:
 
     @classmethod
     def find(cls, gaps: np.ndarray) -> "Patterns":
+        if not gaps.any():
+            return cls(gaps[:0].copy(), np.zeros(len(gaps), np.intp), True)
         gaps = np.vstack([gaps, np.zeros(gaps.shape[1], bool)])
         packed = np.ascontiguousarray(np.packbits(gaps, axis=1))
         _, first, index = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)
