@@ -4,11 +4,12 @@ python benchmarks/scale.py [errors] [peers] [growth] [rates]    (all four by def
 """
 
 import multiprocessing
-import resource
+import re
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -122,7 +123,9 @@ def measured(method, name, n):
             if method == "SVC"
             else partial(nystroem_svc, sample, sigma)
         )
-    return seconds(work, 1), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    spent = seconds(work, 1)
+    # Linux's own figure: getrusage would include the parent's peak.
+    return spent, int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e9
 
 
 def growth():

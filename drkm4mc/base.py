@@ -30,7 +30,13 @@ class DecisionClassifier(ClassifierMixin, BaseEstimator):
     def _decide(self, X: Any) -> np.ndarray:
         encoded = read_features(self, X)
         with single_threaded_blas():
-            return self._values(encoded)
+            values = self._values(encoded)
+        if not np.isfinite(values).all():
+            raise ValueError(
+                f"The row at position {np.isfinite(values).all(axis=1).argmin()} lies too far from the training "
+                "data to compute with. Check its units, and write any code for a missing value as NaN."
+            )
+        return values
 
     def decision_function(self, X: Any) -> np.ndarray:
         """f(x), positive for `classes_[1]`; with more than two classes, a column for each."""

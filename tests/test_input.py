@@ -116,6 +116,19 @@ def test_a_class_without_complete_rows(data):
     assert np.isfinite(km.dr(X, data.y, random_state=0).decision_function(X)).all()
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_an_overflowing_row_is_an_error_rather_than_nan(data):
+    fit = km.dr(data.X * 1e-200, data.y, kernel="linear", **FIXED)
+    with pytest.raises(ValueError, match="position 1 lies too far"):
+        fit.predict([[0, 0], [1e200, np.nan]])
+
+
+def test_unnamed_columns_match_by_their_labels(data):
+    frame = pd.DataFrame(data.X)
+    fit = km.dr(frame, data.y, **FIXED)
+    np.testing.assert_array_equal(fit.decision_function(frame[[1, 0]]), fit.decision_function(frame))
+
+
 def test_kernel_machine_refuses_gaps(data):
     with pytest.raises(ValueError, match="has gaps"):
         km.KernelMachine().fit(data.X, data.y)

@@ -87,7 +87,7 @@ class Summary:
     def assumption(self) -> str:
         if self.structure == "none":
             return "none: there are no gaps"
-        if self.method == "cc":
+        if self.method == "cc" or (self.method, self.min_propensity) == ("wcc", 1):
             return "the complete rows represent all rows"
         if self.method == "dr" and self.min_propensity == 1:
             few = (

@@ -77,7 +77,9 @@ def _replicate(study: Study, cell: Cell, rep: int, seed: int, methods: list[str]
             try:
                 if (value := score(method)) is not None:
                     fits.append(Fit(cell, rep, method, float(value), ""))
-            except (ValueError, ArithmeticError, RuntimeError) as error:
+            except MemoryError:
+                raise  # the machine's fault rather than the method's: resuming will retry it
+            except Exception as error:
                 fits.append(Fit(cell, rep, method, None, " ".join(f"{type(error).__name__}: {error}".split())))
     return fits
 
