@@ -21,13 +21,13 @@ from drkm4mc.machine.routes import Settings, fit_paths, plan, warn_if_unconverge
 from drkm4mc.missing.completion import average_over_gaps
 from drkm4mc.missing.normal import NormalImputer, fit_normals
 from drkm4mc.missing.patterns import Subjects
-from drkm4mc.missing.sample import WeightedSample, rows_for_models
+from drkm4mc.missing.sample import rows_for_models
 from drkm4mc.options import check_budget, check_flag, check_fraction
 from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.recipe import Recipe, scaled_sample, streams
-from drkm4mc.reporting.summary import Summary, commonest_patterns
+from drkm4mc.reporting.summary import Summary, summarise
 from drkm4mc.storage import write_model
-from drkm4mc.tuning import Search, search
+from drkm4mc.tuning import search
 
 
 def _is_cross_validated(estimator: "GapClassifier") -> bool:
@@ -91,13 +91,31 @@ class GapClassifier(DecisionClassifier):
     method: ClassVar[str]
 
     def __init__(
-        self, lam: Any = None, sigma: Any = None, min_propensity: Any = None, *, kernel: str = "rbf",
-        loss: str = "quadratic", lum_gamma: float = 0.5, propensity: Any = "logit", imputer: Any = "normal",
-        n_imputations: int = 5, standardize: bool = True, unskew: bool = True, fit_intercept: bool = True,
-        class_weight: Any = None, cv: Any = 5, criterion: Any = "brier", solver: str = "auto", tol: float = 1e-6,
-        n_components: int | None = None, max_memory: str | float = "3GB", n_jobs: int | None = -1,
-        random_state: Any = None, verbose: bool = False,
-    ) -> None:  # fmt: skip
+        self,
+        lam: Any = None,
+        sigma: Any = None,
+        min_propensity: Any = None,
+        *,
+        kernel: str = "rbf",
+        loss: str = "quadratic",
+        lum_gamma: float = 0.5,
+        propensity: Any = "logit",
+        imputer: Any = "normal",
+        n_imputations: int = 5,
+        standardize: bool = True,
+        unskew: bool = True,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        cv: Any = 5,
+        criterion: Any = "brier",
+        solver: str = "auto",
+        tol: float = 1e-6,
+        n_components: int | None = None,
+        max_memory: str | float = "3GB",
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
         self.lam = lam
         self.sigma = sigma
         self.min_propensity = min_propensity
@@ -187,44 +205,11 @@ class GapClassifier(DecisionClassifier):
         self.cv_results_ = {} if found is None else found.results
         self.target_name_ = y.name if isinstance(y, pd.Series) and isinstance(y.name, str) else None
         self.id_columns_: list[str] = []  # set by the command line, whose predictions repeat these columns
-        self._record(subjects, np.flatnonzero(kept), sample, found, fits.route.name)
+        known = ~np.isnan(sample.propensity) & (self.min_propensity_ is not None)
+        self.propensity_, self.propensity_classes_ = sample.propensity[known], subjects.y[known]
+        self.propensity_rows_ = np.flatnonzero(kept)[known]
+        self.summary_ = summarise(self, subjects, sample, known, found, fits.route.name)
         return self
-
-    def _record(
-        self, subjects: Subjects, rows: np.ndarray, sample: WeightedSample, found: Search | None, route: str
-    ) -> None:
-        floor, patterns = self.min_propensity_, subjects.patterns
-        known = ~np.isnan(sample.propensity) & (floor is not None)
-        before, after = sample.propensity[known], sample.floored_propensity(floor or 0)[known]
-        self.propensity_, self.propensity_rows_, self.propensity_classes_ = (before, rows[known], subjects.y[known])
-        observed = sample.shares(floor or 0)[~sample.imputed]
-        names = self.schema_.encoded_names
-        self.summary_ = Summary(
-            method=self.method,
-            rows=len(subjects),
-            complete_rows=len(observed),
-            columns=len(self.schema_.names),
-            class_rows={str(c): int(n) for c, n in zip(self.classes_, np.bincount(subjects.y), strict=True)},
-            structure=patterns.kind,
-            n_patterns=len(patterns.masks),
-            patterns=commonest_patterns(patterns, self.schema_.names, [span.start for span in self.schema_.spans]),
-            kernel=self.kernel,
-            loss=self.loss,
-            lam=self.lam_,
-            sigma=self.sigma_,
-            min_propensity=floor,
-            candidates=len(self.cv_results_.get("lam", [])),
-            search_rows=None if found is None else found.rows,
-            cv_error=None if found is None else float(found.results["error"][found.best]),
-            propensity_range=(float(before.min()), float(before.max())) if known.any() else None,
-            floored_range=(float(after.min()), float(after.max())) if known.any() else None,
-            rows_floored=int(np.sum(after > before * (1 + 1e-9))),
-            effective_size=float(observed.sum() ** 2 / (observed @ observed or 1)),
-            points=len(sample.y),
-            route=route,
-            support=len(self.function_.centres),
-            unskewed=[names[j] for j in np.flatnonzero(self.scaling_.power != 1)],
-        )
 
     def _values(self, X: np.ndarray) -> np.ndarray:
         # Small enough blocks that a long prediction is shared among the cores and can be interrupted.
@@ -250,9 +235,15 @@ class GapClassifier(DecisionClassifier):
         return self.summary_
 
     def evaluate(
-        self, X: Any, y: Any, *, sample_weight: Any = None, propensity: Any = None, min_propensity: float = 0.02,
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sample_weight: Any = None,
+        propensity: Any = None,
+        min_propensity: float = 0.02,
         random_state: Any = 0,
-    ) -> ErrorEstimate:  # fmt: skip
+    ) -> ErrorEstimate:
         """Estimate the error rate, with its standard error, from new labelled rows that may have gaps.
 
         The estimate is doubly robust: it combines a logistic propensity model fitted on these rows, or

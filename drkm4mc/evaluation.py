@@ -56,9 +56,13 @@ def mean_and_standard_error(values: np.ndarray, weight: np.ndarray) -> tuple[flo
 
 
 def estimate_error(
-    predict: Callable[[np.ndarray], np.ndarray], subjects: Subjects, recipe: Recipe, normals: ClassNormals,
-    floor: float, rng: np.random.Generator,
-) -> ErrorEstimate:  # fmt: skip
+    predict: Callable[[np.ndarray], np.ndarray],
+    subjects: Subjects,
+    recipe: Recipe,
+    normals: ClassNormals,
+    floor: float,
+    rng: np.random.Generator,
+) -> ErrorEstimate:
     """The propensity model is fitted on these rows. Imputations come from `normals`, fitted on others."""
     if len(subjects) < 2:
         raise ValueError("An error rate needs at least two labelled rows.")

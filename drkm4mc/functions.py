@@ -90,10 +90,18 @@ class AugmentedSample:
 
 
 def augment(
-    X: Any, y: Any, method: str = "dr", *, propensity: Any = "logit", imputer: Any = "normal",
-    n_imputations: int = 5, min_propensity: float = 0.1, sample_weight: Any = None,
-    max_memory: str | float = "3GB", random_state: Any = None,
-) -> AugmentedSample:  # fmt: skip
+    X: Any,
+    y: Any,
+    method: str = "dr",
+    *,
+    propensity: Any = "logit",
+    imputer: Any = "normal",
+    n_imputations: int = 5,
+    min_propensity: float = 0.1,
+    sample_weight: Any = None,
+    max_memory: str | float = "3GB",
+    random_state: Any = None,
+) -> AugmentedSample:
     """The weighted sample that `method` ("dr", "wcc" or "cc") trains on, for use with any learner.
 
     With the same options and `random_state`, it is the very sample of the estimator's final fit.
@@ -110,6 +118,11 @@ def augment(
         sample = recipe.nuisance(subjects, rng).sample(subjects, [floor], rng)
     weight = sample.weights(floor) * subjects.weight[sample.subject]
     return AugmentedSample(
-        sample.X, np.flatnonzero(kept)[sample.subject], classes[sample.y], weight, sample.imputed,
-        schema.encoded_names, classes,
-    )  # fmt: skip
+        sample.X,
+        np.flatnonzero(kept)[sample.subject],
+        classes[sample.y],
+        weight,
+        sample.imputed,
+        schema.encoded_names,
+        classes,
+    )

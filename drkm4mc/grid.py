@@ -44,9 +44,15 @@ class Grid:
 
     @classmethod
     def build(
-        cls, lam: Any, sigma: Any, floor: Any, subjects: Subjects, recipe: Recipe, settings: Settings,
+        cls,
+        lam: Any,
+        sigma: Any,
+        floor: Any,
+        subjects: Subjects,
+        recipe: Recipe,
+        settings: Settings,
         variance: float,
-    ) -> "Grid":  # fmt: skip
+    ) -> "Grid":
         """`variance` is the sum of the columns' variances as the kernel sees them."""
         rows = len(subjects) if recipe.method == "dr" else int(subjects.patterns.complete.sum())
         usual_lam = usual_sigma = usual_floor = None

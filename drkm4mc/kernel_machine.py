@@ -49,11 +49,21 @@ class KernelMachine(DecisionClassifier):
     _takes_gaps = False
 
     def __init__(
-        self, lam: float = 0.01, sigma: float | None = None, *, kernel: str = "rbf", loss: str = "hinge",
-        lum_gamma: float = 0.5, fit_intercept: bool = True, solver: str = "auto", tol: float = 1e-4,
-        n_components: int | None = None, max_memory: str | float = "3GB", n_jobs: int | None = -1,
+        self,
+        lam: float = 0.01,
+        sigma: float | None = None,
+        *,
+        kernel: str = "rbf",
+        loss: str = "hinge",
+        lum_gamma: float = 0.5,
+        fit_intercept: bool = True,
+        solver: str = "auto",
+        tol: float = 1e-4,
+        n_components: int | None = None,
+        max_memory: str | float = "3GB",
+        n_jobs: int | None = -1,
         verbose: bool = False,
-    ) -> None:  # fmt: skip
+    ) -> None:
         self.lam = lam
         self.sigma = sigma
         self.kernel = kernel

@@ -138,10 +138,13 @@ def _check_shapes(model: Any) -> None:
     p, k, function, normals = model.schema_.spans[-1].stop, len(model.classes_), model.function_, model.normals_
     terms, functions = p if function.kernel == "linear" else len(function.centres), k if k > 2 else 1
     expected = [
-        (function.centres, (len(function.centres), p)), (function.coef, (terms, functions)),
-        (function.intercept, (functions,)), (normals.prior, (k,)), (normals.mean, (k, p)),
+        (function.centres, (len(function.centres), p)),
+        (function.coef, (terms, functions)),
+        (function.intercept, (functions,)),
+        (normals.prior, (k,)),
+        (normals.mean, (k, p)),
         (normals.precision, (k, p, p)),
         *((array, (p,)) for scaling in (model.scaling_, normals.scaling) for array in vars(scaling).values()),
-    ]  # fmt: skip
+    ]
     if not all(array.shape == shape and array.dtype == float and np.isfinite(array).all() for array, shape in expected):
         raise ValueError("The arrays do not fit together.")

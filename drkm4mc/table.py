@@ -79,8 +79,8 @@ def case_twins(words: list[str]) -> tuple[str, str] | None:
 
 
 def _folded(word: str) -> str:
-    """A word without the differences that come from typing: case, spaces, a full stop, Unicode form."""
-    return unicodedata.normalize("NFKC", word).strip().removesuffix(".").casefold()
+    """A word without the differences that come from typing: case, spaces, a final stop or .0, Unicode form."""
+    return re.sub(r"\.$|(?<=\d)[.,]0$", "", unicodedata.normalize("NFKC", word).strip()).casefold()
 
 
 def _are_dressed_numbers(levels: list[str]) -> bool:

@@ -85,9 +85,14 @@ def _prepare(
 
 
 def _try_sigma(
-    train: WeightedSample, held: WeightedSample, class_weight: np.ndarray, grid: Grid, sigma: float,
-    settings: Settings, criterion: Criterion,
-) -> tuple[np.ndarray, np.ndarray, float]:  # fmt: skip
+    train: WeightedSample,
+    held: WeightedSample,
+    class_weight: np.ndarray,
+    grid: Grid,
+    sigma: float,
+    settings: Settings,
+    criterion: Criterion,
+) -> tuple[np.ndarray, np.ndarray, float]:
     """Held-out values by point, candidate and function; each candidate's error and criterion; the worst gap."""
     with single_threaded_blas():
         weights = np.array([train.shares(floor) for floor in grid.floors]) * class_weight[train.y]
@@ -101,9 +106,16 @@ def _try_sigma(
 
 
 def search(
-    subjects: Subjects, cv: Any, kept: np.ndarray, recipe: Recipe, grid: Grid,
-    settings: Settings, criterion: Criterion, class_weight: np.ndarray, rng: np.random.Generator,
-) -> Search:  # fmt: skip
+    subjects: Subjects,
+    cv: Any,
+    kept: np.ndarray,
+    recipe: Recipe,
+    grid: Grid,
+    settings: Settings,
+    criterion: Criterion,
+    class_weight: np.ndarray,
+    rng: np.random.Generator,
+) -> Search:
     """Score every candidate in `grid`. The result does not depend on `settings.n_jobs`."""
     inner, most_points = _search_settings(settings)
     candidates = len(grid.floors) * len(grid.lams) * (subjects.n_classes if subjects.n_classes > 2 else 1)

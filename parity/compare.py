@@ -28,9 +28,19 @@ def replaying(draws):
 def train(case, outputs, **options):
     imputer = replaying(outputs["draws"]) if case.family == "General" else r.ModelImp1
     return getattr(r, f"trainingMisCov{case.family}")(
-        case.train, case.px, case.kernel, case.method, case.lam, case.sigma, r.ModelPS1, imputer, case.B, "cv",
-        seed=case.seed, **{"r_defects": True, **options},
-    )  # fmt: skip
+        case.train,
+        case.px,
+        case.kernel,
+        case.method,
+        case.lam,
+        case.sigma,
+        r.ModelPS1,
+        imputer,
+        case.B,
+        "cv",
+        seed=case.seed,
+        **{"r_defects": True, **options},
+    )
 
 
 def complete_rows(case):

@@ -34,12 +34,19 @@ def test_cases(name, live):
 @settings(max_examples=40)
 @given(
     st.builds(
-        simulated, st.sampled_from(list(CODES)), st.sampled_from(METHODS), st.sampled_from(KERNELS),
-        lam=st.floats(-3, 1).map(lambda x: 10**x), sigma=st.floats(-2, 1).map(lambda x: 10**x),
-        seed=st.integers(0, 2**31 - 1), n=st.integers(22, 32), px=st.integers(2, 4), pv=st.integers(1, 2),
+        simulated,
+        st.sampled_from(list(CODES)),
+        st.sampled_from(METHODS),
+        st.sampled_from(KERNELS),
+        lam=st.floats(-3, 1).map(lambda x: 10**x),
+        sigma=st.floats(-2, 1).map(lambda x: 10**x),
+        seed=st.integers(0, 2**31 - 1),
+        n=st.integers(22, 32),
+        px=st.integers(2, 4),
+        pv=st.integers(1, 2),
         B=st.integers(1, 2),
     )
-)  # fmt: skip
+)
 def test_generated_tables(live, case):
     assume((case.family, case.method, case.B) != ("General", "DR", 1))  # R stops with an indexing error
     check(case, live.stages(case))

@@ -51,6 +51,18 @@ def test_codes_as_categories(table):
     assert km.load("codes.npz").schema_.levels[2] == ["01", "02", "3+"]
 
 
+def test_codes_match_with_or_without_a_decimal_and_new_ones_are_reported(table, capsys):
+    codes = table.assign(ward=table.ward.map({"east": 1, "north": 2, "süd": 3}))
+    codes.to_csv("floats.csv", index=False)
+    codes.astype({"ward": "Int64"}).to_csv("whole.csv", index=False)
+    codes.assign(ward=9).to_csv("other.csv", index=False)
+    assert run("fit floats.csv --target outcome --drop name --categorical ward --out m.npz --quiet") == 0
+    for name in ("floats", "whole", "other"):
+        assert run(f"predict m.npz {name}.csv --out {name}_out.csv") == 0
+        assert ("240 cells of 'ward'" in capsys.readouterr().err) == (name == "other")
+    pd.testing.assert_frame_equal(pd.read_csv("floats_out.csv"), pd.read_csv("whole_out.csv"))
+
+
 @pytest.mark.parametrize(
     ("edit", "command", "message"),
     [

@@ -41,9 +41,17 @@ def test_dr_solves_the_program_of_appendix_a(solver, name, sigma, lam):
     )
     expected = kernel(name, GRID, Z, sigma) @ appendix_a(kernel(name, Z, Z, sigma), mu, nu, lam)
     fit = km.dr(
-        d.X, d.y, lam=lam, sigma=sigma, kernel=name, propensity=pi, imputer=FixedImputer(), n_imputations=m,
-        solver=solver, **PAPER,
-    )  # fmt: skip
+        d.X,
+        d.y,
+        lam=lam,
+        sigma=sigma,
+        kernel=name,
+        propensity=pi,
+        imputer=FixedImputer(),
+        n_imputations=m,
+        solver=solver,
+        **PAPER,
+    )
     np.testing.assert_allclose(fit.decision_function(GRID), expected, atol=1e-5, rtol=0)
 
 

@@ -60,9 +60,11 @@ def test_conditioning_matches_the_textbook_formula():
     Z[:, 1:][rng.random((40, 4)) < 0.5] = np.nan
     filled, _, spread = gaussian.expectations(Z, mean, np.linalg.inv(covariance), np.ones(40))
     normals = gaussian.ClassNormals(
-        Scaling.linear(np.zeros(5), np.ones(5)), np.array([0.3, 0.7]), np.stack([mean, 0 * mean]),
+        Scaling.linear(np.zeros(5), np.ones(5)),
+        np.array([0.3, 0.7]),
+        np.stack([mean, 0 * mean]),
         np.stack([np.linalg.inv(covariance), np.eye(5)]),
-    )  # fmt: skip
+    )
     total = np.zeros((5, 5))
     for z, row, posterior in zip(Z, filled, normals.posterior(Z), strict=True):
         m, o = np.isnan(z), ~np.isnan(z)

@@ -75,9 +75,13 @@ def test_double_robustness(table, right_propensity, right_imputer):
     X, y, full = table(np.random.default_rng(0))
     right = CompleteRowsImputer() if table is crossing else "normal"
     s = km.augment(
-        X, y, propensity="logit" if right_propensity else DummyClassifier(), min_propensity=0,
-        imputer=right if right_imputer else WrongImputer(), random_state=0,
-    )  # fmt: skip
+        X,
+        y,
+        propensity="logit" if right_propensity else DummyClassifier(),
+        min_propensity=0,
+        imputer=right if right_imputer else WrongImputer(),
+        random_state=0,
+    )
     # Paired with the same rows' errors without gaps, which takes most of the noise out.
     difference = np.bincount(s.subject, s.signed_weight * errors(s.X, s.subject_y)) - errors(full, y)
     z = abs(difference.mean()) / (difference.std() / np.sqrt(N))

@@ -12,6 +12,7 @@ import pandas as pd
 
 from drkm4mc.atomic import check_folder
 from drkm4mc.files.read import TableFile, read_file
+from drkm4mc.table import match_levels
 
 _COUNTER_NAME = re.compile(r"(?i)x(\.\d)?|(.*[ _.])?(id|index|row|no|nr)|#|rownames")
 
@@ -96,6 +97,11 @@ def read_new_file(
     categories = [name for name, levels in zip(schema.names, schema.levels, strict=True) if levels]
     table = read_file(path, [*categories, *ids], args.decimal, args.sheet, [*schema.names, *labels])
     require_columns(table.frame, [*schema.names, *labels], path)
+    for name, levels in zip(schema.names, schema.levels, strict=True):
+        values = table.frame[name].dropna()
+        if levels and len(unseen := values[match_levels(values, levels) < 0]):
+            note = f"{len(unseen)} cells of {name!r} hold a level not seen in training, such as {unseen.iloc[0]!r}"
+            print(f"drkm4mc: {note}; they count as missing", file=sys.stderr)
     return table
 
 

@@ -35,9 +35,17 @@ def _places(frame: pd.DataFrame, columns: Any) -> list[int]:
 
 
 def make_gaps(
-    X: Any, columns: Sequence[Any], rate: float = 0.3, mechanism: str = "mcar", *, y: Any = None,
-    drivers: Sequence[Any] | None = None, strength: float = 2.0, together: bool = True, random_state: Any = None,
-) -> Any:  # fmt: skip
+    X: Any,
+    columns: Sequence[Any],
+    rate: float = 0.3,
+    mechanism: str = "mcar",
+    *,
+    y: Any = None,
+    drivers: Sequence[Any] | None = None,
+    strength: float = 2.0,
+    together: bool = True,
+    random_state: Any = None,
+) -> Any:
     """A copy of a complete table with NaN in some cells of `columns`.
 
     logit P(missing) = α + strength · u, where α gives the expected `rate`.

@@ -155,7 +155,7 @@ def read_file(
                 row_names = pd.Series(labels.astype(str), frame.index)
 
     unnamed = [j for j, name in enumerate(frame.columns) if _UNNAMED.fullmatch(name)]
-    used = [j for j in unnamed if (frame.iloc[:, j].fillna("").astype(str).str.strip() != "").any()]
+    used = [j for j in unnamed if (frame.iloc[:, j].dropna().astype(str).str.strip() != "").any()]
     for j in used:
         if j > unnamed.index(j):
             raise ValueError(f"Column {j + 1} of {path} has values but no name. Name it in the header, or delete it.")

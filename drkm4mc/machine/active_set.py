@@ -67,9 +67,16 @@ def _remove(upper: np.ndarray, half: np.ndarray, k: int) -> None:
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def finish(
-    store: tuple, diagonal: np.ndarray, y: np.ndarray, cost: np.ndarray, dual: np.ndarray, f: np.ndarray,
-    tol: float, room: int, steps: int,
-) -> tuple[float, bool]:  # fmt: skip
+    store: tuple,
+    diagonal: np.ndarray,
+    y: np.ndarray,
+    cost: np.ndarray,
+    dual: np.ndarray,
+    f: np.ndarray,
+    tol: float,
+    room: int,
+    steps: int,
+) -> tuple[float, bool]:
     """Improve `dual` and `f` in place with at most `room` free variables.
 
     Returns the gap, and whether rounding stands in the way of a smaller one.

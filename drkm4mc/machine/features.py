@@ -27,9 +27,17 @@ class Features:
     """
 
     def __init__(
-        self, points: np.ndarray, weight: np.ndarray, kernel: str, sigma: float, intercept: bool, rank: int,
-        keep: bool, n_jobs: int | None = 1, label: str | None = None,
-    ) -> None:  # fmt: skip
+        self,
+        points: np.ndarray,
+        weight: np.ndarray,
+        kernel: str,
+        sigma: float,
+        intercept: bool,
+        rank: int,
+        keep: bool,
+        n_jobs: int | None = 1,
+        label: str | None = None,
+    ) -> None:
         self.points, self.kernel, self.sigma = points, kernel, sigma
         self.intercept, self.n_jobs, self.label = intercept, n_jobs, label
         if kernel == "linear":

@@ -75,9 +75,18 @@ def _respond(
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _line_search(
-    kind: int, gamma: float, y: np.ndarray, cost: np.ndarray, f: np.ndarray, centre: np.ndarray, band: float,
-    change: np.ndarray, cross: float, square: float, descent: float,
-) -> float:  # fmt: skip
+    kind: int,
+    gamma: float,
+    y: np.ndarray,
+    cost: np.ndarray,
+    f: np.ndarray,
+    centre: np.ndarray,
+    band: float,
+    change: np.ndarray,
+    cross: float,
+    square: float,
+    descent: float,
+) -> float:
     """A step length at which the objective's slope along `change` has all but vanished."""
     low, high, length = 0.0, np.inf, 1.0
     for _ in range(60):
@@ -98,9 +107,15 @@ def _line_search(
 
 
 def solve(
-    space: Space, loss: Loss, y: np.ndarray, cost: np.ndarray, tol: float, start: Solution | None = None,
-    band: float = 1.0, report: Report = ignore,
-) -> Solution:  # fmt: skip
+    space: Space,
+    loss: Loss,
+    y: np.ndarray,
+    cost: np.ndarray,
+    tol: float,
+    start: Solution | None = None,
+    band: float = 1.0,
+    report: Report = ignore,
+) -> Solution:
     """Minimise from `start`, whose dual variables are for these costs. Returns the best solution seen."""
     if start is None:
         coef, f, centre = space.combine(np.zeros(len(y))), np.zeros(len(y)), np.zeros(len(y))

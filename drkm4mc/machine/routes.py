@@ -48,10 +48,16 @@ class Settings:
             raise ValueError("solver='quadprog' solves the hinge loss only. Pass loss='hinge' or solver='auto'.")
         rank = estimator.n_components
         return cls(
-            estimator.kernel, loss, check_flag("fit_intercept", estimator.fit_intercept), estimator.solver,
-            check_positive("tol", estimator.tol), None if rank is None else check_count("n_components", rank),
-            check_memory(estimator.max_memory), estimator.n_jobs, "fitting" if estimator.verbose else None,
-        )  # fmt: skip
+            estimator.kernel,
+            loss,
+            check_flag("fit_intercept", estimator.fit_intercept),
+            estimator.solver,
+            check_positive("tol", estimator.tol),
+            None if rank is None else check_count("n_components", rank),
+            check_memory(estimator.max_memory),
+            estimator.n_jobs,
+            "fitting" if estimator.verbose else None,
+        )
 
 
 @dataclass(frozen=True)
@@ -144,9 +150,13 @@ def solve_path(
 
 
 def fit_paths(
-    points: np.ndarray, labels: np.ndarray, weights: np.ndarray, lams: Sequence[float], sigma: float,
+    points: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    lams: Sequence[float],
+    sigma: float,
     settings: Settings,
-) -> Fits:  # fmt: skip
+) -> Fits:
     """Minimise λ‖f‖² + Σ |w| φ(sign(w) y f) for every row w of `weights`, λ, and row y of `labels`.
 
     `lams` must fall. All the problems share one set of kernel values.
@@ -159,9 +169,16 @@ def fit_paths(
     space: Any
     if explicit:
         space = features.Features(
-            points, np.abs(weights).sum(axis=0), settings.kernel, sigma, settings.intercept, route.size,
-            route.keep, settings.n_jobs, settings.label,
-        )  # fmt: skip
+            points,
+            np.abs(weights).sum(axis=0),
+            settings.kernel,
+            sigma,
+            settings.intercept,
+            route.size,
+            route.keep,
+            settings.n_jobs,
+            settings.label,
+        )
     elif route.name == "quadprog":
         space = gram(settings.kernel, points, sigma) + offset
     elif route.name == "dense" and settings.kernel == "linear":

@@ -101,9 +101,17 @@ class KernelRows:
         n = len(points)
         points = (points - points.mean(axis=0)).astype(dtype, order="C")
         return cls(
-            np.empty((capacity, n), dtype), np.full(n, -1), np.full(capacity, -1), np.zeros(capacity, np.int64),
-            points, as_columns(points, dtype), sigma, offset, np.full(n, 1 + offset), n_jobs,
-        )  # fmt: skip
+            np.empty((capacity, n), dtype),
+            np.full(n, -1),
+            np.full(capacity, -1),
+            np.zeros(capacity, np.int64),
+            points,
+            as_columns(points, dtype),
+            sigma,
+            offset,
+            np.full(n, 1 + offset),
+            n_jobs,
+        )
 
     @property
     def store(self) -> tuple:

@@ -65,9 +65,15 @@ def _solve_block(block: np.ndarray, cost: np.ndarray, dual: np.ndarray, margin: 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _descend(
-    store: tuple, diagonal: np.ndarray, y: np.ndarray, cost: np.ndarray,
-    dual: np.ndarray, f: np.ndarray, tol: float, rounds: int,
-) -> float:  # fmt: skip
+    store: tuple,
+    diagonal: np.ndarray,
+    y: np.ndarray,
+    cost: np.ndarray,
+    dual: np.ndarray,
+    f: np.ndarray,
+    tol: float,
+    rounds: int,
+) -> float:
     """Improve `dual` and `f` in place for at most `rounds` working sets; return the relative gap."""
     rows, slot = store[0], store[1]
     score, found, inverse, threshold = np.empty(len(f)), np.empty(len(f), np.int64), 1 / diagonal, 0.0

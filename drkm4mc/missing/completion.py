@@ -31,9 +31,14 @@ def _nodes(k: int) -> np.ndarray:
 
 
 def average_over_gaps(
-    function: Callable[[np.ndarray], np.ndarray], X: np.ndarray, normals: ClassNormals,
-    groups: Sequence[slice], n_jobs: int | None = 1, block_rows: int = 4096, label: str | None = None,
-) -> np.ndarray:  # fmt: skip
+    function: Callable[[np.ndarray], np.ndarray],
+    X: np.ndarray,
+    normals: ClassNormals,
+    groups: Sequence[slice],
+    n_jobs: int | None = 1,
+    block_rows: int = 4096,
+    label: str | None = None,
+) -> np.ndarray:
     """`function` of each complete row, and its conditional mean for each row with gaps.
 
     Nothing is random and no row affects another, so a row gets the same value in any batch.

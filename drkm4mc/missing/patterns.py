@@ -60,9 +60,14 @@ class Subjects:
 
     @classmethod
     def of(
-        cls, X: np.ndarray, y: np.ndarray, n_classes: int, weight: np.ndarray | None = None,
-        propensity: np.ndarray | None = None, groups: tuple[slice, ...] = (),
-    ) -> "Subjects":  # fmt: skip
+        cls,
+        X: np.ndarray,
+        y: np.ndarray,
+        n_classes: int,
+        weight: np.ndarray | None = None,
+        propensity: np.ndarray | None = None,
+        groups: tuple[slice, ...] = (),
+    ) -> "Subjects":
         weight = np.ones(len(X)) if weight is None else weight / weight.mean()
         return cls(X, y, n_classes, weight, Patterns.find(np.isnan(X)), propensity, groups)
 
@@ -72,10 +77,13 @@ class Subjects:
     def take(self, rows: np.ndarray | slice) -> "Subjects":
         """Some of the rows, with the whole table's list of patterns."""
         return replace(
-            self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows],
+            self,
+            X=self.X[rows],
+            y=self.y[rows],
+            weight=self.weight[rows],
             patterns=replace(self.patterns, index=self.patterns.index[rows]),
             propensity=None if self.propensity is None else self.propensity[rows],
-        )  # fmt: skip
+        )
 
     def shuffled_strata(self, rng: np.random.Generator) -> np.ndarray:
         """A random order in which the complete rows, and each class within them and the rest, are together.

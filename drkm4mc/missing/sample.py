@@ -123,9 +123,16 @@ class Nuisance:
                 subject[target], filled = np.repeat(rows + block.start, points.shape[1]), target.stop
         subject, anchor = subject[:filled], anchor[:filled]
         return WeightedSample(
-            self.method, X[:filled], subjects.y[subject], subject, (anchor == 0) | ~subjects.patterns.complete[subject],
-            anchor, Amounts(*np.hstack(amounts)), propensity, subjects.weight,
-        )  # fmt: skip
+            self.method,
+            X[:filled],
+            subjects.y[subject],
+            subject,
+            (anchor == 0) | ~subjects.patterns.complete[subject],
+            anchor,
+            Amounts(*np.hstack(amounts)),
+            propensity,
+            subjects.weight,
+        )
 
     def _draw(self, part: Subjects, X: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
         if self.imputer is None or len(X) == 0:

@@ -64,10 +64,20 @@ def _check_complete_rows(table: Table) -> None:
 
 def _trainer(family: Family) -> Any:
     def train(
-        misCovDat: Any, px: int, kerType: str, kerMethod: str, lambda_: float, sigma: float | None = None,
-        PSFunPath: Any = None, IMPFunPath: Any = None, B: int | None = None, testPurpose: str = "testing", *,
-        seed: int | None = None, r_defects: bool = False,
-    ) -> dict[str, Any]:  # fmt: skip
+        misCovDat: Any,
+        px: int,
+        kerType: str,
+        kerMethod: str,
+        lambda_: float,
+        sigma: float | None = None,
+        PSFunPath: Any = None,
+        IMPFunPath: Any = None,
+        B: int | None = None,
+        testPurpose: str = "testing",
+        *,
+        seed: int | None = None,
+        r_defects: bool = False,
+    ) -> dict[str, Any]:
         check_choice("kerType", kerType, ("RBF", "linear"))
         check_choice("kerMethod", kerMethod, ("CC", "WCC", "DR"))
         check_choice("testPurpose", testPurpose, ("testing", "cv"))
@@ -101,11 +111,19 @@ def _trainer(family: Family) -> Any:
             fitted["MissingCase"], fitted["Y_particalComplete"] = has_v1 * 1.0, table.Y[has_v1]
             fitted["XV_particalComplete"] = table.Z[has_v1, : px + 1]
         return fitted | {
-            "trainSampleSize": len(table.Y), "sigma": sigma, "kerMethod": kerMethod, "kerType": kerType,
-            "PSFunPath": PSFunPath, "IMPFunPath": IMPFunPath, "px": px, "testPurpose": testPurpose,
-            "piHat": np.reshape(weights.chances, (-1, len(table.Y)))[:, table.complete], "r_defects": r_defects,
-            "table": table, "stream": generator,
-        }  # fmt: skip
+            "trainSampleSize": len(table.Y),
+            "sigma": sigma,
+            "kerMethod": kerMethod,
+            "kerType": kerType,
+            "PSFunPath": PSFunPath,
+            "IMPFunPath": IMPFunPath,
+            "px": px,
+            "testPurpose": testPurpose,
+            "piHat": np.reshape(weights.chances, (-1, len(table.Y)))[:, table.complete],
+            "r_defects": r_defects,
+            "table": table,
+            "stream": generator,
+        }
 
     train.__name__ = train.__qualname__ = f"trainingMisCov{family.suffix}"
     train.__doc__ = f"""Train as R's {train.__name__} does, and return its list as a dict.

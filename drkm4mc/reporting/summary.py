@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from drkm4mc.missing.patterns import Patterns
+from drkm4mc.missing.patterns import Patterns, Subjects
+from drkm4mc.missing.sample import WeightedSample
 from drkm4mc.recipe import FEW_COMPLETE_ROWS
+from drkm4mc.tuning import Search
 
 LISTED_PATTERNS = 30
 _PRINTED_PATTERNS = 8
@@ -135,3 +138,38 @@ class Summary:
 
     def __repr__(self) -> str:
         return as_text(self.title, self.lines())
+
+
+def summarise(
+    model: Any, subjects: Subjects, sample: WeightedSample, known: np.ndarray, found: Search | None, route: str
+) -> Summary:
+    """Describe a model that has just been fitted. `known` marks the subjects that have a propensity."""
+    floor, patterns, names = model.min_propensity_, subjects.patterns, model.schema_.encoded_names
+    before, after = sample.propensity[known], sample.floored_propensity(floor or 0)[known]
+    observed = sample.shares(floor or 0)[~sample.imputed]
+    return Summary(
+        method=model.method,
+        rows=len(subjects),
+        complete_rows=len(observed),
+        columns=len(model.schema_.names),
+        class_rows={str(c): int(n) for c, n in zip(model.classes_, np.bincount(subjects.y), strict=True)},
+        structure=patterns.kind,
+        n_patterns=len(patterns.masks),
+        patterns=commonest_patterns(patterns, model.schema_.names, [span.start for span in model.schema_.spans]),
+        kernel=model.kernel,
+        loss=model.loss,
+        lam=model.lam_,
+        sigma=model.sigma_,
+        min_propensity=floor,
+        candidates=len(model.cv_results_.get("lam", [])),
+        search_rows=None if found is None else found.rows,
+        cv_error=None if found is None else float(found.results["error"][found.best]),
+        propensity_range=(float(before.min()), float(before.max())) if known.any() else None,
+        floored_range=(float(after.min()), float(after.max())) if known.any() else None,
+        rows_floored=int(np.sum(after > before * (1 + 1e-9))),
+        effective_size=float(observed.sum() ** 2 / (observed @ observed or 1)),
+        points=len(sample.y),
+        route=route,
+        support=len(model.function_.centres),
+        unskewed=[names[j] for j in np.flatnonzero(model.scaling_.power != 1)],
+    )

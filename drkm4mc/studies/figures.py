@@ -7,9 +7,14 @@ _COLOURS = {"CC": "#d9d9d9", "WCC": "#fdbf6f", "DR": "#a6cee3", "dr_": "#6baed6"
 
 
 def box_plots(
-    replications: pd.DataFrame, marks: pd.DataFrame, panel: str, score: str, title: str, label: str,
+    replications: pd.DataFrame,
+    marks: pd.DataFrame,
+    panel: str,
+    score: str,
+    title: str,
+    label: str,
     mark_label: str = "published mean",
-) -> Figure:  # fmt: skip
+) -> Figure:
     """A panel for each value of the column `panel`, a box for each method, and a diamond for each mark."""
     panels = list(replications.groupby(panel, sort=False))
     figure = Figure(figsize=(1 + 3.6 * len(panels), 4.4), dpi=110, layout="constrained")
@@ -17,9 +22,12 @@ def box_plots(
     for ax, (value, rows) in zip(axes, panels, strict=True):
         scores = {str(method): own.dropna() for method, own in rows.groupby("method", sort=False)[score]}
         boxes = ax.boxplot(
-            list(scores.values()), tick_labels=list(scores), patch_artist=True, medianprops={"color": "black"},
+            list(scores.values()),
+            tick_labels=list(scores),
+            patch_artist=True,
+            medianprops={"color": "black"},
             flierprops={"markersize": 2.5},
-        )  # fmt: skip
+        )
         for method, box in zip(scores, boxes["boxes"], strict=True):
             box.set_facecolor(next((c for start, c in _COLOURS.items() if method.startswith(start)), "#b2df8a"))
         own = marks[marks[panel] == value].set_index("method")[score].reindex(list(scores))
