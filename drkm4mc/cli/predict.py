@@ -52,7 +52,8 @@ def predict(args: Namespace) -> None:
     ids = table.frame[args.id or [name for name in model.id_columns_ if name in table.frame]]
     if ids.empty and table.row_names is not None:
         ids = table.row_names.to_frame("row_name")
-    write_table(ids.join(results, lsuffix="_id"), args.out)
+    ids = ids.rename(columns=lambda name: f"{name}_id" if name in results else name)
+    write_table(ids.join(results), args.out)
     print(f"Wrote {len(results):,} predictions to {args.out}")
 
 
