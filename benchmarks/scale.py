@@ -36,9 +36,14 @@ def table(name, n, seed=0):
     )
 
 
-def error(model, name, transform=lambda X: X, n=50_000):
+def mistakes(model, name, transform=lambda X: X, n=50_000):
+    """100 for each new row that the model gets wrong, and 0 for the rest."""
     _, y, X = table(name, n, seed=999)
-    return 100 * np.mean(model.predict(transform(X)) != y)
+    return 100.0 * (model.predict(transform(X)) != y)
+
+
+def error(model, name, n=50_000):
+    return mistakes(model, name, n=n).mean()
 
 
 def weighted(name, n):
@@ -91,10 +96,11 @@ def peers():
             start = time.perf_counter()
             peer = SVC(gamma=sigma, cache_size=2000).fit(*sample) if n == 5000 else nystroem_svc(sample, sigma)
             other, size = time.perf_counter() - start, 5000 if n == 5000 else 50_000
-            theirs = error(peer, name, scale, size)
+            theirs = mistakes(peer, name, scale, size)
             for loss in losses:
                 ours = km.KernelMachine(lam, sigma, loss=loss, n_components=None if n == 5000 else RANK)
                 own = seconds(partial(ours.fit, *sample), 2 if loss == "quadratic" or n == 5000 else 1)
+                wrong = mistakes(ours, name, scale, size)
                 rows.append(
                     {
                         "Table": name,
@@ -105,7 +111,8 @@ def peers():
                         "Ours, s": f"{own:.2f}",
                         "Peer, s": f"{other:.1f}",
                         "Ratio": f"{other / own:.1f}",
-                        "Errors, %": f"{error(ours, name, scale, size):.2f}, {theirs:.2f}",
+                        "Errors, %": f"{wrong.mean():.2f}, {theirs.mean():.2f}",
+                        "Difference": f"{np.mean(wrong - theirs):+.2f} ± {np.std(wrong - theirs) / size**0.5:.2f}",
                     }
                 )
     show(rows)
