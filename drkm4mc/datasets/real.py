@@ -1,7 +1,7 @@
 """The three UCI data sets of the paper, and the splits and gaps of its Table 3."""
 
 from dataclasses import dataclass
-from importlib.resources import files
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +13,10 @@ from drkm4mc.options import check_choice
 
 def bundled(name: str) -> pd.DataFrame:
     """A CSV file from the package's data folder."""
-    with (files("drkm4mc.data") / f"{name}.csv").open("rb") as file:
-        return pd.read_csv(file)
+    package = Path(__file__).parents[1]
+    # Installing moves data/ into the package. A clone, which shadows the installed copy, has it alongside.
+    folder = package / "data" if (package / "data").is_dir() else package.parent / "data"
+    return pd.read_csv(folder / f"{name}.csv")
 
 
 def _load(name: str, target: str, positive: Any) -> tuple[pd.DataFrame, pd.Series]:
