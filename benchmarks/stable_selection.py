@@ -48,7 +48,7 @@ def paired(values):
 
 
 if __name__ == "__main__":
-    reps, rows = int(sys.argv[1]) if len(sys.argv) > 1 else 100, []
+    reps, rows = int(sys.argv[1]) if len(sys.argv) > 1 else 400, []
     for noise, gaps in SETTINGS:
         found = np.array(Parallel(-1)(delayed(replicate)(noise, gaps, seed) for seed in range(reps)))
         spread = ((found[..., 2:] - found[..., 2:].mean(axis=0)) ** 2).mean(axis=2)
