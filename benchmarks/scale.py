@@ -91,7 +91,7 @@ def errors():
 def peers():
     rows = []
     for name in TABLES:
-        for n, losses in ((5000, ["hinge"]), (100_000, ["quadratic", "hinge"])):
+        for n, losses in ((5000, ["hinge"]), (100_000, ["quadratic", "logistic", "hinge"])):
             sample, scale, sigma, lam = weighted(name, n)
             start = time.perf_counter()
             peer = SVC(gamma=sigma, cache_size=2000).fit(*sample) if n == 5000 else nystroem_svc(sample, sigma)
