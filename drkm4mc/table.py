@@ -34,7 +34,7 @@ def as_frame(X: Any) -> pd.DataFrame:
     return X
 
 
-def _spelling(value: Any) -> str:
+def spelling(value: Any) -> str:
     """A level as text. 2 and 2.0 are the same level: a gap turns a column of whole numbers into floats."""
     return str(int(value) if isinstance(value, float | np.floating) and value.is_integer() else value)
 
@@ -47,7 +47,7 @@ def _distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
         raise TypeError(
             f"Column {column.name!r} holds a list or another container: each argument must be a string or a number."
         ) from error
-    return codes, [_spelling(value) for value in values]
+    return codes, [spelling(value) for value in values]
 
 
 def _numbers(column: pd.Series) -> np.ndarray:
@@ -135,7 +135,7 @@ def _levels(column: pd.Series) -> list[str] | None:
 def match_levels(column: pd.Series, levels: Sequence[Any]) -> np.ndarray:
     """Each cell's place among `levels`, or -1. Letter case counts only where it tells two levels apart."""
     codes, words = _distinct(column)
-    exact = {_spelling(level): i for i, level in enumerate(levels)}
+    exact = {spelling(level): i for i, level in enumerate(levels)}
     loose = {} if case_twins(list(exact)) else {_folded(level): i for level, i in exact.items()}
     return np.array([exact.get(word, loose.get(_folded(word), -1)) for word in words] + [-1])[codes]
 

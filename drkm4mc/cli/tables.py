@@ -12,7 +12,7 @@ import pandas as pd
 
 from drkm4mc.atomic import check_folder
 from drkm4mc.files.read import TableFile, read_file
-from drkm4mc.table import match_levels
+from drkm4mc.table import match_levels, spelling
 
 _COUNTER_NAME = re.compile(r"(?i)x(\.\d)?|(.*[ _.])?(id|index|row|no|nr)|#|rownames")
 
@@ -61,7 +61,7 @@ def _labelled(frame: pd.DataFrame, target: str) -> tuple[pd.DataFrame, pd.Series
                 f"The labels in {target!r} are numbers, but row {words.idxmax()} holds {y[words].iloc[0]!r}. "
                 "Correct that cell."
             )
-        y = y.map(lambda label: f"{label:.15g}" if isinstance(label, float) else label, na_action="ignore")
+        y = y.map(lambda label: spelling(label) if isinstance(label, float) else label, na_action="ignore")
     elif y.dtype.kind == "f" and (y % 1 == 0).all():
         y = y.astype(int)
     return frame[~empty].drop(columns=target), y
