@@ -8,7 +8,7 @@ from sklearn.svm import SVC
 
 import drkm4mc as km
 from drkm4mc.cli.main import main
-from drkm4mc.comparison import STRATEGIES
+from drkm4mc.validation.comparison import STRATEGIES
 
 
 def test_without_gaps_it_is_plain_cross_validation(data):

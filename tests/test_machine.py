@@ -4,9 +4,11 @@ from plain import PAPER, FixedImputer, appendix_a, box_qp, kernel, loss_slope
 from sklearn.exceptions import ConvergenceWarning
 
 import drkm4mc as km
-from drkm4mc.machine import kernels, newton, working_set
+from drkm4mc.machine import arithmetic
+from drkm4mc.machine.kernels import GaussianKernel
 from drkm4mc.machine.losses import make_loss
 from drkm4mc.machine.routes import Settings, fit_paths
+from drkm4mc.machine.solvers import newton, working_set
 
 GRID = np.random.default_rng(1).normal(size=(50, 2))
 
@@ -15,13 +17,13 @@ GRID = np.random.default_rng(1).normal(size=(50, 2))
 @pytest.mark.parametrize("p", [1, 4, 7, 40])
 def test_rbf_values(dtype, rtol, p):
     A, B = np.random.default_rng(p).normal(size=(2, 300, p))
-    ours = kernels.rbf(A, kernels.as_columns(B, dtype), 2 / p)
+    ours = arithmetic.rbf(A, arithmetic.as_columns(B, dtype), 2 / p)
     np.testing.assert_allclose(ours, kernel("rbf", A, B, 2 / p), rtol=rtol, atol=1e-20)
 
 
 def test_rbf_keeps_tiny_values_and_large_features():
     A = 1e9 + np.arange(27.0)[:, None]
-    np.testing.assert_allclose(kernels.gram("rbf", A, 1.0), kernel("rbf", A, A, 1.0), rtol=1e-12)
+    np.testing.assert_allclose(GaussianKernel(1.0).gram(A), kernel("rbf", A, A, 1.0), rtol=1e-12)
 
 
 @pytest.mark.parametrize("solver", ["auto", "quadprog"])
@@ -85,7 +87,9 @@ def test_each_step_of_a_path_is_within_its_gap(tol, data):
     w, lams = s.weight / 200, [10, 1, 0.1, 0.01, 0.001]
 
     def objectives(tol):
-        f = fit_paths(s.X, s.y[None] * 1.0, w[None], lams, 1.0, Settings("rbf", make_loss("hinge"), False, tol=tol))
+        f = fit_paths(
+            s.X, s.y[None] * 1.0, w[None], lams, 1.0, Settings(GaussianKernel(), make_loss("hinge"), False, tol=tol)
+        )
         centres, coef = f.functions.centres, f.functions.coef
         norms = np.sum(coef * (kernel("rbf", centres, centres, 1.0) @ coef), axis=0)
         return lams * norms + w @ np.maximum(0, 1 - s.y[:, None] * (kernel("rbf", s.X, centres, 1.0) @ coef))

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 
 import drkm4mc as km
-from drkm4mc.calibration import fit_slopes, probabilities
+from drkm4mc.tuning.calibration import fit_slopes, probabilities
 
 
 def miscalibration(chance, truth):

@@ -29,7 +29,7 @@ def imports(path):
 @pytest.mark.parametrize("side", ["missing", "machine"])
 def test_the_two_sides_know_nothing_of_each_other(side):
     used = {name for path in (PACKAGE / side).glob("*.py") for name in imports(path)}
-    assert used <= {side, "options", "parallel"}
+    assert used <= {side, "options", "parallel", "constants", "tables"}
 
 
 @pytest.mark.parametrize(

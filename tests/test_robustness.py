@@ -8,8 +8,9 @@ from scipy.special import expit
 from sklearn.dummy import DummyClassifier
 
 import drkm4mc as km
-from drkm4mc.inputs import read_training
-from drkm4mc.recipe import Recipe
+from drkm4mc.missing.methods import DR
+from drkm4mc.missing.recipe import Recipe
+from drkm4mc.tables.labelled import read_training
 
 N = 150_000
 
@@ -112,7 +113,7 @@ def test_the_crossing_construction_gives_the_papers_weights_for_one_block(data):
     subjects = read_training(data.X, data.y)[0]
     as_crossing = replace(subjects, patterns=replace(subjects.patterns, nested=False))
     rng = np.random.default_rng(0)
-    nested, crossing = (Recipe("dr").nuisance(s, rng).sample(s, [0.0], rng) for s in (subjects, as_crossing))
+    nested, crossing = (Recipe(DR).nuisance(s, rng).sample(s, [0.0], rng) for s in (subjects, as_crossing))
     pi, R = nested.propensity[nested.subject], subjects.patterns.complete[nested.subject]
     for floor in (0, 0.3):
         floored = np.maximum(pi, floor)

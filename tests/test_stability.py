@@ -4,7 +4,7 @@ from sklearn.linear_model import LogisticRegression
 
 import drkm4mc as km
 from drkm4mc import stability
-from drkm4mc.recipe import streams
+from drkm4mc.missing.recipe import streams
 
 
 def sample(n, seed):

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from drkm4mc.atomic import replacing
 from drkm4mc.cli.tables import add_training_options, check_destination, read_training_file
-from drkm4mc.comparison import STRATEGIES, compare
+from drkm4mc.files.atomic import replacing
 from drkm4mc.files.write import check_output, write_table
 from drkm4mc.reporting.page import png
+from drkm4mc.validation.comparison import STRATEGIES, compare
 
 
 def register(commands: Any) -> None:

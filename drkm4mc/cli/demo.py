@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from drkm4mc.datasets.real import DESIGNS, paper_split
-from drkm4mc.functions import cc, dr, wcc
+from drkm4mc.estimators.functions import cc, dr, wcc
 from drkm4mc.options import check_count
 
 

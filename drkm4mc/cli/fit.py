@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from drkm4mc.cli.tables import add_training_options, check_destination, read_training_file
-from drkm4mc.estimators import ESTIMATORS
+from drkm4mc.estimators.classifiers import ESTIMATORS
 from drkm4mc.files.read import SUFFIXES
 from drkm4mc.machine.kernels import KERNELS
 from drkm4mc.machine.losses import LOSSES

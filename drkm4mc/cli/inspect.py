@@ -5,13 +5,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from drkm4mc.atomic import replacing
 from drkm4mc.cli.tables import add_training_options, check_destination, read_training_file, require_columns
+from drkm4mc.estimators.functions import dr, load
+from drkm4mc.files.atomic import replacing
 from drkm4mc.files.read import SUFFIXES, read_file
-from drkm4mc.functions import dr, load
+from drkm4mc.model.summary import as_text, describe_gaps
 from drkm4mc.reporting.page import Plots, plots_of, render
 from drkm4mc.reporting.plots import plot_patterns
-from drkm4mc.reporting.summary import as_text, describe_gaps
 
 
 def register(commands: Any) -> None:

@@ -14,8 +14,8 @@ from drkm4mc.cli.tables import (
     read_test_file,
     require_columns,
 )
+from drkm4mc.estimators.functions import load
 from drkm4mc.files.write import check_output, write_table
-from drkm4mc.functions import load
 
 
 def register(commands: Any) -> None:

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from drkm4mc.atomic import check_folder
+from drkm4mc.files.atomic import check_folder
 from drkm4mc.files.read import TableFile, read_file
-from drkm4mc.table import match_levels, spelling
+from drkm4mc.tables.schema import match_levels, spelling
 
 _COUNTER_NAME = re.compile(r"(?i)x(\.\d)?|(.*[ _.])?(id|index|row|no|nr)|#|rownames")
 

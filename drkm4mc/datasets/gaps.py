@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import expit
 
-from drkm4mc.inputs import check_labels, find_classes
 from drkm4mc.missing.scaling import Scaling
 from drkm4mc.options import check_choice, check_fraction
-from drkm4mc.table import Schema, as_frame
+from drkm4mc.tables.labelled import check_labels, find_classes
+from drkm4mc.tables.schema import Schema, as_frame
 
 MECHANISMS = ("mcar", "mar", "mnar")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from drkm4mc.atomic import check_folder, replacing
+from drkm4mc.files.atomic import check_folder, replacing
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 _FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from drkm4mc.machine.kernels import Expansion, as_columns, fill_rbf, gram
+from drkm4mc.machine.arithmetic import as_columns, fill_rbf
+from drkm4mc.machine.kernels import Expansion, Kernel
 from drkm4mc.machine.landmarks import choose_landmarks
 from drkm4mc.parallel import blocks, in_threads
 
@@ -30,21 +31,20 @@ class Features:
         self,
         points: np.ndarray,
         weight: np.ndarray,
-        kernel: str,
-        sigma: float,
+        kernel: Kernel,
         intercept: bool,
         rank: int,
         keep: bool,
         n_jobs: int | None = 1,
         label: str | None = None,
     ) -> None:
-        self.points, self.kernel, self.sigma = points, kernel, sigma
+        self.points, self.kernel = points, kernel
         self.intercept, self.n_jobs, self.label = intercept, n_jobs, label
-        if kernel == "linear":
+        if kernel.is_linear:
             self.landmarks, self.width = points[:0].copy(), points.shape[1]
             self.whiten = np.eye(self.width + intercept)
         else:
-            chosen, whiten = choose_landmarks(lambda some: gram("rbf", points[some], sigma), weight, rank, 1e-7)
+            chosen, whiten = choose_landmarks(lambda some: kernel.gram(points[some]), weight, rank, 1e-7)
             self.landmarks, self.width = points[chosen], len(chosen)
             self.whiten = np.eye(self.width + intercept)
             self.whiten[: self.width, : self.width] = whiten
@@ -58,10 +58,10 @@ class Features:
     def _compute(self, index: slice | np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         points = np.require(self.points[index], float, ["C", "W"])
         out = np.empty((len(points), len(self.whiten))) if out is None else out
-        if self.kernel == "linear":
+        if self.kernel.is_linear:
             out[:, : self.width] = points
         else:
-            fill_rbf(points, self.columns, self.sigma, 0.0, out, np.arange(len(points)))
+            fill_rbf(points, self.columns, self.kernel.sigma, 0.0, out, np.arange(len(points)))
         out[:, self.width :] = 1
         return out
 
@@ -111,7 +111,7 @@ class Features:
 
     def expansion(self, coef: np.ndarray) -> Expansion:
         raw = self.whiten @ coef
-        return Expansion(self.kernel, self.sigma, self.landmarks, raw[: self.width], raw[self.width :].sum(axis=0))
+        return Expansion(self.kernel, self.landmarks, raw[: self.width], raw[self.width :].sum(axis=0))
 
 
 def least_squares_path(features: Features, labels: np.ndarray, weight: np.ndarray, lams: Sequence[float]) -> np.ndarray:

@@ -1,152 +1,111 @@
-"""Kernel values, and functions written as a sum of kernels."""
+"""The Gaussian and the linear kernel, and functions written as a sum of either."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
-from numba import njit, types
-from numba.extending import intrinsic
+from numpy.typing import DTypeLike
 
+from drkm4mc.constants import KERNEL_BLOCK_CELLS, KERNEL_TASK_CELLS
+from drkm4mc.machine.arithmetic import as_columns, rbf
+from drkm4mc.options import check_choice
 from drkm4mc.parallel import blocks, in_threads
 
-KERNELS = ("rbf", "linear")
-BLOCK_CELLS = 2**18  # kernel values computed at a time: they stay in the processor's cache
-TASK_CELLS = 2**23  # kernel values given to a thread at a time
 
-# No reassociation: a value must not depend on where in a block its row stands.
-_FAST = {"contract", "nnan", "nsz"}
+@dataclass(frozen=True)
+class GaussianKernel:
+    """exp(-σ‖x - x′‖²). A function is a sum of kernels at some centres."""
 
+    sigma: float = 1.0
 
-@intrinsic
-def _float_from_bits(_: Any, bits: Any) -> Any:
-    result = types.float32 if bits.bitwidth == 32 else types.float64
+    name: ClassVar[str] = "rbf"
+    is_linear: ClassVar[bool] = False
 
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(result))
+    def with_sigma(self, sigma: float) -> Self:
+        return replace(self, sigma=float(sigma))
 
-    return result(bits), generate
+    def gram(self, points: np.ndarray) -> np.ndarray:
+        """The kernel matrix, shape (n_points, n_points), in double precision."""
+        return rbf(points, as_columns(points), self.sigma)
 
+    def condense(self, points: np.ndarray, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The centres and coefficients that a function needs, from a coefficient on every point."""
+        used = coef.any(axis=1)
+        return points[used], coef[used]
 
-# The C library's exp cannot be vectorised. These write exp(x) = 2^k exp(r), |r| <= log(2)/2, and sum the
-# series of exp(r) to the precision of the type.
-@njit(inline="always", fastmath=_FAST)
-def _exp32(x: Any) -> Any:
-    single = np.float32
-    x = max(x, single(-50.0))  # keeps later products clear of slow subnormal numbers
-    k = np.floor(x * single(1.4426950408889634) + single(0.5))
-    r = x - k * single(0.693359375) + k * single(2.12194440e-4)
-    tail = single(1 / 24) + r * (single(1 / 120) + r * single(1 / 720))
-    series = single(1) + r * (single(1) + r * (single(1 / 2) + r * (single(1 / 6) + r * tail)))
-    return series * _float_from_bits(np.int32((np.int32(k) + np.int32(127)) << np.int32(23)))
+    def combine(
+        self, X: np.ndarray, centres: np.ndarray, coef: np.ndarray, n_jobs: int | None, dtype: DTypeLike
+    ) -> np.ndarray:
+        """Σ coef[j] k(x, centres[j]) for each row x, shape (n_rows, n_functions)."""
+        columns = as_columns(centres, dtype)
+        coef = coef.astype(dtype, copy=False)
+        n_centres = max(1, len(coef))
+        rows_per_block = max(16, KERNEL_BLOCK_CELLS // n_centres)
+        values = np.empty((len(X), coef.shape[1]))
 
+        def evaluate(task: slice) -> None:
+            for block in blocks(task.stop - task.start, rows_per_block):
+                values[task][block] = rbf(X[task][block], columns, self.sigma) @ coef
 
-@njit(inline="always", fastmath=_FAST)
-def _exp64(x: Any) -> Any:
-    z = max(x, -700.0)
-    k = np.floor(z * 1.4426950408889634 + 0.5)
-    r = z - k * 0.693147180369123816490 - k * 1.90821492927058770002e-10
-    s = r * r
-    even = 1 / 720 + s * (1 / 40320 + s * (1 / 3628800 + s * (1 / 479001600)))
-    odd = 1 / 5040 + s * (1 / 362880 + s * (1 / 39916800))
-    series = 1 + (r + s * ((1 / 2 + s * (1 / 24 + s * even)) + r * (1 / 6 + s * (1 / 120 + s * odd))))
-    value = series * _float_from_bits((np.int64(np.int32(k)) + 1023) << 52)
-    return value if x > -700.0 else 0.0
+        list(in_threads(evaluate, blocks(len(X), KERNEL_TASK_CELLS // n_centres), n_jobs))
+        return values
 
 
-@njit(cache=True, nogil=True, fastmath=_FAST)
-def fill_rbf(
-    points: np.ndarray, columns: np.ndarray, sigma: float, offset: float, out: np.ndarray, targets: np.ndarray
-) -> None:
-    """Set out[targets[i], j] = exp(-sigma |points[i] - columns[:, j]|²) + offset.
+@dataclass(frozen=True)
+class LinearKernel:
+    """xᵀx′. A function needs no centres: its coefficients are the columns' slopes."""
 
-    Distances come from differences rather than from a matrix product, which would lose them to
-    cancellation when features are large.
-    """
-    p, width = columns.shape
-    step = max(256, 8192 // (p + 2) // 32 * 32)
-    squares = np.empty(step, out.dtype)
-    for start in range(0, width, step):
-        stop = min(start + step, width)
-        size = stop - start
-        for i in range(len(points)):
-            x = points[i]
-            for j in range(size):
-                squares[j] = 0
-            for k in range(0, p - 3, 4):
-                c0, c1 = columns[k, start:stop], columns[k + 1, start:stop]
-                c2, c3 = columns[k + 2, start:stop], columns[k + 3, start:stop]
-                x0, x1, x2, x3 = x[k], x[k + 1], x[k + 2], x[k + 3]
-                for j in range(size):
-                    d0, d1, d2, d3 = c0[j] - x0, c1[j] - x1, c2[j] - x2, c3[j] - x3
-                    squares[j] = squares[j] + d0 * d0 + d1 * d1 + d2 * d2 + d3 * d3
-            for k in range(p - p % 4, p):
-                c0, x0 = columns[k, start:stop], x[k]
-                for j in range(size):
-                    d0 = c0[j] - x0
-                    squares[j] += d0 * d0
-            row = out[targets[i], start:stop]
-            if out.itemsize == 4:
-                rate, shift = np.float32(-sigma), np.float32(offset)
-                for j in range(size):
-                    row[j] = _exp32(rate * np.float32(squares[j])) + shift
-            else:
-                for j in range(size):
-                    row[j] = _exp64(-sigma * squares[j]) + offset
+    name: ClassVar[str] = "linear"
+    is_linear: ClassVar[bool] = True
+    sigma: ClassVar[None] = None
+
+    def with_sigma(self, sigma: float) -> Self:
+        return self
+
+    def gram(self, points: np.ndarray) -> np.ndarray:
+        return points @ points.T
+
+    def condense(self, points: np.ndarray, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return points[:0].copy(), points.T @ coef
+
+    def combine(
+        self, X: np.ndarray, centres: np.ndarray, coef: np.ndarray, n_jobs: int | None, dtype: DTypeLike
+    ) -> np.ndarray:
+        return X @ coef
 
 
-def as_columns(points: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
-    """The layout in which `rbf` takes its second set of points."""
-    return np.array(points.T, dtype=dtype, order="C")
+Kernel = GaussianKernel | LinearKernel
+KERNELS: dict[str, Kernel] = {kernel.name: kernel for kernel in (GaussianKernel(), LinearKernel())}
 
 
-def rbf(points: np.ndarray, columns: np.ndarray, sigma: float, offset: float = 0.0) -> np.ndarray:
-    """The Gaussian kernel between `points` and `as_columns(others)`, in the precision of the latter."""
-    out = np.empty((len(points), columns.shape[1]), columns.dtype)
-    points = np.require(points, columns.dtype, ["C", "W"])
-    fill_rbf(points, columns, float(sigma), float(offset), out, np.arange(len(points)))
-    return out
-
-
-def gram(kernel: str, points: np.ndarray, sigma: float) -> np.ndarray:
-    """The whole kernel matrix in double precision."""
-    return points @ points.T if kernel == "linear" else rbf(points, as_columns(points), sigma)
+def make_kernel(name: str, sigma: float = 1.0) -> Kernel:
+    check_choice("kernel", name, KERNELS)
+    return KERNELS[name].with_sigma(sigma)
 
 
 @dataclass(frozen=True)
 class Expansion:
-    """Functions f(x) = intercept + Σ coef[j] k(x, centres[j]), one for each column of `coef`.
+    """Functions f(x) = intercept + Σ coef[j] k(x, centres[j]).
 
-    With the linear kernel there are no centres, and `coef` holds the slopes.
+    Attributes
+    ----------
+    centres : ndarray of shape (n_centres, n_columns)
+        Empty with the linear kernel.
+    coef : ndarray of shape (n_centres, n_functions), or (n_columns, n_functions) with the linear kernel
+    intercept : ndarray of shape (n_functions,)
     """
 
-    kernel: str
-    sigma: float
+    kernel: Kernel
     centres: np.ndarray
     coef: np.ndarray
     intercept: np.ndarray
 
     @classmethod
-    def from_points(
-        cls, kernel: str, sigma: float, points: np.ndarray, coef: np.ndarray, offset: float = 0.0
-    ) -> "Expansion":
+    def from_points(cls, kernel: Kernel, points: np.ndarray, coef: np.ndarray, offset: float = 0.0) -> Self:
         """From coefficients on every point, for the kernel plus the constant `offset`."""
-        intercept = offset * coef.sum(axis=0)
-        if kernel == "linear":
-            return cls(kernel, sigma, points[:0].copy(), points.T @ coef, intercept)
-        used = coef.any(axis=1)
-        return cls(kernel, sigma, points[used], coef[used], intercept)
+        centres, kept_coef = kernel.condense(points, coef)
+        return cls(kernel, centres, kept_coef, intercept=offset * coef.sum(axis=0))
 
-    def __call__(self, X: np.ndarray, n_jobs: int | None = 1, dtype: Any = np.float64) -> np.ndarray:
-        if self.kernel == "linear":
-            return X @ self.coef + self.intercept
-        columns, coef = as_columns(self.centres, dtype), self.coef.astype(dtype, copy=False)
-        width = max(1, len(coef))
-        out = np.empty((len(X), coef.shape[1]))
-
-        def evaluate(task: slice) -> None:
-            for part in blocks(task.stop - task.start, max(16, BLOCK_CELLS // width)):
-                out[task][part] = rbf(X[task][part], columns, self.sigma) @ coef
-
-        list(in_threads(evaluate, blocks(len(X), TASK_CELLS // width), n_jobs))
-        out += self.intercept
-        return out
+    def __call__(self, X: np.ndarray, n_jobs: int | None = 1, dtype: DTypeLike = np.float64) -> np.ndarray:
+        """The values at each row, shape (n_rows, n_functions)."""
+        return self.kernel.combine(X, self.centres, self.coef, n_jobs, dtype) + self.intercept

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from drkm4mc.machine import features, newton, working_set
-from drkm4mc.machine.kernels import KERNELS, Expansion, gram
+from drkm4mc.machine import features
+from drkm4mc.machine.kernels import Expansion, Kernel, make_kernel
 from drkm4mc.machine.losses import HINGE, QUADRATIC, Loss, flip_negative, make_loss
-from drkm4mc.machine.reference import solve_with_quadprog
-from drkm4mc.machine.rows import BATCH, WORKSPACE, KernelRows
+from drkm4mc.machine.solvers import newton, working_set
+from drkm4mc.machine.solvers.reference import solve_with_quadprog
+from drkm4mc.machine.solvers.rows import BATCH, WORKSPACE, KernelRows
 from drkm4mc.options import check_budget, check_choice, check_count, check_flag, check_memory, check_positive
 from drkm4mc.parallel import gap_meter
 
@@ -28,7 +29,7 @@ _LEAST_RANK = 50
 class Settings:
     """Everything about a kernel machine but λ and σ."""
 
-    kernel: str
+    kernel: Kernel
     loss: Loss
     intercept: bool = True
     solver: str = "auto"
@@ -39,24 +40,35 @@ class Settings:
     label: str | None = None
 
     @classmethod
-    def of(cls, estimator: Any) -> "Settings":
-        """Check and gather an estimator's options."""
-        check_choice("kernel", estimator.kernel, KERNELS)
-        check_choice("solver", estimator.solver, SOLVERS)
-        loss = make_loss(estimator.loss, estimator.lum_gamma)
-        if estimator.solver == "quadprog" and loss.kind != HINGE:
+    def checked(
+        cls,
+        *,
+        kernel: str,
+        loss: str,
+        lum_gamma: float,
+        fit_intercept: bool,
+        solver: str,
+        tol: float,
+        n_components: int | None,
+        max_memory: str | float,
+        n_jobs: int | None,
+        verbose: bool,
+    ) -> "Settings":
+        """From a user's options, refusing any that is wrong."""
+        check_choice("solver", solver, SOLVERS)
+        margin_loss = make_loss(loss, lum_gamma)
+        if solver == "quadprog" and margin_loss.kind != HINGE:
             raise ValueError("solver='quadprog' solves the hinge loss only. Pass loss='hinge' or solver='auto'.")
-        rank = estimator.n_components
         return cls(
-            estimator.kernel,
-            loss,
-            check_flag("fit_intercept", estimator.fit_intercept),
-            estimator.solver,
-            check_positive("tol", estimator.tol),
-            None if rank is None else check_count("n_components", rank),
-            check_memory(estimator.max_memory),
-            estimator.n_jobs,
-            "fitting" if estimator.verbose else None,
+            kernel=make_kernel(kernel),
+            loss=margin_loss,
+            intercept=check_flag("fit_intercept", fit_intercept),
+            solver=solver,
+            tol=check_positive("tol", tol),
+            rank=None if n_components is None else check_count("n_components", n_components),
+            memory=check_memory(max_memory),
+            n_jobs=n_jobs,
+            label="fitting" if verbose else None,
         )
 
 
@@ -97,7 +109,7 @@ def plan(n: int, p: int, settings: Settings, problems: int = 1, itemsize: int = 
                 "Use solver='auto'."
             )
         route = Route("quadprog", n, 64.0 * n * n)
-    elif settings.kernel == "linear" and solver != "dense":
+    elif settings.kernel.is_linear and solver != "dense":
         route = feature_route("linear", p + 1)
     elif solver in ("dense", "cached"):
         route = dense if solver == "dense" else cached
@@ -162,8 +174,9 @@ def fit_paths(
     `lams` must fall. All the problems share one set of kernel values.
     """
     n, p = points.shape
+    kernel = settings.kernel.with_sigma(sigma)
     loss, tol, offset, sigma = settings.loss, settings.tol, float(settings.intercept), float(sigma)
-    dtype = _precision(points, weights, lams[-1], sigma, tol) if settings.kernel == "rbf" else np.float64
+    dtype = _precision(points, weights, lams[-1], sigma, tol) if not kernel.is_linear else np.float64
     route = plan(n, p, settings, len(weights) * len(lams) * len(labels), np.dtype(dtype).itemsize)
     explicit = route.name in ("linear", "nystroem")
     space: Any
@@ -171,8 +184,7 @@ def fit_paths(
         space = features.Features(
             points,
             np.abs(weights).sum(axis=0),
-            settings.kernel,
-            sigma,
+            kernel,
             settings.intercept,
             route.size,
             route.keep,
@@ -180,9 +192,9 @@ def fit_paths(
             settings.label,
         )
     elif route.name == "quadprog":
-        space = gram(settings.kernel, points, sigma) + offset
-    elif route.name == "dense" and settings.kernel == "linear":
-        space = KernelRows.from_matrix(gram("linear", points, sigma) + offset)
+        space = kernel.gram(points) + offset
+    elif route.name == "dense" and settings.kernel.is_linear:
+        space = KernelRows.from_matrix(kernel.gram(points) + offset)
     elif route.name == "dense":
         space = KernelRows.stored(points, sigma, offset, dtype, settings.n_jobs)
     else:
@@ -207,7 +219,7 @@ def fit_paths(
     columns = coef.reshape(-1, coef.shape[-1]).T
     if explicit:
         return Fits(space.expansion(columns), gap, route)
-    return Fits(Expansion.from_points(settings.kernel, sigma, points, columns, offset), gap, route, dtype)
+    return Fits(Expansion.from_points(kernel, points, columns, offset), gap, route, dtype)
 
 
 def _precision(points: np.ndarray, weights: np.ndarray, lam: float, sigma: float, tol: float) -> Any:

@@ -1,18 +1,17 @@
 """Averaging a function over what a row's gaps might hold, without knowing its class."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.special import ndtri
 
+from drkm4mc.constants import COMPLETION_BLOCK_CELLS, COMPLETION_NODES, NEGLIGIBLE_CLASS_CHANCE
 from drkm4mc.missing.gaussian import ClassNormals
 from drkm4mc.missing.imputers import to_valid_levels
 from drkm4mc.parallel import blocks, in_threads
-
-NODES = 16  # per class
-_NEGLIGIBLE = 1e-4  # a class less likely than this for a row is not visited
-_BLOCK_CELLS = 2**19
 
 
 @cache
@@ -22,19 +21,59 @@ def _nodes(k: int) -> np.ndarray:
     They come in mirrored pairs, and start as normal quantiles with signs from a Hadamard matrix. Each
     eight rows are then made exactly uncorrelated, so the average is exact for a cubic in up to eight gaps.
     """
-    half = NODES // 2
-    sizes, pair = ndtri((half + np.arange(half) + 0.5) / NODES), np.arange(half)
+    half = COMPLETION_NODES // 2
+    sizes, pair = ndtri((half + np.arange(half) + 0.5) / COMPLETION_NODES), np.arange(half)
     signs = (-1.0) ** np.bitwise_count(pair[:, None] & pair)
     eights = [np.roll(signs, b, axis=0) * sizes[(pair * (1 + 2 * b) + 3 * pair[:, None]) % half] for b in range(4)]
     nodes = np.resize(np.vstack([np.linalg.qr(rows.T)[0].T for rows in eights]), (k, half)) * np.sqrt(half)
     return np.hstack([nodes, -nodes])
 
 
+class Completed(NamedTuple):
+    """Some rows' completions, all equally likely, and the share of each row's average that they make up.
+
+    Attributes
+    ----------
+    rows : ndarray of shape (n_some,)
+    share : ndarray of shape (n_some,)
+    points : ndarray of shape (n_some, n_nodes, n_columns)
+    """
+
+    rows: np.ndarray
+    share: np.ndarray
+    points: np.ndarray
+
+
+class Completion(Protocol):
+    """A model of what a row's gaps might hold when its class is unknown."""
+
+    def completions(self, X: np.ndarray) -> Iterator[Completed]:
+        """Fixed completions of rows with gaps. Each row's shares sum to 1, and no row affects another."""
+
+
+@dataclass(frozen=True)
+class NormalCompletion:
+    """Completes a row under each class's normal model, in proportion to that class's chance."""
+
+    normals: ClassNormals
+    groups: Sequence[slice] = ()
+
+    def completions(self, X: np.ndarray) -> Iterator[Completed]:
+        chances = self.normals.posterior(X)
+        chances[chances < NEGLIGIBLE_CLASS_CHANCE] = 0
+        for label in np.flatnonzero(chances.any(axis=0)):
+            rows = np.flatnonzero(chances[:, label])
+            gaps = np.isnan(X[rows])
+            place_in_row = np.cumsum(gaps, axis=1) - 1
+            noise = _nodes(X.shape[1])[place_in_row[gaps]]
+            points = to_valid_levels(self.normals.complete(X[rows], label, noise), self.groups)
+            yield Completed(rows, chances[rows, label] / chances[rows].sum(axis=1), points)
+
+
 def average_over_gaps(
     function: Callable[[np.ndarray], np.ndarray],
     X: np.ndarray,
-    normals: ClassNormals,
-    groups: Sequence[slice],
+    completion: Completion,
     n_jobs: int | None = 1,
     block_rows: int = 4096,
     label: str | None = None,
@@ -43,25 +82,20 @@ def average_over_gaps(
 
     Nothing is random and no row affects another, so a row gets the same value in any batch.
     """
+    n_columns = X.shape[1]
 
     def evaluate(block: slice) -> np.ndarray:
         rows = X[block]
-        incomplete = np.isnan(rows).any(axis=1)
-        direct = function(rows[~incomplete])
-        out = np.zeros((len(rows), direct.shape[1]))
-        out[~incomplete] = direct
-        if incomplete.any():
-            chances = np.zeros((len(rows), len(normals.prior)))
-            chances[incomplete] = normals.posterior(rows[incomplete])
-            chances[chances < _NEGLIGIBLE] = 0
-            for code in np.flatnonzero(chances.any(axis=0)):
-                some = np.flatnonzero(chances[:, code])
-                gaps = np.isnan(rows[some])
-                noise = _nodes(X.shape[1])[(np.cumsum(gaps, axis=1) - 1)[gaps]]
-                points = to_valid_levels(normals.complete(rows[some], code, noise), groups)
-                values = function(points.reshape(-1, X.shape[1])).reshape(len(some), NODES, -1)
-                out[some] += (chances[some, code] / chances[some].sum(axis=1))[:, None] * values.mean(axis=1)
-        return out
+        has_gaps = np.isnan(rows).any(axis=1)
+        direct = function(rows[~has_gaps])
+        averages = np.zeros((len(rows), direct.shape[1]))
+        averages[~has_gaps] = direct
+        incomplete = np.flatnonzero(has_gaps)
+        if len(incomplete):
+            for some, share, points in completion.completions(rows[incomplete]):
+                values = function(points.reshape(-1, n_columns)).reshape(*points.shape[:2], -1)
+                averages[incomplete[some]] += share[:, None] * values.mean(axis=1)
+        return averages
 
-    size = min(block_rows, _BLOCK_CELLS // X.shape[1])
+    size = min(block_rows, COMPLETION_BLOCK_CELLS // n_columns)
     return np.concatenate(list(in_threads(evaluate, blocks(len(X), size), n_jobs, label)))

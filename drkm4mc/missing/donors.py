@@ -7,8 +7,8 @@ from sklearn.base import BaseEstimator
 from sklearn.ensemble import RandomForestRegressor
 
 from drkm4mc.missing.normal import NormalImputer
-from drkm4mc.missing.propensity import class_columns
 from drkm4mc.options import check_count
+from drkm4mc.tables.classes import class_columns
 
 
 class _Donors:

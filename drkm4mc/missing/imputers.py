@@ -16,6 +16,12 @@ from drkm4mc.options import check_choice
 IMPUTERS = {"normal": NormalImputer, "regression": RegressionImputer, "donors": DonorImputer, "em": EMImputer}
 
 
+class Drawer(Protocol):
+    """Whatever can fill gaps given the class: a fitted imputer, or a fitted model's own description of the rows."""
+
+    def draw(self, X: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray: ...
+
+
 @runtime_checkable
 class Imputer(Protocol):
     """A model of the missing columns given the observed ones and the class.
@@ -44,7 +50,7 @@ def fit_imputer(imputer: Any, subjects: Subjects, seed: int) -> Imputer:
 
 
 def draw_valid(
-    imputer: Imputer, X: np.ndarray, y: np.ndarray, m: int, groups: Sequence[slice], rng: np.random.Generator
+    imputer: Drawer, X: np.ndarray, y: np.ndarray, m: int, groups: Sequence[slice], rng: np.random.Generator
 ) -> np.ndarray:
     """An imputer's draws, checked, with observed cells untouched and categories valid."""
     drawn = np.asarray(imputer.draw(X.copy(), y, m, rng), dtype=float)

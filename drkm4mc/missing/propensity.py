@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from drkm4mc.options import check_choice
+from drkm4mc.tables.classes import class_columns
 
 LINKS = ("logit", "probit")
 MAX_PRODUCTS = 300
@@ -20,12 +21,6 @@ def check_propensity(model: Any) -> None:
     if not (hasattr(model, "fit") and hasattr(model, "predict_proba")):
         also = "a scikit-learn classifier with predict_proba (known values go to fit(X, y, propensity=...))"
         check_choice("propensity", model, LINKS, also)
-
-
-def class_columns(y: np.ndarray, n_classes: int) -> np.ndarray:
-    """One column of ±1 for two classes; one for each class if there are more."""
-    signs = np.where(y[:, None] == np.arange(n_classes), 1.0, -1.0)
-    return signs[:, 1:] if n_classes == 2 else signs
 
 
 def predictors(Z: np.ndarray, y: np.ndarray, n_classes: int) -> np.ndarray:

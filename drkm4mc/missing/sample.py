@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from drkm4mc.missing.corrections import LEAST_PROPENSITY, Amounts, Crossing, Nested
-from drkm4mc.missing.imputers import Imputer, draw_valid, fit_imputer
+from drkm4mc.missing.imputers import Drawer, draw_valid, fit_imputer
+from drkm4mc.missing.methods import Method
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.scaling import Scaling
 from drkm4mc.parallel import blocks, with_progress
 
-METHODS = ("cc", "wcc", "dr")
 _BLOCK_CELLS = 2**21
 
 
@@ -25,7 +25,7 @@ class WeightedSample:
     `propensity` and `subject_weight` are by subject; the rest is by point.
     """
 
-    method: str
+    method: Method
     X: np.ndarray
     y: np.ndarray
     subject: np.ndarray
@@ -37,9 +37,9 @@ class WeightedSample:
 
     def weights(self, floor: float) -> np.ndarray:
         """Signed weights, before `subject_weight`. A subject's doubly robust weights sum to 1."""
-        if self.method == "cc":
+        if not self.method.uses_propensity:
             return np.full(len(self.y), self.subject_weight.sum() / (self.subject_weight[self.subject].sum() or 1))
-        if self.method == "wcc":
+        if not self.method.uses_imputer:
             return 1 / np.maximum(self.propensity[self.subject], floor)
         copies, lost = self.anchor == 0, self.corrections.at(floor)
         gained = np.bincount(self.subject[copies], lost, len(self.propensity))
@@ -50,7 +50,7 @@ class WeightedSample:
     def floored_propensity(self, floor: float) -> np.ndarray:
         """Each subject's propensity after the floor: for a complete row, one over its point's weight."""
         after = np.maximum(self.propensity, floor)
-        if self.method == "dr":
+        if self.method.uses_imputer:
             after[self.subject[~self.imputed]] = 1 / self.weights(floor)[~self.imputed]
         return after
 
@@ -77,23 +77,23 @@ class Nuisance:
 
     def __init__(
         self,
-        method: str,
+        method: Method,
         subjects: Subjects,
         propensity: Any,
         imputer: Any,
         m: int,
         rng: np.random.Generator,
-        fitted: Imputer | None = None,
+        fitted: Drawer | None = None,
     ) -> None:
         self.method, self.m = method, m
         subjects, seed = rows_for_models(subjects, rng), int(rng.integers(2**31))
-        self.imputer: Imputer | None = None
+        self.imputer: Drawer | None = None
         self.response: Nested | Crossing | None = None
-        if method != "cc" and len(subjects.patterns.masks):
-            if method == "dr" or subjects.propensity is None:
+        if method.uses_propensity and len(subjects.patterns.masks):
+            if method.uses_imputer or subjects.propensity is None:
                 construction = Nested if subjects.patterns.nested else Crossing
                 self.response = construction(subjects, propensity, Scaling.fit(subjects.X, subjects.weight), seed)
-            if method == "dr":
+            if method.uses_imputer:
                 self.imputer = fitted or fit_imputer(imputer, subjects, seed)
 
     def sample(
@@ -103,7 +103,7 @@ class Nuisance:
         size, p = most_points(subjects, 0 if self.imputer is None else self.m), subjects.X.shape[1]
         X, subject, anchor = np.empty((size, p)), np.empty(size, np.intp), np.empty(size)
         propensity, amounts, filled = np.ones(len(subjects)), [np.empty((3, 0))], 0
-        if self.method == "wcc" and subjects.propensity is not None:
+        if self.method.uses_propensity and not self.method.uses_imputer and subjects.propensity is not None:
             propensity = np.maximum(subjects.propensity, LEAST_PROPENSITY)
         parts = blocks(len(subjects), _BLOCK_CELLS // (self.m * p + 200))
         for block in with_progress(iter(parts), len(parts), label):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from drkm4mc.options import check_count
-from drkm4mc.table import Schema, as_frame
+from drkm4mc.tables.schema import Schema, as_frame
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def base_copy_weights(weight: np.ndarray, y: np.ndarray, complete: np.ndarray, B
 
 def complete_case_criterion(sample: WeightedSample, values: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """R's risk for CC and WCC."""
-    weight = sample.weights(0) if sample.method == "wcc" else np.ones(len(sample.y))
+    weight = sample.weights(0) if sample.method.uses_propensity else np.ones(len(sample.y))
     return weight @ misplaced_hinge(2.0 * sample.y[:, None] - 1, values[..., 0]) / max(1, len(weight))
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from drkm4mc.machine.kernels import Expansion
-from drkm4mc.missing.completion import average_over_gaps
+from drkm4mc.machine.kernels import Expansion, make_kernel
+from drkm4mc.missing.completion import NormalCompletion, average_over_gaps
 from drkm4mc.missing.normal import fit_normals
 from drkm4mc.options import check_choice
 from drkm4mc.parallel import single_threaded_blas
@@ -21,7 +21,8 @@ def _function(trainRes: dict[str, Any]) -> Expansion:
         points, coef = trainRes["Zful"], trainRes["hatAlphaDR"]
     else:
         points, coef = trainRes["ZCC"], trainRes["YCC"] * trainRes[f"hatAlpha{trainRes['kerMethod']}"]
-    return Expansion.from_points(trainRes["kerType"].lower(), trainRes["sigma"], points, coef[:, None])
+    kernel = make_kernel(trainRes["kerType"].lower(), trainRes["sigma"])
+    return Expansion.from_points(kernel, points, coef[:, None])
 
 
 def _read(trainRes: dict[str, Any], testData: Any, need_labels: bool) -> Table:
@@ -46,7 +47,7 @@ def decisionValues(trainRes: dict[str, Any], testData: Any) -> np.ndarray:
     with single_threaded_blas():
         if not np.isnan(Z).any():
             return function(Z)[:, 0]
-        return average_over_gaps(function, Z, fit_normals(train.observed, (train.Y > 0) * 1, 2), ())[:, 0]
+        return average_over_gaps(function, Z, NormalCompletion(fit_normals(train.observed, (train.Y > 0) * 1, 2)))[:, 0]
 
 
 def _cv_risk(trainRes: dict[str, Any], table: Table) -> float:

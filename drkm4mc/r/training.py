@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from drkm4mc.machine.kernels import gram
+from drkm4mc.machine.kernels import Kernel, make_kernel
 from drkm4mc.machine.routes import warn_if_unconverged
-from drkm4mc.machine.working_set import solve_matrix
+from drkm4mc.machine.solvers.working_set import solve_matrix
 from drkm4mc.options import check_choice, check_count, check_flag, check_positive
 from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.r.layout import BASE, GENERAL, NESTED, Family, Table, as_in_r, read_table
@@ -35,7 +35,7 @@ def _solve(K: np.ndarray, y: np.ndarray, bounds: np.ndarray, ridge: float) -> tu
     return dual, float(solution.coef @ solution.f / 2 - dual.sum())
 
 
-def _doubly_robust(closures: Closures, weights: Weights, kernel: str, sigma: float, lam: float) -> dict[str, Any]:
+def _doubly_robust(closures: Closures, weights: Weights, kernel: Kernel, lam: float) -> dict[str, Any]:
     table, n = closures.train, len(closures.train.Y)
     _check_size(2 * (n + closures.B * sum(int(group.rows.sum()) for group in weights.copies)))
     copies, rows, weight = closures.draw(table, weights.copies)
@@ -46,7 +46,7 @@ def _doubly_robust(closures: Closures, weights: Weights, kernel: str, sigma: flo
     used = np.concatenate([read, np.ones(len(copies), bool)])
     signed = np.concatenate([weights.observed * table.Y, weight * table.Y[rows]])[used]
     bounds = np.maximum(np.concatenate([signed, -signed]), 0) / (2 * n * lam) + WIDENING
-    K = np.tile(gram(kernel, Zful[used], sigma), (2, 2))
+    K = np.tile(kernel.gram(Zful[used]), (2, 2))
     dual, objective = _solve(K, np.repeat([1.0, -1.0], len(signed)), bounds, RIDGE)
     alpha = np.zeros(len(Zful))
     alpha[used] = dual[: len(signed)] - dual[len(signed) :]
@@ -81,8 +81,8 @@ def _trainer(family: Family) -> Any:
         check_choice("kerType", kerType, ("RBF", "linear"))
         check_choice("kerMethod", kerMethod, ("CC", "WCC", "DR"))
         check_choice("testPurpose", testPurpose, ("testing", "cv"))
-        lam, kernel = check_positive("lambda_", lambda_), kerType.lower()
-        width = check_positive("sigma", sigma) if kerType == "RBF" else 1.0
+        lam = check_positive("lambda_", lambda_)
+        kernel = make_kernel(kerType.lower(), check_positive("sigma", sigma) if kerType == "RBF" else 1.0)
         if kerMethod != "CC":
             check_function("PSFunPath", PSFunPath, "ModelPS1", "(R, X, Y)")
         if kerMethod == "DR":
@@ -96,12 +96,12 @@ def _trainer(family: Family) -> Any:
         with single_threaded_blas(), drawing_from(generator):
             weights = closures.weights(table, kerMethod)
             if kerMethod == "DR":
-                fitted = _doubly_robust(closures, weights, kernel, width, lam)
+                fitted = _doubly_robust(closures, weights, kernel, lam)
             else:
                 _check_size(len(YCC))
                 ridge = RIDGE if kerMethod == "CC" or family == BASE else 0.0
                 bounds = weights.observed[table.complete] / (2 * len(YCC) * lam)
-                dual, objective = _solve(gram(kernel, ZCC, width), YCC, bounds, ridge)
+                dual, objective = _solve(kernel.gram(ZCC), YCC, bounds, ridge)
                 fitted = {f"hatAlpha{kerMethod}": dual, "objective": objective}
         fitted |= {"ZCC": ZCC, "YCC": YCC, **table.indicator_columns(), "X": as_in_r(table.Z[:, :px]), "Y": table.Y}
         if family != BASE:

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from drkm4mc.inputs import read_features, read_labelled
-from drkm4mc.machine.classes import winners
 from drkm4mc.missing.patterns import Patterns
+from drkm4mc.model.summary import commonest_patterns
 from drkm4mc.options import check_choice
-from drkm4mc.reporting.summary import commonest_patterns
-from drkm4mc.table import as_frame
+from drkm4mc.tables.classes import winners
+from drkm4mc.tables.labelled import read_features, read_labelled
+from drkm4mc.tables.schema import as_frame
 
 _MOST_COLUMNS, _MOST_POINTS = 40, 3000
 

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from drkm4mc.estimators import GapClassifier
-from drkm4mc.inputs import read_labelled
-from drkm4mc.machine import newton
-from drkm4mc.machine.classes import signs
+from drkm4mc.estimators.classifiers import GapClassifier
 from drkm4mc.machine.features import Features
 from drkm4mc.machine.losses import flip_negative
 from drkm4mc.machine.routes import Settings, warn_if_unconverged
+from drkm4mc.machine.solvers import newton
+from drkm4mc.missing.recipe import scaled_sample, streams
 from drkm4mc.options import check_count, check_fraction
 from drkm4mc.parallel import single_threaded_blas
-from drkm4mc.recipe import scaled_sample, streams
 from drkm4mc.stability.instability import dbi
+from drkm4mc.tables.classes import signs
+from drkm4mc.tables.labelled import read_labelled
 
 
 @dataclass(frozen=True)
@@ -53,14 +53,18 @@ def perturb(
     fit = clone(estimator).set_params(random_state=seed).fit(X, y)
     if len(fit.classes_) > 2:
         raise ValueError(f"A decision boundary needs two classes, and y has {len(fit.classes_)}. Take two at a time.")
-    subjects, settings, floor = read_labelled(fit, X, y), Settings.of(fit), fit.min_propensity_ or 0.0
+    subjects, settings, floor = (
+        read_labelled(fit, X, y),
+        Settings.checked(**{name: getattr(fit, name) for name in Settings.checked.__annotations__ if name != "return"}),
+        fit.min_propensity_ or 0.0,
+    )
     rng, draws = streams(seed)  # the first stream redraws the very sample that the fit was trained on
     n, theta = len(subjects), np.append(fit.function_.intercept, fit.function_.coef)
     with single_threaded_blas():
         sample = scaled_sample(fit.recipe().nuisance(subjects, rng), fit.scaling_, subjects, [floor], rng)
         shares, labels = sample.shares(floor), signs(sample.y, 2)[0]
         flipped, weight = flip_negative(labels, shares)
-        space = Features(sample.X, weight, "linear", 1.0, settings.intercept, 0, keep=True)
+        space = Features(sample.X, weight, settings.kernel, settings.intercept, 0, keep=True)
         cost = weight / (2 * fit.lam_)
         base = newton.solve(space, settings.loss, flipped, cost, settings.tol)
         training_error = shares @ ((base.f >= 0) != (labels > 0)) / shares.sum()

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from drkm4mc.estimators import ESTIMATORS, GapClassifier
+from drkm4mc.estimators.classifiers import ESTIMATORS, GapClassifier
+from drkm4mc.missing.recipe import streams
 from drkm4mc.options import check_choice
-from drkm4mc.recipe import streams
 from drkm4mc.stability.perturbation import Perturbation, difference_interval, perturb
 
 

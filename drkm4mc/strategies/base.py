@@ -4,13 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from drkm4mc.base import DecisionClassifier
-from drkm4mc.estimators import CompleteCaseClassifier
-from drkm4mc.inputs import read_training
+from drkm4mc.estimators.base import DecisionClassifier
+from drkm4mc.estimators.classifiers import CompleteCaseClassifier
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.propensity import seeded_clone
+from drkm4mc.missing.recipe import streams
 from drkm4mc.parallel import single_threaded_blas
-from drkm4mc.recipe import streams
+from drkm4mc.tables.labelled import read_training
 
 
 class Strategy(DecisionClassifier):

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from drkm4mc.grid import grid_values
-from drkm4mc.machine import working_set
-from drkm4mc.machine.classes import signs
 from drkm4mc.machine.kernels import KERNELS
 from drkm4mc.machine.routes import warn_if_unconverged
-from drkm4mc.machine.rows import KernelRows
+from drkm4mc.machine.solvers import working_set
+from drkm4mc.machine.solvers.rows import KernelRows
 from drkm4mc.missing.gaussian import ClassNormals, expectations
 from drkm4mc.missing.normal import fit_normals
 from drkm4mc.missing.patterns import Patterns, Subjects
 from drkm4mc.options import check_choice, check_positive, check_rows
 from drkm4mc.parallel import blocks
 from drkm4mc.strategies.searching import Path, Searching
+from drkm4mc.tables.classes import signs
+from drkm4mc.tuning.grid import grid_values
 
 MAX_ROWS = 5_000
 _MAX_CELLS = 10**8  # in the patterns' covariance matrices

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from drkm4mc.machine.classes import signs
+from drkm4mc.machine.kernels import LinearKernel
 from drkm4mc.machine.losses import make_loss
 from drkm4mc.machine.routes import Settings, fit_paths, warn_if_unconverged
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.scaling import Scaling
 from drkm4mc.options import check_count, check_positive
 from drkm4mc.strategies.searching import Path, Searching
+from drkm4mc.tables.classes import signs
 
 LEAST_SCALE = 0.05
 
@@ -53,7 +54,10 @@ class GeometricMarginClassifier(Searching):
 
     def _path(self, subjects: Subjects, lams: Sequence[float], sigma: float | None) -> Path:
         scaling, n = Scaling.fit(subjects.X), len(subjects)
-        Z, settings = scaling(subjects.X), Settings("linear", make_loss("hinge"), tol=check_positive("tol", self.tol))
+        Z, settings = (
+            scaling(subjects.X),
+            Settings(LinearKernel(), make_loss("hinge"), tol=check_positive("tol", self.tol)),
+        )
 
         def solve(y: np.ndarray, lam: float) -> np.ndarray:
             scales = np.ones((n, 1))

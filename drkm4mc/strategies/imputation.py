@@ -5,15 +5,15 @@ from typing import Any, Self
 import numpy as np
 from sklearn.impute import KNNImputer
 
-from drkm4mc.base import require_complete
-from drkm4mc.missing.completion import average_over_gaps
+from drkm4mc.estimators.base import require_complete
+from drkm4mc.missing.completion import NormalCompletion, average_over_gaps
 from drkm4mc.missing.imputers import check_imputer, draw_valid, fit_imputer
 from drkm4mc.missing.normal import fit_normals
 from drkm4mc.missing.patterns import Subjects
-from drkm4mc.missing.propensity import class_columns
 from drkm4mc.missing.scaling import Scaling
 from drkm4mc.options import check_count, check_rows
 from drkm4mc.strategies.base import Wrapping, values_of
+from drkm4mc.tables.classes import class_columns
 
 MAX_KNN_ROWS = 20_000  # the search for neighbours is quadratic
 
@@ -102,7 +102,7 @@ class MultipleImputationClassifier(Wrapping):
         def pooled(points: np.ndarray) -> np.ndarray:
             return np.mean([values_of(estimator, points) for estimator in self.estimators_], axis=0)
 
-        return average_over_gaps(pooled, X, self.normals_, self.schema_.groups)
+        return average_over_gaps(pooled, X, NormalCompletion(self.normals_, self.schema_.groups))
 
 
 class OracleClassifier(Wrapping):

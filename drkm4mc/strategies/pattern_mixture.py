@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from drkm4mc.machine.classes import signs
 from drkm4mc.missing.patterns import Patterns, Subjects
 from drkm4mc.options import check_count
 from drkm4mc.strategies.base import Wrapping, values_of
+from drkm4mc.tables.classes import signs
 
 MAX_PATTERNS = 300
 

@@ -10,14 +10,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from drkm4mc.machine.classes import signs
-from drkm4mc.missing.completion import average_over_gaps
+from drkm4mc.missing.completion import NormalCompletion, average_over_gaps
 from drkm4mc.missing.gaussian import ClassNormals
 from drkm4mc.missing.normal import fit_normals
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.options import check_fraction, check_positive, check_rows
 from drkm4mc.strategies.expected_kernel import Moments
 from drkm4mc.strategies.searching import Path, Searching
+from drkm4mc.tables.classes import signs
 
 MAX_ROWS = 10_000
 
@@ -83,7 +83,7 @@ class _Function:
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         return (
-            np.tensordot(average_over_gaps(self.normals.scaling, X, self.normals, ()), self.coef[:-1], 1)
+            np.tensordot(average_over_gaps(self.normals.scaling, X, NormalCompletion(self.normals)), self.coef[:-1], 1)
             + self.coef[-1]
         )
 

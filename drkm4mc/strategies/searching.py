@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from drkm4mc.criteria import brier
-from drkm4mc.grid import grid_values
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.options import check_positive
 from drkm4mc.strategies.base import Strategy
-from drkm4mc.tuning import make_splits
+from drkm4mc.tuning.grid import grid_values
+from drkm4mc.tuning.search import make_splits
 
 Path = Callable[[np.ndarray], np.ndarray]  # from encoded rows to values by row, λ and function
 

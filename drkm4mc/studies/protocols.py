@@ -7,7 +7,11 @@ import numpy as np
 from scipy.special import expit, ndtr
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from drkm4mc.estimators import CompleteCaseClassifier, DoublyRobustClassifier, WeightedCompleteCaseClassifier
+from drkm4mc.estimators.classifiers import (
+    CompleteCaseClassifier,
+    DoublyRobustClassifier,
+    WeightedCompleteCaseClassifier,
+)
 from drkm4mc.missing.normal import RegressionImputer
 from drkm4mc.missing.propensity import binary_regression
 from drkm4mc.r.risks import complete_case_criterion, doubly_robust_criterion

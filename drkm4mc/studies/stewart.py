@@ -12,7 +12,7 @@ import pandas as pd
 from drkm4mc import strategies
 from drkm4mc.datasets.real import bundled
 from drkm4mc.datasets.stewart import chained_gaps, first_column_gaps, logistic_boundary, two_normals
-from drkm4mc.estimators import ESTIMATORS, CompleteCaseClassifier
+from drkm4mc.estimators.classifiers import ESTIMATORS, CompleteCaseClassifier
 from drkm4mc.studies.figures import box_plots
 from drkm4mc.studies.runner import Cell, seed_for
 from drkm4mc.studies.tables import failures, write_tables

@@ -8,7 +8,7 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from drkm4mc.missing.patterns import Subjects
-from drkm4mc.table import Schema, as_frame, case_twins, match_levels
+from drkm4mc.tables.schema import Schema, as_frame, case_twins, match_levels
 
 MAX_CLASSES = 50
 

@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from drkm4mc.atomic import replacing
-from drkm4mc.machine.kernels import Expansion
+from drkm4mc.files.atomic import replacing
+from drkm4mc.machine.kernels import Expansion, make_kernel
 from drkm4mc.missing.gaussian import ClassNormals
 from drkm4mc.missing.scaling import Scaling
-from drkm4mc.reporting.summary import Summary
-from drkm4mc.table import Schema
+from drkm4mc.model.summary import Summary
+from drkm4mc.tables.schema import Schema
 
 FORMAT = 1
 _NAME = "drkm4mc model"
@@ -55,7 +55,7 @@ def write_model(model: Any, path: str | os.PathLike[str]) -> None:
         "named_columns": hasattr(model, "feature_names_in_"),
         "schema": asdict(model.schema_),
         "summary": asdict(model.summary_),
-        "function": {"kernel": function.kernel, "sigma": function.sigma},
+        "function": {"kernel": function.kernel.name, "sigma": function.kernel.sigma or 1.0},
     }
     groups = {
         "fit": {name: getattr(model, name) for name in _ARRAYS if hasattr(model, name)},
@@ -127,7 +127,10 @@ def _rebuild(header: dict[str, Any], arrays: dict[str, np.ndarray], estimators: 
     summary |= {key: summary[key] and tuple(summary[key]) for key in ("propensity_range", "floored_range")}
     summary["patterns"] = [tuple(pattern) for pattern in summary["patterns"]]
     model.summary_ = Summary(**summary)
-    model.function_, model.scaling_ = Expansion(**header["function"], **group("function")), Scaling(**group("scaling"))
+    model.function_, model.scaling_ = (
+        Expansion(make_kernel(header["function"]["kernel"], header["function"]["sigma"]), **group("function")),
+        Scaling(**group("scaling")),
+    )
     model.normals_ = ClassNormals(Scaling(**group("normals_scaling")), **group("normals"))
     _check_shapes(model)
     return model
@@ -136,7 +139,7 @@ def _rebuild(header: dict[str, Any], arrays: dict[str, np.ndarray], estimators: 
 def _check_shapes(model: Any) -> None:
     """Compiled code trusts these shapes, so a file must not get past here with others."""
     p, k, function, normals = model.schema_.spans[-1].stop, len(model.classes_), model.function_, model.normals_
-    terms, functions = p if function.kernel == "linear" else len(function.centres), k if k > 2 else 1
+    terms, functions = p if function.kernel.is_linear else len(function.centres), k if k > 2 else 1
     expected = [
         (function.centres, (len(function.centres), p)),
         (function.coef, (terms, functions)),

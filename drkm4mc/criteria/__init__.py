@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from drkm4mc.machine.classes import margins, winners
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.sample import WeightedSample
 from drkm4mc.options import check_choice
+from drkm4mc.tables.classes import margins, winners
 
 Criterion = Callable[[WeightedSample, np.ndarray, np.ndarray], np.ndarray]
 

@@ -9,8 +9,8 @@ from scipy.special import ndtri
 from drkm4mc.missing.gaussian import ClassNormals
 from drkm4mc.missing.normal import NormalImputer
 from drkm4mc.missing.patterns import Subjects
+from drkm4mc.missing.recipe import Recipe
 from drkm4mc.missing.sample import WeightedSample
-from drkm4mc.recipe import Recipe
 
 
 @dataclass(frozen=True, repr=False)

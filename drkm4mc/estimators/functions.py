@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from drkm4mc.estimators import (
+from drkm4mc.estimators.classifiers import (
     ESTIMATORS,
     CompleteCaseClassifier,
     DoublyRobustClassifier,
     GapClassifier,
     WeightedCompleteCaseClassifier,
 )
-from drkm4mc.inputs import read_training
+from drkm4mc.files.model_file import read_model
+from drkm4mc.missing.methods import method_named
+from drkm4mc.missing.recipe import Recipe, streams
 from drkm4mc.options import check_budget, check_fraction, check_memory
 from drkm4mc.parallel import single_threaded_blas
-from drkm4mc.recipe import Recipe, streams
-from drkm4mc.storage import read_model
+from drkm4mc.tables.labelled import read_training
 
 
 def _split_propensity(propensity: Any) -> tuple[Any, Any]:
@@ -108,7 +109,10 @@ def augment(
     Cross-validation on it must keep each `subject` in one fold.
     """
     model, known = _split_propensity(propensity)
-    recipe, floor = (Recipe(method, model, imputer, n_imputations), check_fraction("min_propensity", min_propensity))
+    recipe, floor = (
+        Recipe(method_named(method), model, imputer, n_imputations),
+        check_fraction("min_propensity", min_propensity),
+    )
     subjects, schema, classes, kept = read_training(X, y, sample_weight, known)
     recipe.check(subjects, classes)
     check_budget("The weighted sample", recipe.memory(subjects), check_memory(max_memory), "use fewer rows")

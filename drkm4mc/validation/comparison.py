@@ -12,16 +12,17 @@ from joblib import Parallel, delayed
 from scipy.special import ndtri
 
 from drkm4mc import strategies
-from drkm4mc.estimators import ESTIMATORS
-from drkm4mc.evaluation import mean_and_standard_error, subject_errors
-from drkm4mc.grid import judging_floor
-from drkm4mc.inputs import read_training
+from drkm4mc.assessment.evaluation import mean_and_standard_error, subject_errors
+from drkm4mc.estimators.classifiers import ESTIMATORS
+from drkm4mc.missing.methods import DR
 from drkm4mc.missing.propensity import seeded_clone
+from drkm4mc.missing.recipe import Recipe, streams
 from drkm4mc.options import check_choice, check_fraction
 from drkm4mc.parallel import single_threaded_blas, with_progress
-from drkm4mc.recipe import Recipe, streams
 from drkm4mc.reporting.plots import literal, new_axes
-from drkm4mc.tuning import make_splits
+from drkm4mc.tables.labelled import read_training
+from drkm4mc.tuning.grid import judging_floor
+from drkm4mc.tuning.search import make_splits
 
 STRATEGIES: dict[str, Any] = {
     **ESTIMATORS,
@@ -126,7 +127,7 @@ def compare(
     entries, z = _entries(estimators, strategies), ndtri((1 + check_fraction("level", level)) / 2)
     subjects, schema, classes, kept = read_training(X, y)
     decode = schema.decode if isinstance(X, pd.DataFrame) or schema.groups else np.asarray
-    rng, recipe, folds = streams(random_state)[0], Recipe("dr"), []
+    rng, recipe, folds = streams(random_state)[0], Recipe(DR), []
     splits = make_splits(cv, subjects, kept, rng)
     if np.bincount(np.concatenate([held for _, held in splits])).max() > 1:
         raise ValueError("cv holds some rows out twice, which would make the intervals too narrow. Use plain folds.")

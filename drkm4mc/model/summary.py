@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from drkm4mc.missing.patterns import Patterns, Subjects
+from drkm4mc.missing.recipe import FEW_COMPLETE_ROWS
 from drkm4mc.missing.sample import WeightedSample
-from drkm4mc.recipe import FEW_COMPLETE_ROWS
-from drkm4mc.tuning import Search
+from drkm4mc.tuning.search import Search
 
 LISTED_PATTERNS = 30
 _PRINTED_PATTERNS = 8

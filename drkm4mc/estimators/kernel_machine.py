@@ -4,12 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from drkm4mc.base import DecisionClassifier, require_complete
-from drkm4mc.inputs import read_training
-from drkm4mc.machine.classes import signs
+from drkm4mc.estimators.base import DecisionClassifier, require_complete
 from drkm4mc.machine.routes import Settings, fit_paths, warn_if_unconverged
 from drkm4mc.options import check_positive
 from drkm4mc.parallel import single_threaded_blas
+from drkm4mc.tables.classes import signs
+from drkm4mc.tables.labelled import read_training
 
 
 class KernelMachine(DecisionClassifier):
@@ -78,7 +78,12 @@ class KernelMachine(DecisionClassifier):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        settings, lam = Settings.of(self), check_positive("lam", self.lam)
+        settings, lam = (
+            Settings.checked(
+                **{name: getattr(self, name) for name in Settings.checked.__annotations__ if name != "return"}
+            ),
+            check_positive("lam", self.lam),
+        )
         rows, schema, classes, _ = read_training(X, y, sample_weight, estimator=self)
         require_complete(rows.X, schema, "KernelMachine")
         share = rows.weight / len(rows)

@@ -7,7 +7,7 @@ coordinate steps are slow at: the last digits, and any progress at all when λ i
 import numpy as np
 from numba import njit
 
-from drkm4mc.machine.rows import BATCH, add_rows, fetch
+from drkm4mc.machine.solvers.rows import BATCH, add_rows, fetch
 
 _RELEASED = 8  # variables freed at a time
 

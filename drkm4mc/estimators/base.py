@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from drkm4mc.inputs import read_features
-from drkm4mc.machine.classes import squeeze, winners
 from drkm4mc.parallel import single_threaded_blas
-from drkm4mc.table import Schema
+from drkm4mc.tables.classes import squeeze, winners
+from drkm4mc.tables.labelled import read_features
+from drkm4mc.tables.schema import Schema
 
 
 class DecisionClassifier(ClassifierMixin, BaseEstimator):

@@ -9,8 +9,8 @@ import numpy as np
 from drkm4mc.machine.losses import QUADRATIC
 from drkm4mc.machine.routes import Settings
 from drkm4mc.missing.patterns import Subjects
+from drkm4mc.missing.recipe import Recipe
 from drkm4mc.options import check_fraction, check_positive
-from drkm4mc.recipe import Recipe
 
 FLOORS = (1.0, 0.3, 0.1, 0.02)
 _LAM_STEPS = 10 ** np.arange(1.5, -1.6, -0.5)
@@ -54,11 +54,11 @@ class Grid:
         variance: float,
     ) -> "Grid":
         """`variance` is the sum of the columns' variances as the kernel sees them."""
-        rows = len(subjects) if recipe.method == "dr" else int(subjects.patterns.complete.sum())
+        rows = len(subjects) if recipe.method.uses_imputer else int(subjects.patterns.complete.sum())
         usual_lam = usual_sigma = usual_floor = None
         if lam is None:
             usual_lam = (2 if settings.loss.kind == QUADRATIC else 0.7) / rows
-            usual_lam *= variance if settings.kernel == "linear" else 1
+            usual_lam *= variance if settings.kernel.is_linear else 1
             lam = usual_lam * _LAM_STEPS
         if sigma is None:
             usual_sigma = 0.6 / variance
@@ -69,9 +69,9 @@ class Grid:
             grid_values("sigma", sigma, check_positive, False),
             grid_values("min_propensity", floor, check_fraction, True),
         )
-        if settings.kernel == "linear":
+        if settings.kernel.is_linear:
             usual_sigma, sigmas = None, (1.0,)
-        if recipe.method == "cc" or subjects.patterns.complete.all():
+        if not recipe.method.uses_propensity or subjects.patterns.complete.all():
             usual_floor, floors = None, (0.0,)
         elif not subjects.patterns.complete.any():
             floors = (1.0,)

@@ -8,7 +8,9 @@ from numba import njit
 from scipy.linalg import cho_factor, cho_solve, lu_factor, lu_solve
 from scipy.sparse.linalg import LinearOperator, cg
 
-from drkm4mc.machine.kernels import TASK_CELLS, Expansion, as_columns, fill_rbf, rbf
+from drkm4mc.constants import KERNEL_TASK_CELLS
+from drkm4mc.machine.arithmetic import as_columns, fill_rbf, rbf
+from drkm4mc.machine.kernels import Expansion, GaussianKernel
 from drkm4mc.machine.landmarks import choose_landmarks
 from drkm4mc.parallel import blocks, in_threads
 
@@ -91,7 +93,7 @@ class KernelRows:
         def fill(part: slice) -> None:
             fill_rbf(points[part], columns, sigma, offset, matrix, index[part])
 
-        list(in_threads(fill, blocks(n, 2 * TASK_CELLS // n), n_jobs))
+        list(in_threads(fill, blocks(n, 2 * KERNEL_TASK_CELLS // n), n_jobs))
         return cls.from_matrix(matrix)
 
     @classmethod
@@ -125,7 +127,9 @@ class KernelRows:
         present, absent = used[self.slot[used] >= 0], used[self.slot[used] < 0]
         add_rows(self.rows, self.slot[present], coef[present], f)
         if len(absent):
-            rest = Expansion.from_points("rbf", self.sigma, self.points[absent], coef[absent, None], self.offset)
+            rest = Expansion.from_points(
+                GaussianKernel(self.sigma), self.points[absent], coef[absent, None], self.offset
+            )
             f += rest(self.points, self.n_jobs, self.rows.dtype)[:, 0]
         return f
 

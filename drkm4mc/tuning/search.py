@@ -14,15 +14,15 @@ from joblib import Parallel, delayed, effective_n_jobs
 from sklearn.model_selection import check_cv
 
 from drkm4mc.criteria import Criterion, error_rate
-from drkm4mc.grid import Grid
-from drkm4mc.machine.classes import signs
 from drkm4mc.machine.losses import QUADRATIC
 from drkm4mc.machine.routes import MAX_QUADPROG_POINTS, Settings, fit_paths, plan, warn_if_unconverged
 from drkm4mc.missing.patterns import Subjects
+from drkm4mc.missing.recipe import Recipe, scaled_sample
 from drkm4mc.missing.sample import WeightedSample
 from drkm4mc.options import check_count
 from drkm4mc.parallel import single_threaded_blas, with_progress
-from drkm4mc.recipe import Recipe, scaled_sample
+from drkm4mc.tables.classes import signs
+from drkm4mc.tuning.grid import Grid
 
 SEARCH_TOL = 1e-3  # ranking candidates needs less precision than the final fit
 SEARCH_RANK = 150  # Nyström features in a search with the quadratic loss
@@ -63,7 +63,7 @@ def _search_settings(settings: Settings) -> tuple[Settings, int]:
     settings = replace(settings, tol=max(settings.tol, SEARCH_TOL), n_jobs=1, label=None)
     if settings.solver == "quadprog":
         return settings, MAX_QUADPROG_POINTS
-    if settings.kernel == "linear":
+    if settings.kernel.is_linear:
         return settings, MAX_LOW_RANK_POINTS
     if settings.loss.kind == QUADRATIC and settings.solver in ("auto", "nystroem"):
         return replace(settings, rank=min(settings.rank or SEARCH_RANK, 2 * SEARCH_RANK)), MAX_LOW_RANK_POINTS

@@ -10,24 +10,25 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from drkm4mc.base import DecisionClassifier
-from drkm4mc.calibration import fit_slopes, probabilities
+from drkm4mc.assessment.evaluation import ErrorEstimate, estimate_error
 from drkm4mc.criteria import make_criterion
-from drkm4mc.evaluation import ErrorEstimate, estimate_error
-from drkm4mc.grid import Grid
-from drkm4mc.inputs import read_labelled, read_training
-from drkm4mc.machine.classes import signs, winners
+from drkm4mc.estimators.base import DecisionClassifier
+from drkm4mc.files.model_file import write_model
 from drkm4mc.machine.routes import Settings, fit_paths, plan, warn_if_unconverged
-from drkm4mc.missing.completion import average_over_gaps
+from drkm4mc.missing.completion import NormalCompletion, average_over_gaps
+from drkm4mc.missing.methods import DR, METHODS
 from drkm4mc.missing.normal import NormalImputer, fit_normals
 from drkm4mc.missing.patterns import Subjects
+from drkm4mc.missing.recipe import Recipe, scaled_sample, streams
 from drkm4mc.missing.sample import rows_for_models
+from drkm4mc.model.summary import Summary, summarise
 from drkm4mc.options import check_budget, check_flag, check_fraction
 from drkm4mc.parallel import single_threaded_blas
-from drkm4mc.recipe import Recipe, scaled_sample, streams
-from drkm4mc.reporting.summary import Summary, summarise
-from drkm4mc.storage import write_model
-from drkm4mc.tuning import search
+from drkm4mc.tables.classes import signs, winners
+from drkm4mc.tables.labelled import read_labelled, read_training
+from drkm4mc.tuning.calibration import fit_slopes, probabilities
+from drkm4mc.tuning.grid import Grid
+from drkm4mc.tuning.search import search
 
 
 def _is_cross_validated(estimator: "GapClassifier") -> bool:
@@ -143,7 +144,12 @@ class GapClassifier(DecisionClassifier):
         """The options that lead from a table to its weighted sample, checked."""
         standardize, unskew = check_flag("standardize", self.standardize), check_flag("unskew", self.unskew)
         return Recipe(
-            self.method, self.propensity, self.imputer, self.n_imputations, standardize, unskew and self.kernel == "rbf"
+            METHODS[self.method],
+            self.propensity,
+            self.imputer,
+            self.n_imputations,
+            standardize,
+            unskew and self.kernel == "rbf",
         )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, propensity: Any = None) -> Self:
@@ -160,7 +166,13 @@ class GapClassifier(DecisionClassifier):
         propensity : array, optional
             Each row's known probability of being complete.
         """
-        settings, criterion, recipe = Settings.of(self), make_criterion(self.criterion), self.recipe()
+        settings, criterion, recipe = (
+            Settings.checked(
+                **{name: getattr(self, name) for name in Settings.checked.__annotations__ if name != "return"}
+            ),
+            make_criterion(self.criterion),
+            self.recipe(),
+        )
         subjects, schema, classes, kept = read_training(X, y, sample_weight, propensity, self)
         recipe.check(subjects, classes)
         settings = _leave_room(settings, recipe, subjects)
@@ -217,8 +229,7 @@ class GapClassifier(DecisionClassifier):
         return average_over_gaps(
             lambda points: self.function_(self.scaling_(points)),
             X,
-            self.normals_,
-            self.schema_.groups,
+            NormalCompletion(self.normals_, self.schema_.groups),
             self.n_jobs,
             rows,
             "predicting" if self.verbose else None,
@@ -249,7 +260,7 @@ class GapClassifier(DecisionClassifier):
         The estimate is doubly robust: it combines a logistic propensity model fitted on these rows, or
         their known `propensity`, with draws from the normal model fitted in training.
         """
-        subjects, recipe = read_labelled(self, X, y, sample_weight, propensity), Recipe("dr", m=10)
+        subjects, recipe = read_labelled(self, X, y, sample_weight, propensity), Recipe(DR, m=10)
         recipe.check(subjects, self.classes_)
         floor, rng = check_fraction("min_propensity", min_propensity), streams(random_state)[0]
         with single_threaded_blas():

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numba import njit
 
-from drkm4mc.machine.active_set import finish, score_variables
-from drkm4mc.machine.newton import Report, Solution
-from drkm4mc.machine.rows import BATCH, KernelRows, add_rows, fetch
+from drkm4mc.machine.solvers.active_set import finish, score_variables
+from drkm4mc.machine.solvers.newton import Report, Solution
+from drkm4mc.machine.solvers.rows import BATCH, KernelRows, add_rows, fetch
 from drkm4mc.parallel import ignore
 
 MAX_SWEEPS = 5000  # passes through the kernel matrix before giving up

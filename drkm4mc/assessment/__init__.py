@@ -1,0 +1,1 @@
+"""Judging a fitted model on labelled rows that may have gaps."""

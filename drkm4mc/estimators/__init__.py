@@ -1,0 +1,1 @@
+"""The classifiers, and the steps of a fit."""

@@ -1,0 +1,1 @@
+"""The fitted model: the one value that prediction, assessment, plots and the model file take."""

@@ -1,0 +1,1 @@
+"""Judging a way of fitting, by refitting it in folds."""
