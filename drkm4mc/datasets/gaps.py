@@ -1,15 +1,16 @@
 """Putting gaps into a complete table."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import expit
 
 from drkm4mc.missing.scaling import Scaling
 from drkm4mc.options import check_choice, check_fraction
+from drkm4mc.tables.classes import signs
 from drkm4mc.tables.labelled import check_labels, find_classes
 from drkm4mc.tables.schema import Schema, as_frame
 
@@ -20,67 +21,135 @@ def chances_with_mean(score: np.ndarray, rate: float) -> np.ndarray:
     """expit(α + score), with α such that the mean is `rate`."""
     if rate in (0, 1):
         return np.full(score.shape, float(rate))
-    reach = np.abs(score).max() + 50
-    return expit(score + brentq(lambda alpha: expit(alpha + score).mean() - rate, -reach, reach))
-
-
-def _places(frame: pd.DataFrame, columns: Any) -> list[int]:
-    """Positions of columns given by name or by position."""
-    places = []
-    for column in columns if np.ndim(columns) else [columns]:
-        if column not in frame.columns and column not in range(frame.shape[1]):
-            raise ValueError(f"There is no column {column!r}. The columns are {list(frame.columns)}.")
-        places.append(frame.columns.get_loc(column) if column in frame.columns else column)
-    return places
+    bound = np.abs(score).max() + 50  # at α = ±bound, every chance is 0 or 1 to rounding
+    alpha = brentq(lambda alpha: expit(alpha + score).mean() - rate, -bound, bound)
+    return expit(score + alpha)
 
 
 def make_gaps(
-    X: Any,
-    columns: Sequence[Any],
+    X: ArrayLike | pd.DataFrame,
+    columns: Sequence[Hashable],
     rate: float = 0.3,
     mechanism: str = "mcar",
     *,
-    y: Any = None,
-    drivers: Sequence[Any] | None = None,
+    y: ArrayLike | None = None,
+    drivers: Sequence[Hashable] | None = None,
     strength: float = 2.0,
     together: bool = True,
-    random_state: Any = None,
-) -> Any:
+    random_state: int | Sequence[int] | np.random.Generator | None = None,
+) -> np.ndarray | pd.DataFrame:
     """A copy of a complete table with NaN in some cells of `columns`.
 
-    logit P(missing) = α + strength · u, where α gives the expected `rate`.
+    logit P(missing) = α + strength · u, where α gives the expected `rate` and `mechanism` sets u.
 
     Parameters
     ----------
+    X : array-like or DataFrame of shape (n_rows, n_columns)
+        A table without gaps.
     columns : list of names or positions
-    mechanism : {"mcar", "mar", "mnar"}
-        u is 0; or the standardised sum of the `drivers`; or that of the values that go missing.
-    y : labels, optional
-        Makes the gaps depend on the label: u changes sign between neighbouring classes, and under
+        The columns that get gaps.
+    rate : float, default=0.3
+        The expected share of gaps in each of those columns, from 0 to 1.
+    mechanism : {"mcar", "mar", "mnar"}, default="mcar"
+        Missing completely at random: u is 0. At random: u is the standardised sum of the `drivers`.
+        Not at random: u is the standardised sum of the values that go missing.
+    y : array-like of shape (n_rows,), default=None
+        Labels, to make the gaps depend on them: u changes sign between neighbouring classes, and under
         "mcar" it is that sign.
-    drivers : list of names or positions, optional
+    drivers : list of names or positions, default=None
         For "mar". By default, all the columns that stay complete.
-    together : bool
+    strength : float, default=2.0
+        The change in the log odds of a gap for each unit of u.
+    together : bool, default=True
         Whether the columns go missing as one block, or each by its own draw.
+    random_state : int, sequence of int, numpy Generator or None, default=None
+        Seeds the choice of cells.
+
+    Returns
+    -------
+    ndarray or DataFrame of shape (n_rows, n_columns)
+        A DataFrame if `X` is one.
+
+    References
+    ----------
+    Rubin, D. B. (1976). Inference and missing data. Biometrika 63(3), 581-592.
+
+    Examples
+    --------
+    >>> import drkm4mc as km
+    >>> X, y = km.load_liver()
+    >>> with_gaps = km.make_gaps(X, ["mcv", "drinks"], rate=0.4, mechanism="mar", random_state=0)
+    >>> with_gaps.columns[with_gaps.isna().any()].tolist()
+    ['mcv', 'drinks']
     """
     check_choice("mechanism", mechanism, MECHANISMS)
-    rate, rng, frame = check_fraction("rate", rate), np.random.default_rng(random_state), as_frame(X)
-    schema, targets = Schema.infer(frame), _places(frame, columns)
+    rate = check_fraction("rate", rate)
+    rng = np.random.default_rng(random_state)
+    frame = as_frame(X)
+    schema = Schema.infer(frame)
+    targets = _positions(frame, columns)
+    Z = _standardised(frame, schema)
+    causes = _driver_positions(frame, drivers, targets)
+    if mechanism == "mar" and (not causes or set(causes) & set(targets)):
+        raise ValueError("'mar' needs drivers that stay complete. Keep at least one column out of `columns`.")
+    label_sign = None if y is None else _alternating_signs(y, len(Z))
+
+    blocks = [targets] if together else [[j] for j in targets]
+    gaps = np.zeros(Z.shape, bool)
+    for block in blocks:
+        if mechanism == "mcar":
+            score = np.zeros(len(Z)) if label_sign is None else label_sign
+        elif mechanism == "mar":
+            score = _signed_sum(Z[:, causes], label_sign)
+        else:
+            score = _signed_sum(Z[:, block], label_sign)
+        is_missing = rng.random(len(Z)) < chances_with_mean(strength * score, rate)
+        gaps[:, block] = is_missing[:, None]
+
+    nullable_types = dict.fromkeys(frame.select_dtypes(bool), "boolean")  # plain bool cannot hold a gap
+    result = frame.astype(nullable_types).mask(gaps)
+    return result if isinstance(X, pd.DataFrame) else result.to_numpy()
+
+
+def _positions(frame: pd.DataFrame, columns: Sequence[Hashable]) -> list[int]:
+    """Positions of columns given by name or by position. A lone column need not be in a list."""
+    if np.asarray(columns).ndim == 0:
+        columns = [columns]
+    positions = []
+    for column in columns:
+        if column in frame.columns:
+            positions.append(frame.columns.get_loc(column))
+        elif column in range(frame.shape[1]):
+            positions.append(column)
+        else:
+            raise ValueError(f"There is no column {column!r}. The columns are {list(frame.columns)}.")
+    return positions
+
+
+def _driver_positions(frame: pd.DataFrame, drivers: Sequence[Hashable] | None, targets: list[int]) -> list[int]:
+    if drivers is None:
+        return [j for j in range(frame.shape[1]) if j not in targets]
+    return _positions(frame, drivers)
+
+
+def _standardised(frame: pd.DataFrame, schema: Schema) -> np.ndarray:
+    """The table as standardised numbers, shape (n_rows, n_columns). A category is its first encoded column."""
     encoded = schema.encode(frame)
     if np.isnan(encoded).any():
         raise ValueError("X already has gaps. make_gaps needs a complete table.")
-    Z = Scaling.fit(encoded)(encoded)[:, [span.start for span in schema.spans]]
-    causes = [j for j in range(Z.shape[1]) if j not in targets] if drivers is None else _places(frame, drivers)
-    if mechanism == "mar" and (not causes or set(causes) & set(targets)):
-        raise ValueError("'mar' needs drivers that stay complete. Keep at least one column out of `columns`.")
-    sign = np.zeros(len(Z)) if y is None else np.where(find_classes(check_labels(y, len(Z)))[1] % 2, 1.0, -1.0)
+    scaling = Scaling.fit(encoded)
+    first_columns = [span.start for span in schema.spans]
+    return scaling(encoded)[:, first_columns]
 
-    gaps = np.zeros(Z.shape, bool)
-    for block in [targets] if together else [[j] for j in targets]:
-        score = sign
-        if mechanism != "mcar":
-            score = Z[:, causes if mechanism == "mar" else block].sum(axis=1)
-            score = score / (score.std() or 1) * (1 if y is None else sign)
-        gaps[:, block] = (rng.random(len(Z)) < chances_with_mean(strength * score, rate))[:, None]
-    result = frame.astype(dict.fromkeys(frame.select_dtypes(bool), "boolean")).mask(gaps)
-    return result if isinstance(X, pd.DataFrame) else result.to_numpy()
+
+def _alternating_signs(y: ArrayLike, n_rows: int) -> np.ndarray:
+    """-1 for rows of the first class, +1 for the second, -1 for the third and so on, shape (n_rows,)."""
+    _, class_numbers = find_classes(check_labels(y, n_rows))
+    return signs(class_numbers % 2, n_classes=2)[0]
+
+
+def _signed_sum(Z: np.ndarray, label_sign: np.ndarray | None) -> np.ndarray:
+    """The row sums of Z at unit variance, times the labels' signs if there are any, shape (n_rows,)."""
+    total = Z.sum(axis=1)
+    score = total / (total.std() or 1)
+    return score if label_sign is None else score * label_sign
