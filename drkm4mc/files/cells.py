@@ -11,19 +11,23 @@ _EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"  # 1.234 may be about one or about a tho
 
 
 def _number(decimal: str) -> str:
-    grouped = _GROUPED.format(("," if decimal == "." else ".") + " '\u00a0\u202f")
+    """A regular expression for a number written with this decimal mark."""
+    other_mark = "," if decimal == "." else "."
+    grouped = _GROUPED.format(other_mark + " '\u00a0\u202f")
     return rf"(?:{grouped}(?:[{decimal}]\d*)?|[+-]?(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?)"
 
 
 def _decimal_mark(columns: dict[str, pd.Series], usual: str | None) -> str:
     """The mark that the file's numbers use. `usual` is the one that its kind of file implies."""
-    votes, doubtful = dict.fromkeys(".,", 0), None
+    votes = dict.fromkeys(".,", 0)
+    doubtful = None
     for name, words in columns.items():
         fits = {mark: words.str.fullmatch(_number(mark)) for mark in votes}
         votes["."] += int((fits["."] & ~fits[","]).sum())
         votes[","] += int((fits[","] & ~fits["."]).sum())
         either = words[words.str.fullmatch(_EITHER)]
-        either = either[~either.str.contains(usual, regex=False)] if usual else either
+        if usual:
+            either = either[~either.str.contains(usual, regex=False)]
         if doubtful is None and len(either):
             doubtful = f"Column {name!r}, row {either.index[0]}, holds {either.iloc[0]!r}"
     if any(votes.values()):
@@ -37,14 +41,22 @@ def _decimal_mark(columns: dict[str, pd.Series], usual: str | None) -> str:
 
 def clean(frame: pd.DataFrame, as_text: Collection[str], decimal: str | None, usual: str | None) -> pd.DataFrame:
     """Strip text cells, empty the gaps, and read as numbers those that are, except in the `as_text` columns."""
-    frame, words = frame.copy(), {}
+    frame = frame.copy()
+    words = {}  # by column, the text cells that may be numbers
     for name, column in frame.items():
-        if column.dtype == object or isinstance(column.dtype, pd.StringDtype):
-            is_text = column.notna() if column.dtype != object else column.map(type).isin([str, np.str_])
-            text = column[is_text].astype("string").str.strip()
-            frame[name] = column.astype(object).mask(is_text, text.astype(object).mask(text.isin(GAPS), np.nan))
-            if name not in as_text:
-                words[name] = text[~text.isin(GAPS)].str.replace("\u2212", "-")
+        if column.dtype == object:
+            is_text = column.map(type).isin([str, np.str_])
+        elif isinstance(column.dtype, pd.StringDtype):
+            is_text = column.notna()
+        else:
+            continue
+        text = column[is_text].astype("string").str.strip()
+        is_gap = text.isin(GAPS)
+        tidied = text.astype(object).mask(is_gap, np.nan)
+        frame[name] = column.astype(object).mask(is_text, tidied)
+        if name not in as_text:
+            words[name] = text[~is_gap].str.replace("\u2212", "-")
+
     decimal = decimal or _decimal_mark(words, usual)
     for name, text in words.items():
         text = text[text.str.fullmatch(_number(decimal))]

@@ -21,7 +21,10 @@ from drkm4mc.tables.schema import match_levels
 
 MAX_BYTES = 500_000_000
 MAX_EXCEL_BYTES = 50_000_000
-SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".xlsx", ".xlsm", ".parquet", ".rds", ".rda", ".rdata")
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab")
+_EXCEL_SUFFIXES = (".xlsx", ".xlsm")
+_TYPED_SUFFIXES = (".parquet", ".rds", ".rda", ".rdata")  # these hold a data frame, not a grid of cells
+SUFFIXES = (*_TEXT_SUFFIXES, *_EXCEL_SUFFIXES, *_TYPED_SUFFIXES)
 _USUAL_DECIMAL = {",": ".", ";": ",", "\t": ".", "|": "."}
 _UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.\d+")  # as R, pandas and readr leave a column without a name
 
@@ -38,7 +41,8 @@ def _delimiter(text: str) -> str:
     """The delimiter that splits the most of the first lines into the same number of cells."""
 
     def regularity(delimiter: str) -> tuple[int, bool]:
-        rows = islice(filter(None, csv.reader(io.StringIO(text[:200_000], newline=""), delimiter=delimiter)), 100)
+        reader = csv.reader(io.StringIO(text[:200_000], newline=""), delimiter=delimiter)
+        rows = islice(filter(None, reader), 100)
         widths = Counter(len(row) for row in rows if len(row) > 1)
         return max(widths.values(), default=0), delimiter != ","
 
@@ -47,6 +51,7 @@ def _delimiter(text: str) -> str:
 
 
 def _read_text(path: Path) -> tuple[dict[int, list[Any]], str]:
+    """The cells of each row by its number, and the delimiter."""
     decoded = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
     if decoded is None or "\0" in (text := str(decoded)):
         raise ValueError(
@@ -72,14 +77,18 @@ def _read_text(path: Path) -> tuple[dict[int, list[Any]], str]:
     return {number: row or [""] for number, row in rows.items()}, delimiter  # in one column, a blank line is a gap
 
 
-def _from_rows(rows: dict[int, list[Any]], path: Path) -> pd.DataFrame:
-    """Find the header below any title, and check that every row fits it."""
+def _header_row(rows: dict[int, list[Any]]) -> int | None:
+    """The number of the first row with too many filled cells to be a title."""
     filled = {number: sum(str(cell).strip() != "" for cell in row) for number, row in islice(rows.items(), 100)}
     widest = max(filled.values(), default=0)
-    start = next(
-        (number for number, count in filled.items() if count >= max(1, widest // 2 + widest % 2, min(2, widest - 1))),
-        None,
-    )
+    half = (widest + 1) // 2
+    enough = max(1, half, min(2, widest - 1))
+    return next((number for number, count in filled.items() if count >= enough), None)
+
+
+def _from_rows(rows: dict[int, list[Any]], path: Path) -> pd.DataFrame:
+    """Find the header below any title, and check that every row fits it."""
+    start = _header_row(rows)
     body = {number: row for number, row in rows.items() if start is not None and number > start}
     if start is None or not body:
         raise ValueError(f"{path} has no rows of data below a header.")
@@ -123,6 +132,51 @@ def _read_binary(path: Path, suffix: str) -> dict[str, Any]:
         raise ValueError(f"{path} cannot be read as {suffix} ({error}). Check its type, or save it again.") from error
 
 
+def _check_size(path: Path) -> None:
+    limit = MAX_EXCEL_BYTES if path.suffix.lower().startswith(".xls") else MAX_BYTES
+    if path.stat().st_size > limit:
+        raise ValueError(
+            f"{path} is over the limit of {limit // 10**6} MB. Split it, or load it in Python and call dr()."
+        )
+
+
+def _number_rows(frame: pd.DataFrame) -> TableFile:
+    """Number a stored data frame's rows from 1. A named index becomes columns, and one of text the row names."""
+    if any(frame.index.names):
+        frame = frame.reset_index()
+    labels = frame.index
+    frame = frame.set_axis(range(1, len(frame) + 1)).rename(columns=str)
+    if pd.api.types.is_integer_dtype(labels):
+        return TableFile(frame, row_names=None)
+    return TableFile(frame, row_names=pd.Series(labels.astype(str), frame.index))
+
+
+def _drop_unnamed(table: TableFile, path: Path) -> TableFile:
+    """Drop the columns without a name. Leading ones may hold row names; any other must be empty."""
+    frame = table.frame
+    row_names = table.row_names
+    unnamed = [j for j, name in enumerate(frame.columns) if _UNNAMED.fullmatch(name)]
+    for rank, j in enumerate(unnamed):
+        column = frame.iloc[:, j]
+        is_blank = column.dropna().astype(str).str.strip() == ""
+        if is_blank.all():
+            continue
+        follows_named_column = j > rank
+        if follows_named_column:
+            raise ValueError(f"Column {j + 1} of {path} has values but no name. Name it in the header, or delete it.")
+        row_names = column
+    named = [j for j in range(frame.shape[1]) if j not in unnamed]
+    return TableFile(frame.iloc[:, named], row_names)
+
+
+def _respell_columns(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """Give a column the spelling in `names` that differs from its own only in letter case."""
+    absent = [name for name in dict.fromkeys(names) if name not in frame.columns]
+    positions = match_levels(pd.Series(absent, dtype=object), frame.columns.tolist())
+    spellings = {frame.columns[j]: name for name, j in zip(absent, positions, strict=True) if j >= 0}
+    return frame.rename(columns=spellings)
+
+
 def read_file(
     path: str | os.PathLike[str],
     as_text: Collection[str] = (),
@@ -134,47 +188,47 @@ def read_file(
 
     A column takes the spelling of an `expected` or `as_text` name that differs from its own only in letter case.
     """
-    path, row_names, usual = Path(path), None, "."
-    suffix = path.suffix.lower()
-    limit = MAX_EXCEL_BYTES if suffix.startswith(".xls") else MAX_BYTES
-    if path.stat().st_size > limit:
-        raise ValueError(
-            f"{path} is over the limit of {limit // 10**6} MB. Split it, or load it in Python and call dr()."
-        )
-    if suffix not in SUFFIXES[4:]:
-        rows, delimiter = _read_text(path)
-        frame, usual = _from_rows(rows, path), _USUAL_DECIMAL[delimiter]
-    else:
-        frame = _one_of(_read_binary(path, suffix), sheet, path)
-        if suffix.startswith(".xls"):
-            frame = _from_rows(dict(enumerate(frame.to_numpy().tolist(), 1)), path)
-        else:
-            frame = frame.reset_index() if any(frame.index.names) else frame
-            labels, frame = frame.index, frame.set_axis(range(1, len(frame) + 1)).rename(columns=str)
-            if not pd.api.types.is_integer_dtype(labels):
-                row_names = pd.Series(labels.astype(str), frame.index)
+    path = Path(path)
+    _check_size(path)
 
-    unnamed = [j for j, name in enumerate(frame.columns) if _UNNAMED.fullmatch(name)]
-    used = [j for j in unnamed if (frame.iloc[:, j].dropna().astype(str).str.strip() != "").any()]
-    for j in used:
-        if j > unnamed.index(j):
-            raise ValueError(f"Column {j + 1} of {path} has values but no name. Name it in the header, or delete it.")
-        row_names = frame.iloc[:, j]
-    frame = frame.iloc[:, [j for j in range(frame.shape[1]) if j not in unnamed]]
-    absent = [name for name in dict.fromkeys([*expected, *as_text]) if name not in frame.columns]
-    places = match_levels(pd.Series(absent, dtype=object), frame.columns.tolist())
-    frame = frame.rename(columns={frame.columns[j]: name for name, j in zip(absent, places, strict=True) if j >= 0})
+    suffix = path.suffix.lower()
+    usual_decimal = "."
+    if suffix in _EXCEL_SUFFIXES:
+        cells = _one_of(_read_binary(path, suffix), sheet, path)
+        rows = dict(enumerate(cells.to_numpy().tolist(), 1))
+        table = TableFile(_from_rows(rows, path), row_names=None)
+    elif suffix in _TYPED_SUFFIXES:
+        table = _number_rows(_one_of(_read_binary(path, suffix), sheet, path))
+    else:
+        rows, delimiter = _read_text(path)
+        table = TableFile(_from_rows(rows, path), row_names=None)
+        usual_decimal = _USUAL_DECIMAL[delimiter]
+
+    table = _drop_unnamed(table, path)
+    frame = _respell_columns(table.frame, [*expected, *as_text])
     if frame.columns.has_duplicates:
         raise ValueError(f"{path} has two columns named {frame.columns[frame.columns.duplicated()][0]!r}. Rename one.")
-    return TableFile(clean(frame, as_text, decimal, usual), row_names)
+    return TableFile(clean(frame, as_text, decimal, usual_decimal), table.row_names)
 
 
 def read_table(path: str | os.PathLike[str], *, decimal: str | None = None, sheet: str | None = None) -> pd.DataFrame:
     """Read a CSV, TSV, xlsx, Parquet, .rds or .rda file as the command line does.
 
-    Row names become the index. `decimal` ("." or ",") and `sheet` are needed only if the file is ambiguous.
+    Parameters
+    ----------
+    path : str or path-like
+        The extension gives the format. A file with any other extension is read as delimited text.
+    decimal : {".", ","} or None, default=None
+        The decimal mark. Needed only if the file's numbers leave it in doubt.
+    sheet : str or None, default=None
+        The Excel sheet or R data frame to read. Needed only if the file holds several.
+
+    Returns
+    -------
+    DataFrame of shape (n_rows, n_columns)
+        The table with its gaps as missing values, indexed by its row names or else by row number.
     """
     if decimal is not None:
         check_choice("decimal", decimal, (".", ","))
-    table = read_file(path, (), decimal, sheet)
+    table = read_file(path, decimal=decimal, sheet=sheet)
     return table.frame if table.row_names is None else table.frame.set_axis(table.row_names.to_numpy())

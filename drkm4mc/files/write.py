@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -19,9 +18,11 @@ def check_output(path: Path) -> None:
         raise ValueError(f"Cannot write a table as {path.suffix}. Use one of {', '.join(SUFFIXES)}.")
 
 
-def _defused(cell: Any) -> Any:
+def _defused(cell: object) -> object:
     """A spreadsheet would run text such as =1+1 from a CSV file, unless an apostrophe comes first."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not _HARMLESS.fullmatch(cell) else cell
+    if isinstance(cell, str) and _FORMULA.match(cell) and not _HARMLESS.fullmatch(cell):
+        return f"'{cell}"
+    return cell
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
@@ -35,7 +36,8 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
                 table.to_excel(writer, index=False)
                 for row in writer.book.active:
                     for cell in row:
-                        cell.data_type = "s" if cell.data_type in "fe" else cell.data_type
+                        if cell.data_type in "fe":  # text that openpyxl took for a formula or an error
+                            cell.data_type = "s"
         else:
             text = {name: column.map(_defused) for name, column in table.items() if column.dtype.kind == "O"}
             safe = table.assign(**text).rename(columns=_defused)
