@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,11 +14,22 @@ from drkm4mc.options import check_choice
 from drkm4mc.studies.figures import box_plots
 from drkm4mc.studies.protocols import METHODS, PROTOCOLS, Setting, make_method
 from drkm4mc.studies.runner import Cell, seed_for
-from drkm4mc.studies.tables import failures, write_tables
+from drkm4mc.studies.tables import failures, write_tables, yes_or_no
 
 SCALE = "Risk = 4 × the test error rate"
 PUBLISHED_REPS = 100
+_STATISTICS = ["median", "mean", "std"]
 _NOT_PLOTTED = ("IPT_a", "IPT_k")  # as in the paper
+
+
+class Split(NamedTuple):
+    """One replication's rows. Labels are ±1, and only `X` has gaps."""
+
+    X: np.ndarray  # shape (n, p)
+    y: np.ndarray  # shape (n,)
+    X_full: np.ndarray  # shape (n, p)
+    X_test: np.ndarray  # shape (n_test, p)
+    y_test: np.ndarray  # shape (n_test,)
 
 
 @lru_cache(maxsize=3)
@@ -25,81 +37,135 @@ def _test_set(model: int, seed: int) -> SimulatedData:
     return gen_data(model, 10_000, seed_for(seed, "test", model))
 
 
+def _setting(X: np.ndarray, model: int | None, drivers: list[int]) -> Setting:
+    n, p = X.shape
+    complete_share = 1 - np.isnan(X).any(axis=1).mean()
+    return Setting(model, n, p, complete_share, drivers)
+
+
+def _simulated_data(model: int, n: int, rep: int, seed: int) -> tuple[Setting, Split]:
+    train = gen_data(model, n, seed_for(seed, model, n, rep))
+    test = _test_set(model, seed)
+    split = Split(train.X, train.y, train.X_full, test.X_full, test.y)
+    return _setting(split.X, model, DRIVING_COLUMNS[model]), split
+
+
+def _real_data(dataset: str, rep: int, seed: int) -> tuple[Setting, Split]:
+    frames = paper_split(dataset, seed_for(seed, dataset, rep))
+    parts = (frames.X, frames.y, frames.X_full, frames.X_test, frames.y_test)
+    split = Split(*(part.to_numpy() for part in parts))
+    design = DESIGNS[dataset]
+    always_observed = [name for name in frames.X if name not in design.missing]
+    drivers = [always_observed.index(name) for name in design.drivers]
+    return _setting(split.X, model=None, drivers=drivers), split
+
+
 class LiuGoldberg:
+    """Table 2, whose cells are (model, n), or Table 4, whose cells are (dataset,)."""
+
     methods: tuple[str, ...] = METHODS
     score = "risk"
 
     def __init__(self, table: str, protocol: str = "authors") -> None:
         check_choice("table", table, ("table2", "table4"))
         check_choice("protocol", protocol, PROTOCOLS)
-        self.table, self.protocol, self.name = table, protocol, f"{table} ({protocol})"
-        self.keys: tuple[str, ...] = ("model", "n") if table == "table2" else ("dataset",)
-        simulated: list[Cell] = [(model, n) for model in (1, 2, 3) for n in (100, 200, 400)]
-        self.cells = simulated if table == "table2" else [(name,) for name in DESIGNS]
-
-    def data(self, cell: Cell, rep: int, seed: int) -> tuple[Setting, list[np.ndarray]]:
-        """The setting, then X with gaps, y, X without them, and the test X and y. Both protocols get the same."""
-        if self.table == "table2":
-            d, test = gen_data(cell[0], cell[1], seed_for(seed, *cell, rep)), _test_set(cell[0], seed)
-            model, drivers, arrays = cell[0], DRIVING_COLUMNS[cell[0]], [d.X, d.y, d.X_full, test.X_full, test.y]
+        self.table = table
+        self.protocol = protocol
+        self.name = f"{table} ({protocol})"
+        self.keys: tuple[str, ...]
+        self.cells: list[Cell]
+        if table == "table2":
+            self.keys = ("model", "n")
+            self.cells = [(model, n) for model in (1, 2, 3) for n in (100, 200, 400)]
         else:
-            s, design = paper_split(cell[0], seed_for(seed, *cell, rep)), DESIGNS[cell[0]]
-            observed = [name for name in s.X if name not in design.missing]
-            model, drivers = None, [observed.index(name) for name in design.drivers]
-            arrays = [part.to_numpy() for part in (s.X, s.y, s.X_full, s.X_test, s.y_test)]
-        n, p = arrays[0].shape
-        return Setting(model, n, p, 1 - np.isnan(arrays[0]).any(axis=1).mean(), drivers), arrays
+            self.keys = ("dataset",)
+            self.cells = [(name,) for name in DESIGNS]
+
+    def data(self, cell: Cell, rep: int, seed: int) -> tuple[Setting, Split]:
+        """One replication's setting and rows. Both protocols get the same."""
+        if self.table == "table2":
+            model, n = cell
+            return _simulated_data(model, n, rep, seed)
+        (dataset,) = cell
+        return _real_data(dataset, rep, seed)
 
     def replicate(self, cell: Cell, rep: int, seed: int) -> Callable[[str], float]:
-        setting, (X, y, X_full, X_test, y_test) = self.data(cell, rep, seed)
+        setting, split = self.data(cell, rep, seed)
 
         def risk(method: str) -> float:
             estimator = make_method(method, self.protocol, setting, seed_for(seed, *cell, rep, method))
-            estimator.fit(X_full if method == "Full" else X, y)
+            X = split.X_full if method == "Full" else split.X
+            estimator.fit(X, split.y)
             if method.startswith("IPT_m"):  # the mean risk of the separate machines, not that of their pool
-                return 4 * np.mean([machine.predict(X_test) != (y_test > 0) for machine in estimator.estimators_])
-            return 4 * np.mean(estimator.predict(X_test) != y_test)
+                is_positive = split.y_test > 0
+                return 4 * np.mean([machine.predict(split.X_test) != is_positive for machine in estimator.estimators_])
+            return 4 * np.mean(estimator.predict(split.X_test) != split.y_test)
 
         return risk
 
     def report(self, replications: pd.DataFrame, folder: Path) -> str:
-        keys, stats = [*self.keys, "method"], ["median", "mean", "std"]
-        replications.insert(replications.shape[1] - 1, "error_rate", replications["risk"] / 4)
+        keys = [*self.keys, "method"]
+        replications.insert(replications.columns.get_loc("failure"), "error_rate", replications["risk"] / 4)
         replications.to_csv(folder / "replications.csv", index=False, float_format="%.10g")
-        ours = replications.groupby(keys, sort=False)["risk"].agg([*stats, "count", "size"]).reset_index()
-        ours[keys + stats].to_csv(folder / "summary.csv", index=False, float_format="%.4f")
 
-        both = ours.merge(bundled(f"liu_goldberg_{self.table}"), "left", keys, suffixes=("", "_published"))
-        variance = both["std"].fillna(0) ** 2 / both["count"] + both["std_published"] ** 2 / PUBLISHED_REPS
-        distance = (both["mean"] - both["mean_published"]).abs()
-        both["agrees"] = (
-            (distance <= np.maximum(0.06, 3 * np.sqrt(variance))).astype("boolean").mask(both["mean_published"].isna())
-        )
-        both["failed"] = both.pop("size") - both["count"]
-        both.rename(columns={"count": "fits"}).to_csv(folder / "comparison.csv", index=False, float_format="%.4f")
+        risks = replications.groupby(keys, sort=False)["risk"]
+        summary = risks.agg([*_STATISTICS, "count", "size"]).reset_index()
+        summary[keys + _STATISTICS].to_csv(folder / "summary.csv", index=False, float_format="%.4f")
 
-        shown = both[keys].copy()
-        for stat in stats:
-            published = both[f"{stat}_published"].map(lambda v: "" if np.isnan(v) else f" ({v:.2f})")
-            shown[stat] = both[stat].map(lambda v: "-" if np.isnan(v) else f"{v:.2f}") + published
-        shown["agrees"], shown["failed"] = both["agrees"].map({True: "yes", False: "no"}).fillna(""), both["failed"]
-        notes = [
-            f"{SCALE}; published values in brackets. {replications['rep'].nunique()} replications.",
-            f"{both['agrees'].sum()} of {both['agrees'].count()} published means are within max(0.06, 3 standard "
-            "errors of the difference) of ours.",
-            *failures(replications),
-        ]
-        self._plot(replications, both, folder)
-        return write_tables(f"Liu & Goldberg, Table {self.table[-1]}, {self.protocol} protocol", shown, notes, folder)
+        comparison = _compare(summary, bundled(f"liu_goldberg_{self.table}"), keys)
+        comparison.to_csv(folder / "comparison.csv", index=False, float_format="%.4f")
 
-    def _plot(self, replications: pd.DataFrame, both: pd.DataFrame, folder: Path) -> None:
-        if not set(replications["method"]) <= set(_NOT_PLOTTED):
-            replications = replications[~replications["method"].isin(_NOT_PLOTTED)]
-        marks = both.assign(risk=both["mean_published"])
+        self._plot(replications, comparison, folder)
+        title = f"Liu & Goldberg, Table {self.table.removeprefix('table')}, {self.protocol} protocol"
+        return write_tables(title, _as_text(comparison, keys), _notes(replications, comparison), folder)
+
+    def _plot(self, replications: pd.DataFrame, comparison: pd.DataFrame, folder: Path) -> None:
+        is_plotted = ~replications["method"].isin(_NOT_PLOTTED)
+        if is_plotted.any():
+            replications = replications[is_plotted]
+        marks = comparison.assign(risk=comparison["mean_published"])
         if self.table == "table4":
             title = f"Real data, {self.protocol} protocol"
-            box_plots(replications, marks, "dataset", "risk", title, SCALE).savefig(folder / "figure4.png")
+            figure = box_plots(replications, marks, panel="dataset", score="risk", title=title, label=SCALE)
+            figure.savefig(folder / "figure4.png")
             return
         for model, rows in replications.groupby("model"):
-            title, own = f"Model {model}, {self.protocol} protocol", marks[marks["model"] == model]
-            box_plots(rows, own, "n", "risk", title, SCALE).savefig(folder / f"figure{model}.png")
+            title = f"Model {model}, {self.protocol} protocol"
+            model_marks = marks[marks["model"] == model]
+            figure = box_plots(rows, model_marks, panel="n", score="risk", title=title, label=SCALE)
+            figure.savefig(folder / f"figure{model}.png")
+
+
+def _compare(summary: pd.DataFrame, published: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Our statistics beside the published ones, with whether the means agree and how many fits failed."""
+    comparison = summary.merge(published, how="left", on=keys, suffixes=("", "_published"))
+    comparison = comparison.rename(columns={"count": "fits"})
+    our_variance = comparison["std"].fillna(0) ** 2 / comparison["fits"]
+    published_variance = comparison["std_published"] ** 2 / PUBLISHED_REPS
+    tolerance = np.maximum(0.06, 3 * np.sqrt(our_variance + published_variance))
+    agrees = (comparison["mean"] - comparison["mean_published"]).abs() <= tolerance
+    comparison["agrees"] = agrees.astype("boolean").mask(comparison["mean_published"].isna())
+    comparison["failed"] = comparison["size"] - comparison["fits"]
+    return comparison.drop(columns="size")
+
+
+def _as_text(comparison: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """The table to show, with each published value in brackets after ours."""
+    shown = comparison[keys].copy()
+    for statistic in _STATISTICS:
+        ours = comparison[statistic].map(lambda value: "-" if np.isnan(value) else f"{value:.2f}")
+        published = comparison[f"{statistic}_published"].map(lambda value: "" if np.isnan(value) else f" ({value:.2f})")
+        shown[statistic] = ours + published
+    shown["agrees"] = yes_or_no(comparison["agrees"])
+    shown["failed"] = comparison["failed"]
+    return shown
+
+
+def _notes(replications: pd.DataFrame, comparison: pd.DataFrame) -> list[str]:
+    agrees = comparison["agrees"]
+    return [
+        f"{SCALE}; published values in brackets. {replications['rep'].nunique()} replications.",
+        f"{agrees.sum()} of {agrees.count()} published means are within max(0.06, 3 standard "
+        "errors of the difference) of ours.",
+        *failures(replications),
+    ]

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from drkm4mc import strategies
 from drkm4mc.datasets.real import bundled
@@ -15,19 +16,40 @@ from drkm4mc.datasets.stewart import chained_gaps, first_column_gaps, logistic_b
 from drkm4mc.estimators.classifiers import ESTIMATORS, CompleteCaseClassifier
 from drkm4mc.studies.figures import box_plots
 from drkm4mc.studies.runner import Cell, seed_for
-from drkm4mc.studies.tables import failures, write_tables
+from drkm4mc.studies.tables import failures, write_tables, yes_or_no
 
 SCALE = "AOPE: points of test error above the oracle's"
-ROWS_1, ROWS_2, VALIDATION_ROWS = 500, 300, 10_000
+ROWS_1 = 500  # training rows in simulation 1
+ROWS_2 = 300  # and in simulation 2
+VALIDATION_ROWS = 10_000
 _ROUNDING = 0.05  # the published quartiles have one decimal
+
+
+class _Rows(NamedTuple):
+    X: np.ndarray  # shape (n, p)
+    y: np.ndarray  # ±1, shape (n,)
+
+
+class _CompleteData(NamedTuple):
+    """What the cells that differ only in their gaps share."""
+
+    train: _Rows
+    validation: _Rows
+    kernel: str
+    oracle_error: float
 
 
 def _svm(kernel: str, n: int, p: int, seed: int) -> CompleteCaseClassifier:
     """An SVM on n standardised rows, its cost and width chosen by the five-fold error."""
-    costs = 2.0 ** np.arange(-5, 6, 1 if kernel == "linear" else 2)
+    if kernel == "linear":
+        costs = 2.0 ** np.arange(-5, 6)
+        sigma = None
+    else:
+        costs = 2.0 ** np.arange(-5, 6, 2)
+        sigma = np.array([0.25, 1, 4]) / p
     return CompleteCaseClassifier(
-        1 / (2 * n * costs),
-        np.array([0.25, 1, 4]) / p,
+        lam=1 / (2 * n * costs),
+        sigma=sigma,
         kernel=kernel,
         loss="hinge",
         unskew=False,
@@ -39,103 +61,173 @@ def _svm(kernel: str, n: int, p: int, seed: int) -> CompleteCaseClassifier:
     )
 
 
-def _error(method: str, kernel: str, X: np.ndarray, y: np.ndarray, validation: tuple, seed: int) -> float:
-    complete, (n, p) = ~np.isnan(X).any(axis=1), X.shape
-    if method == "CC" and len(set(y[complete])) == 1:  # all that such rows can teach
-        return 100 * np.mean(validation[1] != y[complete][0])
-    svm = _svm(kernel, max(1, complete.sum()) if method == "CC" else n, p, seed)
-    makers: dict[str, Callable[[], Any]] = {
+def _classifier(method: str, kernel: str, n: int, p: int, seed: int) -> BaseEstimator:
+    """The unfitted classifier of a method that will train on n rows."""
+    if method in ("WCC", "DR"):
+        return ESTIMATORS[method.lower()](kernel=kernel, n_jobs=1, random_state=seed)
+    svm = _svm(kernel, n, p, seed)
+    makers: dict[str, Callable[[], BaseEstimator]] = {
         "CC": lambda: svm,
         "Imp": lambda: strategies.MeanImputationClassifier(svm),
         "KNN": lambda: strategies.KNNImputationClassifier(svm),
         "MI": lambda: strategies.MultipleImputationClassifier(svm, imputer="regression", random_state=seed),
         "PC": lambda: strategies.ProbabilityConstraintClassifier(svm.lam[::5], random_state=seed),
-        "WCC": lambda: ESTIMATORS["wcc"](kernel=kernel, n_jobs=1, random_state=seed),
-        "DR": lambda: ESTIMATORS["dr"](kernel=kernel, n_jobs=1, random_state=seed),
     }
-    return 100 * np.mean(makers[method]().fit(X, y).predict(validation[0]) != validation[1])
+    return makers[method]()
+
+
+def _error(method: str, kernel: str, train: _Rows, validation: _Rows, seed: int) -> float:
+    """A method's validation error, in per cent."""
+    n, p = train.X.shape
+    if method == "CC":
+        is_complete = ~np.isnan(train.X).any(axis=1)
+        labels = train.y[is_complete]
+        if len(set(labels)) == 1:  # all that such rows can teach
+            return 100 * np.mean(validation.y != labels[0])
+        n = max(1, len(labels))
+    classifier = _classifier(method, kernel, n, p, seed).fit(train.X, train.y)
+    return 100 * np.mean(classifier.predict(validation.X) != validation.y)
+
+
+def _with_oracle(train: _Rows, validation: _Rows, kernel: str, rng: np.random.Generator) -> _CompleteData:
+    """The oracle is the SVM on the training rows before they get their gaps."""
+    oracle_error = _error("CC", kernel, train, validation, seed=int(rng.integers(2**31)))
+    return _CompleteData(train, validation, kernel, oracle_error)
 
 
 @lru_cache(maxsize=16)
-def _complete(setting: Cell, rep: int, seed: int) -> tuple[np.ndarray, np.ndarray, tuple, str, float]:
-    """What the cells that differ only in their gaps share: rows, validation rows, kernel and the oracle's error."""
-    rng, kernel = np.random.default_rng(seed_for(seed, *setting, rep)), "rbf" if setting == ("nonlinear",) else "linear"
-    if isinstance(setting[0], str):
-        (X, y), validation = (logistic_boundary(n, setting[0], rng) for n in (ROWS_2, VALIDATION_ROWS))
-    else:
-        (X, y), validation = (two_normals(n, setting[0], setting[1], rng) for n in (ROWS_1, VALIDATION_ROWS))
-    return X, y, validation, kernel, _error("CC", kernel, X, y, validation, int(rng.integers(2**31)))
+def _complete_data_1(p: int, bayes: float, rep: int, seed: int) -> _CompleteData:
+    rng = np.random.default_rng(seed_for(seed, p, bayes, rep))
+    train = _Rows(*two_normals(ROWS_1, p, bayes, rng))
+    validation = _Rows(*two_normals(VALIDATION_ROWS, p, bayes, rng))
+    return _with_oracle(train, validation, "linear", rng)
+
+
+@lru_cache(maxsize=16)
+def _complete_data_2(boundary: str, rep: int, seed: int) -> _CompleteData:
+    rng = np.random.default_rng(seed_for(seed, boundary, rep))
+    train = _Rows(*logistic_boundary(ROWS_2, boundary, rng))
+    validation = _Rows(*logistic_boundary(VALIDATION_ROWS, boundary, rng))
+    kernel = "rbf" if boundary == "nonlinear" else "linear"
+    return _with_oracle(train, validation, kernel, rng)
 
 
 class _Stewart:
+    """What the two simulations share. Each supplies its complete data and its gaps."""
+
     name: str
     keys: tuple[str, ...]
     score = "aope"
 
-    def _gaps(self, X: np.ndarray, y: np.ndarray, cell: Cell, rng: np.random.Generator) -> np.ndarray:
+    def _data(self, cell: Cell, rep: int, seed: int, rng: np.random.Generator) -> tuple[_CompleteData, np.ndarray]:
+        """The complete data, and their training X with gaps drawn from `rng`."""
         raise NotImplementedError
 
     def replicate(self, cell: Cell, rep: int, seed: int) -> Callable[[str], float | None]:
-        full, y, validation, kernel, oracle = _complete(cell[: len(self.keys) // 2], rep, seed)
-        X = self._gaps(full, y, cell, np.random.default_rng(seed_for(seed, *cell, rep)))
+        rng = np.random.default_rng(seed_for(seed, *cell, rep))
+        complete, X = self._data(cell, rep, seed, rng)
+        train = _Rows(X, complete.train.y)
 
         def aope(method: str) -> float | None:
-            if method == "PC" and kernel != "linear":
+            if method == "PC" and complete.kernel != "linear":
                 return None
-            return _error(method, kernel, X, y, validation, seed_for(seed, *cell, rep, method)) - oracle
+            error = _error(method, complete.kernel, train, complete.validation, seed_for(seed, *cell, rep, method))
+            return error - complete.oracle_error
 
         return aope
 
     def report(self, replications: pd.DataFrame, folder: Path) -> str:
-        keys, groups = [*self.keys, "method"], replications.groupby([*self.keys, "method"], sort=False)["aope"]
+        keys = [*self.keys, "method"]
         replications.to_csv(folder / "replications.csv", index=False, float_format="%.10g")
-        ours = pd.DataFrame({"median": groups.median(), "q1": groups.quantile(0.25), "q3": groups.quantile(0.75)})
-        ours.to_csv(folder / "summary.csv", float_format="%.4g")
-        both = ours.assign(failed=groups.size() - groups.count()).reset_index()
-        both = both.merge(bundled(self.name), "left", keys, suffixes=("", "_published"))
-        inside = both["median"].round(9).between(both["q1_published"] - _ROUNDING, both["q3_published"] + _ROUNDING)
-        both["inside"] = inside.astype("boolean").mask(both["median_published"].isna())
-        both.to_csv(folder / "comparison.csv", index=False, float_format="%.4g")
 
-        shown = both[keys].copy()
-        for column, suffix in (("ours", ""), ("published", "_published")):
-            values = both[[f"{stat}{suffix}" for stat in ours]].to_numpy()
-            shown[column] = ["" if np.isnan(row[0]) else "{:.1f} [{:.1f}, {:.1f}]".format(*row) for row in values]
-        shown["inside"], shown["failed"] = both["inside"].map({True: "yes", False: "no"}).fillna(""), both["failed"]
-        notes = [
-            f"{SCALE}; median [quartiles] of {replications['rep'].nunique()} replications.",
-            f"{both['inside'].sum()} of {both['inside'].count()} medians lie inside the published quartiles.",
-            *failures(replications),
-        ]
-        pooled = {"method": lambda table: table["method"] + " " + table["mechanism"].str.replace("_", " ")}
-        medians = both.assign(**pooled, aope=both["median"])
-        marks = medians.groupby([self.keys[0], "method"], as_index=False).agg(aope=("median_published", "median"))
-        title = "Medians of the cells, by method and mechanism"
-        box_plots(medians, marks, self.keys[0], "aope", title, "AOPE, points", "published").savefig(
-            folder / "figure.png"
-        )
-        return write_tables(f"Stewart, Zeng and Wu, simulation {self.name[-1]}", shown, notes, folder)
+        scores = replications.groupby(keys, sort=False)["aope"]
+        summary = pd.DataFrame({"median": scores.median(), "q1": scores.quantile(0.25), "q3": scores.quantile(0.75)})
+        summary.to_csv(folder / "summary.csv", float_format="%.4g")
+
+        summary["failed"] = scores.size() - scores.count()
+        comparison = _compare(summary.reset_index(), bundled(self.name), keys)
+        comparison.to_csv(folder / "comparison.csv", index=False, float_format="%.4g")
+
+        _plot(comparison, panel=self.keys[0], folder=folder)
+        title = f"Stewart, Zeng and Wu, simulation {self.name.removeprefix('stewart')}"
+        return write_tables(title, _as_text(comparison, keys), _notes(replications, comparison), folder)
 
 
 class Stewart1(_Stewart):
+    """Two normal classes, with gaps in the first column."""
+
     name = "stewart1"
     keys: tuple[str, ...] = ("p", "bayes", "missing", "mechanism", "beta")
     cells: list[Cell] = list(
         product(
-            [2, 20, 200], [0.1, 0.25, 0.4], [0.1, 0.4, 0.7], ["MAR_X", "MAR_XY", "MNAR_X", "MNAR_XY"], [-5, -1, 0, 1, 5]
+            [2, 20, 200],
+            [0.1, 0.25, 0.4],
+            [0.1, 0.4, 0.7],
+            ["MAR_X", "MAR_XY", "MNAR_X", "MNAR_XY"],
+            [-5, -1, 0, 1, 5],
         )
     )
     methods: tuple[str, ...] = ("CC", "WCC", "DR")
 
-    def _gaps(self, X: np.ndarray, y: np.ndarray, cell: Cell, rng: np.random.Generator) -> np.ndarray:
-        return first_column_gaps(X, y, cell[3], cell[4], cell[2], rng)
+    def _data(self, cell: Cell, rep: int, seed: int, rng: np.random.Generator) -> tuple[_CompleteData, np.ndarray]:
+        p, bayes, missing_rate, mechanism, beta = cell
+        complete = _complete_data_1(p, bayes, rep, seed)
+        X = first_column_gaps(complete.train.X, complete.train.y, mechanism, beta, missing_rate, rng)
+        return complete, X
 
 
 class Stewart2(_Stewart):
+    """A linear or spherical boundary, with gaps in every column but the last."""
+
     name = "stewart2"
     keys: tuple[str, ...] = ("boundary", "mechanism", "beta")
     cells: list[Cell] = list(product(["linear", "nonlinear"], ["MAR_X", "MAR_XY"], [-6, -2, 0, 2, 6]))
     methods: tuple[str, ...] = ("CC", "Imp", "KNN", "MI", "PC", "WCC", "DR")
 
-    def _gaps(self, X: np.ndarray, y: np.ndarray, cell: Cell, rng: np.random.Generator) -> np.ndarray:
-        return chained_gaps(X, y, cell[1], cell[2], rng)
+    def _data(self, cell: Cell, rep: int, seed: int, rng: np.random.Generator) -> tuple[_CompleteData, np.ndarray]:
+        boundary, mechanism, beta = cell
+        complete = _complete_data_2(boundary, rep, seed)
+        X = chained_gaps(complete.train.X, complete.train.y, mechanism, beta, rng)
+        return complete, X
+
+
+def _compare(summary: pd.DataFrame, published: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Our quartiles beside the published ones, with whether our median lies inside theirs."""
+    comparison = summary.merge(published, how="left", on=keys, suffixes=("", "_published"))
+    low = comparison["q1_published"] - _ROUNDING
+    high = comparison["q3_published"] + _ROUNDING
+    inside = comparison["median"].round(9).between(low, high)
+    comparison["inside"] = inside.astype("boolean").mask(comparison["median_published"].isna())
+    return comparison
+
+
+def _quartiles_as_text(quartiles: pd.DataFrame) -> list[str]:
+    return ["" if np.isnan(median) else f"{median:.1f} [{q1:.1f}, {q3:.1f}]" for median, q1, q3 in quartiles.to_numpy()]
+
+
+def _as_text(comparison: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    shown = comparison[keys].copy()
+    shown["ours"] = _quartiles_as_text(comparison[["median", "q1", "q3"]])
+    shown["published"] = _quartiles_as_text(comparison[["median_published", "q1_published", "q3_published"]])
+    shown["inside"] = yes_or_no(comparison["inside"])
+    shown["failed"] = comparison["failed"]
+    return shown
+
+
+def _notes(replications: pd.DataFrame, comparison: pd.DataFrame) -> list[str]:
+    inside = comparison["inside"]
+    return [
+        f"{SCALE}; median [quartiles] of {replications['rep'].nunique()} replications.",
+        f"{inside.sum()} of {inside.count()} medians lie inside the published quartiles.",
+        *failures(replications),
+    ]
+
+
+def _plot(comparison: pd.DataFrame, panel: str, folder: Path) -> None:
+    """A box for each method and mechanism, over the medians of its cells."""
+    box_names = comparison["method"] + " " + comparison["mechanism"].str.replace("_", " ")
+    medians = comparison.assign(method=box_names, aope=comparison["median"])
+    marks = medians.groupby([panel, "method"], as_index=False).agg(aope=("median_published", "median"))
+    title = "Medians of the cells, by method and mechanism"
+    figure = box_plots(medians, marks, panel, score="aope", title=title, label="AOPE, points", mark_label="published")
+    figure.savefig(folder / "figure.png")

@@ -22,8 +22,11 @@ class Fit(NamedTuple):
 
 
 class Store:
+    """The results in a folder. Entering it starts a run, or checks that the one there has the same settings."""
+
     def __init__(self, folder: Path, settings: dict[str, Any]) -> None:
-        self.folder, self.settings = folder, json.loads(json.dumps(settings))
+        self.folder = folder
+        self.settings = json.loads(json.dumps(settings))  # as they will read back, with lists for tuples
 
     def __enter__(self) -> Self:
         path = self.folder / FILE
@@ -32,7 +35,8 @@ class Store:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.db = sqlite3.connect(path, timeout=60)
         try:
-            self._open()
+            self._create_tables()
+            self._check_run()
         except sqlite3.DatabaseError as error:
             self.db.close()
             raise ValueError(f"Cannot use {path}: {error}. Choose another folder.") from error
@@ -44,7 +48,7 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self.db.close()
 
-    def _open(self) -> None:
+    def _create_tables(self) -> None:
         with self.db:
             self.db.execute("CREATE TABLE IF NOT EXISTS run (id PRIMARY KEY, format, version, settings)")
             self.db.execute(
@@ -53,12 +57,14 @@ class Store:
             self.db.execute(
                 "INSERT OR IGNORE INTO run VALUES (1, ?, ?, ?)", (FORMAT, __version__, json.dumps(self.settings))
             )
-        found, self.version, text = self.db.execute("SELECT format, version, settings FROM run").fetchone()
-        if found > FORMAT:
+
+    def _check_run(self) -> None:
+        file_format, self.version, settings = self.db.execute("SELECT format, version, settings FROM run").fetchone()
+        if file_format > FORMAT:
             raise ValueError(
-                f"{self.folder} holds results in format {found}, from a newer drkm4mc. Upgrade to open it."
+                f"{self.folder} holds results in format {file_format}, from a newer drkm4mc. Upgrade to open it."
             )
-        for key, value in json.loads(text).items():
+        for key, value in json.loads(settings).items():
             if value != self.settings[key]:
                 shown = f"{len(value)} other cells" if key == "cells" else f"{key} = {value}"
                 raise ValueError(
@@ -75,10 +81,10 @@ class Store:
             )
 
     def add(self, fits: list[Fit]) -> None:
+        rows = [(json.dumps(fit.cell), fit.rep, fit.method, fit.score, fit.failure) for fit in fits]
         with self.db:
-            self.db.executemany(
-                "INSERT OR IGNORE INTO fits VALUES (?, ?, ?, ?, ?)", [(json.dumps(f.cell), *f[1:]) for f in fits]
-            )
+            self.db.executemany("INSERT OR IGNORE INTO fits VALUES (?, ?, ?, ?, ?)", rows)
 
     def fits(self) -> list[Fit]:
-        return [Fit(tuple(json.loads(cell)), *rest) for cell, *rest in self.db.execute("SELECT * FROM fits")]
+        rows = self.db.execute("SELECT cell, rep, method, score, failure FROM fits")
+        return [Fit(tuple(json.loads(cell)), rep, method, score, failure) for cell, rep, method, score, failure in rows]

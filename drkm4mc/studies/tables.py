@@ -18,21 +18,41 @@ def failures(replications: pd.DataFrame) -> list[str]:
     ]
 
 
+def yes_or_no(verdicts: pd.Series) -> pd.Series:
+    """Nullable booleans as text, blank where there is no verdict."""
+    return verdicts.map({True: "yes", False: "no"}).fillna("")
+
+
 def write_tables(title: str, table: pd.DataFrame, notes: list[str], folder: Path) -> str:
     """Write table.md and table.tex, and return the same as plain text."""
-    header, rows = list(table.columns), table.astype(str).to_numpy().tolist()
-    grid = ["| " + " | ".join(row) + " |" for row in [header, ["---"] * len(header), *rows]]
-    (folder / "table.md").write_text("\n".join([f"# {title}", "", *notes, "", *grid, ""]), encoding="utf-8")
-    lines = [" & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in [header, *rows]]
+    header = list(table.columns)
+    rows = table.astype(str).to_numpy().tolist()
+    (folder / "table.md").write_text(_markdown(title, header, rows, notes), encoding="utf-8")
+    (folder / "table.tex").write_text(_latex(title, header, rows, notes), encoding="utf-8")
+    return "\n".join([title, table.to_string(index=False), *notes])
+
+
+def _markdown(title: str, header: list[str], rows: list[list[str]], notes: list[str]) -> str:
+    rule = ["---"] * len(header)
+    grid = ["| " + " | ".join(row) + " |" for row in [header, rule, *rows]]
+    return "\n".join([f"# {title}", "", *notes, "", *grid, ""])
+
+
+def _latex_row(row: list[str]) -> str:
+    return " & ".join(cell.translate(_LATEX) for cell in row) + r" \\"
+
+
+def _latex(title: str, header: list[str], rows: list[list[str]], notes: list[str]) -> str:
+    alignment = "l" * len(header)
+    caption = " ".join([title + ".", *notes]).translate(_LATEX)
     latex = [
         r"% Needs \usepackage{longtable}",
-        rf"\begin{{longtable}}{{{'l' * len(header)}}}",
-        rf"\caption{{{' '.join([title + '.', *notes]).translate(_LATEX)}}} \\",
-        rf"\hline {lines[0]} \hline \endfirsthead",
-        rf"\hline {lines[0]} \hline \endhead",
-        *lines[1:],
+        rf"\begin{{longtable}}{{{alignment}}}",
+        rf"\caption{{{caption}}} \\",
+        rf"\hline {_latex_row(header)} \hline \endfirsthead",
+        rf"\hline {_latex_row(header)} \hline \endhead",
+        *map(_latex_row, rows),
         r"\hline \end{longtable}",
         "",
     ]
-    (folder / "table.tex").write_text("\n".join(latex), encoding="utf-8")
-    return "\n".join([title, table.to_string(index=False), *notes])
+    return "\n".join(latex)
