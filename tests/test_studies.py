@@ -166,6 +166,48 @@ def test_a_failed_fit_is_counted_and_shown(tmp_path, monkeypatch, capsys):
     assert pd.read_csv(tmp_path / "replications.csv")["failure"][:2].str.contains("cv must be").all()
 
 
+class RaisingStudy:
+    """A study whose second method raises `error`, if there is one."""
+
+    name = "raising"
+    keys = ("n",)
+    cells = [(1,)]
+    methods = ("sound", "raises")
+    score = "risk"
+
+    def __init__(self, error):
+        self.error = error
+
+    def replicate(self, cell, rep, seed):
+        def risk(method):
+            if method == "raises" and self.error:
+                raise self.error("the\nreason")
+            return 1.0
+
+        return risk
+
+
+@pytest.mark.parametrize("error", [ValueError, np.linalg.LinAlgError])
+def test_a_refusal_or_a_singular_matrix_is_a_failed_fit(error, tmp_path):
+    fits = run(Plan(RaisingStudy(error), reps=1), tmp_path, jobs=1, progress=False)
+    assert fits["failure"].tolist() == ["", f"{error.__name__}: the reason"]
+    np.testing.assert_array_equal(fits["risk"], [1, np.nan])
+
+
+@pytest.mark.parametrize("error", [TypeError, KeyError, AttributeError, RuntimeError, MemoryError])
+def test_any_other_error_stops_the_run_and_resuming_retries_it(error, tmp_path):
+    with pytest.raises(error):
+        run(Plan(RaisingStudy(error), reps=1), tmp_path, jobs=1, progress=False)
+    assert recorded(tmp_path) == 0
+    fits = run(Plan(RaisingStudy(None), reps=1), tmp_path, jobs=1, progress=False)
+    assert fits["risk"].tolist() == [1, 1]
+
+
+def test_importing_the_studies_does_not_load_matplotlib():
+    code = "import sys, drkm4mc.cli.reproduce; assert 'matplotlib' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 @pytest.fixture(scope="module")
 def cluster():
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:

@@ -16,7 +16,7 @@ from drkm4mc.options import check_choice, check_count
 from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.studies.store import Fit, Store
 
-Cell = tuple[Any, ...]
+Cell = tuple[Any, ...]  # a value for each of a study's keys
 
 
 class Study(Protocol):
@@ -38,7 +38,7 @@ class Study(Protocol):
         """Write the tables and figures, and return the text for the terminal."""
 
 
-def seed_for(*key: Any) -> int:
+def seed_for(*key: object) -> int:
     """A seed that depends on the key alone, not on the process or on what ran before."""
     words = [zlib.crc32(str(part).encode()) for part in key]
     return int(np.random.SeedSequence(words).generate_state(1, np.uint64)[0])
@@ -54,33 +54,48 @@ class Plan:
     only: dict[str, Sequence[Any]] | None = None
 
     def selection(self) -> tuple[list[Cell], list[str]]:
-        study, only = self.study, {key: [str(v) for v in values] for key, values in (self.only or {}).items()}
-        columns = {key: [str(cell[j]) for cell in study.cells] for j, key in enumerate(study.keys)}
-        columns["method"] = list(study.methods)
-        for key, values in only.items():
-            check_choice(f"filter for {study.name}", key, columns)
-            for value in values:
-                check_choice(key, value, dict.fromkeys(columns[key]))
-        cells = [
-            cell
-            for cell in study.cells
-            if all(str(value) in only.get(key, columns[key]) for key, value in zip(study.keys, cell, strict=True))
-        ]
-        return cells, [method for method in study.methods if method in only.get("method", study.methods)]
+        """The cells and methods that pass the filters, in the study's order."""
+        kept = self._kept_values()
+
+        def is_kept(cell: Cell) -> bool:
+            return all(str(value) in kept[key] for key, value in zip(self.study.keys, cell, strict=True))
+
+        cells = [cell for cell in self.study.cells if is_kept(cell)]
+        methods = [method for method in self.study.methods if method in kept["method"]]
+        return cells, methods
+
+    def _kept_values(self) -> dict[str, list[str]]:
+        """The values to run for each key and for 'method'. They are text, as the command line gives them."""
+        study = self.study
+        available = {key: [str(cell[j]) for cell in study.cells] for j, key in enumerate(study.keys)}
+        available["method"] = list(study.methods)
+        kept = dict(available)
+        for key, values in (self.only or {}).items():
+            check_choice(f"filter for {study.name}", key, available)
+            kept[key] = [str(value) for value in values]
+            for value in kept[key]:
+                check_choice(key, value, dict.fromkeys(available[key]))
+        return kept
 
 
 def _replicate(study: Study, cell: Cell, rep: int, seed: int, methods: list[str]) -> list[Fit]:
+    """Score each method on one replication's data.
+
+    A fit fails if the method refuses the data or its linear algebra breaks down. Any other exception is a bug
+    or the machine's fault, and says nothing about the method: it stops the run, and resuming retries it.
+    """
     fits = []
     with single_threaded_blas():
-        score = study.replicate(cell, rep, seed)
+        score_method = study.replicate(cell, rep, seed)
         for method in methods:
             try:
-                if (value := score(method)) is not None:
-                    fits.append(Fit(cell, rep, method, float(value), ""))
-            except MemoryError:
-                raise  # the machine's fault rather than the method's: resuming will retry it
-            except Exception as error:
-                fits.append(Fit(cell, rep, method, None, " ".join(f"{type(error).__name__}: {error}".split())))
+                score = score_method(method)
+            except (ValueError, np.linalg.LinAlgError) as error:
+                reason = " ".join(f"{type(error).__name__}: {error}".split())
+                fits.append(Fit(cell, rep, method, score=None, failure=reason))
+                continue
+            if score is not None:
+                fits.append(Fit(cell, rep, method, score=float(score), failure=""))
     return fits
 
 
@@ -99,7 +114,8 @@ def _workers(jobs: int, scheduler: str | None) -> Iterator[Parallel]:
 
 def run(plan: Plan, folder: Path, jobs: int = -1, scheduler: str | None = None, progress: bool = True) -> pd.DataFrame:
     """Run whatever `folder` does not hold yet, and return a row for every fit."""
-    study, (cells, methods) = plan.study, plan.selection()
+    study = plan.study
+    cells, methods = plan.selection()
     reps = check_count("reps", plan.reps)
     settings = {"study": study.name, "seed": plan.seed, "reps": reps, "cells": cells, "methods": methods}
     with Store(folder, settings) as store:
@@ -109,12 +125,17 @@ def run(plan: Plan, folder: Path, jobs: int = -1, scheduler: str | None = None, 
             store.check_version()
             bar = tqdm(desc=study.name, total=reps * len(cells), initial=len(done), disable=not progress, mininterval=1)
             with _workers(jobs, scheduler) as parallel, bar:
-                for fits in parallel(delayed(_replicate)(study, *task, plan.seed, methods) for task in tasks):
+                calls = (delayed(_replicate)(study, cell, rep, plan.seed, methods) for cell, rep in tasks)
+                for fits in parallel(calls):
                     store.add(fits)
                     bar.update()
-        place = {cell: i for i, cell in enumerate(cells)}
-        fits = sorted(store.fits(), key=lambda fit: (place[fit.cell], methods.index(fit.method), fit.rep))
+        return _as_table(store.fits(), study, cells, methods)
+
+
+def _as_table(fits: list[Fit], study: Study, cells: list[Cell], methods: list[str]) -> pd.DataFrame:
+    """A row for each fit, in the study's order rather than that in which they finished."""
+    cell_order = {cell: i for i, cell in enumerate(cells)}
+    fits = sorted(fits, key=lambda fit: (cell_order[fit.cell], methods.index(fit.method), fit.rep))
     rows = [(*fit.cell, fit.method, fit.rep, fit.score, fit.failure) for fit in fits]
-    return pd.DataFrame(rows, columns=[*study.keys, "method", "rep", study.score, "failure"]).astype(
-        {study.score: float}
-    )
+    table = pd.DataFrame(rows, columns=[*study.keys, "method", "rep", study.score, "failure"])
+    return table.astype({study.score: float})
