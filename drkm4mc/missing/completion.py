@@ -13,19 +13,27 @@ from drkm4mc.missing.gaussian import ClassNormals
 from drkm4mc.missing.imputers import to_valid_levels
 from drkm4mc.parallel import blocks, in_threads
 
+COMPLETION_BLOCK_ROWS = 4096  # the most rows completed at a time: the processor's cache against Python's overhead
+
 
 @cache
-def _nodes(k: int) -> np.ndarray:
-    """Fixed stand-ins for standard normal draws: row j serves a row's j-th gap.
+def _nodes(n_gaps: int) -> np.ndarray:
+    """Fixed stand-ins for standard normal draws, shape (n_gaps, n_nodes): row j serves a row's j-th gap.
 
     They come in mirrored pairs, and start as normal quantiles with signs from a Hadamard matrix. Each
     eight rows are then made exactly uncorrelated, so the average is exact for a cubic in up to eight gaps.
     """
-    half = COMPLETION_NODES // 2
-    sizes, pair = ndtri((half + np.arange(half) + 0.5) / COMPLETION_NODES), np.arange(half)
-    signs = (-1.0) ** np.bitwise_count(pair[:, None] & pair)
-    eights = [np.roll(signs, b, axis=0) * sizes[(pair * (1 + 2 * b) + 3 * pair[:, None]) % half] for b in range(4)]
-    nodes = np.resize(np.vstack([np.linalg.qr(rows.T)[0].T for rows in eights]), (k, half)) * np.sqrt(half)
+    n_pairs = COMPLETION_NODES // 2
+    pair = np.arange(n_pairs)
+    quantiles = ndtri((n_pairs + pair + 0.5) / COMPLETION_NODES)
+    hadamard = (-1.0) ** np.bitwise_count(pair[:, None] & pair)
+    squares = []
+    for variant in range(4):  # arranged differently, so that the rows repeat only after four squares
+        signs = np.roll(hadamard, variant, axis=0)
+        arrangement = (pair * (1 + 2 * variant) + 3 * pair[:, None]) % n_pairs
+        orthonormal, _ = np.linalg.qr((signs * quantiles[arrangement]).T)
+        squares.append(orthonormal.T)
+    nodes = np.resize(np.vstack(squares), (n_gaps, n_pairs)) * np.sqrt(n_pairs)
     return np.hstack([nodes, -nodes])
 
 
@@ -75,12 +83,29 @@ def average_over_gaps(
     X: np.ndarray,
     completion: Completion,
     n_jobs: int | None = 1,
-    block_rows: int = 4096,
+    block_rows: int = COMPLETION_BLOCK_ROWS,
     label: str | None = None,
 ) -> np.ndarray:
     """`function` of each complete row, and its conditional mean for each row with gaps.
 
     Nothing is random and no row affects another, so a row gets the same value in any batch.
+
+    Parameters
+    ----------
+    function : callable
+        From complete points of shape (n_points, n_columns) to values of shape (n_points, n_outputs).
+    X : ndarray of shape (n_rows, n_columns)
+    completion : Completion
+    n_jobs : int or None, default=1
+        The number of threads.
+    block_rows : int, optional
+        The most rows in a block of work.
+    label : str, optional
+        Names the progress bar.
+
+    Returns
+    -------
+    ndarray of shape (n_rows, n_outputs)
     """
     n_columns = X.shape[1]
 

@@ -7,9 +7,16 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Patterns:
-    """`masks[r]` marks the columns that pattern r lacks, most gaps first.
+    """The distinct patterns of gaps in a table, most gaps first.
 
-    `index[i]` is row i's pattern, or `len(masks)` if the row is complete.
+    Attributes
+    ----------
+    masks : ndarray of bool, shape (n_patterns, n_columns)
+        The columns that each pattern lacks. Being complete is not a pattern.
+    index : ndarray of shape (n_rows,)
+        Each row's pattern, or n_patterns if the row is complete.
+    nested : bool
+        Whether each pattern's gaps lie within those of the one before, as in drop-out.
     """
 
     masks: np.ndarray
@@ -18,22 +25,30 @@ class Patterns:
 
     @classmethod
     def find(cls, gaps: np.ndarray) -> "Patterns":
+        """The patterns of `gaps`, a mask of shape (n_rows, n_columns)."""
         if not gaps.any():
-            return cls(gaps[:0].copy(), np.zeros(len(gaps), np.intp), True)
+            return cls(masks=gaps[:0].copy(), index=np.zeros(len(gaps), np.intp), nested=True)
+        # With a complete row added, the last pattern in order is always the complete one. Both are dropped below.
         gaps = np.vstack([gaps, np.zeros(gaps.shape[1], bool)])
+        # Rows are sorted much faster as strings of bytes.
         packed = np.ascontiguousarray(np.packbits(gaps, axis=1))
-        _, first, index = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)
-        order = np.argsort(-gaps[first].sum(axis=1), kind="stable")
-        masks = gaps[first[order[:-1]]]
-        return cls(masks, np.argsort(order)[index[:-1]], not (masks[1:] & ~masks[:-1]).any())
+        keys = packed.view(f"V{packed.shape[1]}")[:, 0]
+        _, first_row, unordered_index = np.unique(keys, return_index=True, return_inverse=True)
+
+        most_gaps_first = np.argsort(-gaps[first_row].sum(axis=1), kind="stable")
+        rank = np.argsort(most_gaps_first)
+        masks = gaps[first_row[most_gaps_first[:-1]]]
+        new_gaps = masks[1:] & ~masks[:-1]
+        return cls(masks=masks, index=rank[unordered_index[:-1]], nested=not new_gaps.any())
 
     @property
     def complete(self) -> np.ndarray:
+        """Whether each row is complete, shape (n_rows,)."""
         return self.index == len(self.masks)
 
     @property
     def counts(self) -> np.ndarray:
-        """Rows with each pattern, then complete rows."""
+        """Rows with each pattern, then complete rows; shape (n_patterns + 1,)."""
         return np.bincount(self.index, minlength=len(self.masks) + 1)
 
     @property
@@ -45,9 +60,22 @@ class Patterns:
 
 @dataclass(frozen=True)
 class Subjects:
-    """Rows with NaN for gaps, class numbers from 0, positive weights, and any known propensities.
+    """The rows of a table, with all that is known of each.
 
-    `groups` are the runs of indicator columns that each encode one category.
+    Attributes
+    ----------
+    X : ndarray of shape (n_rows, n_columns)
+        NaN marks the gaps.
+    y : ndarray of shape (n_rows,)
+        Class numbers from 0.
+    n_classes : int
+    weight : ndarray of shape (n_rows,)
+        Positive.
+    patterns : Patterns
+    propensity : ndarray of shape (n_rows,) or None
+        The chances of being complete, if they are known.
+    groups : tuple of slice
+        The runs of indicator columns that each encode one category.
     """
 
     X: np.ndarray
@@ -68,6 +96,7 @@ class Subjects:
         propensity: np.ndarray | None = None,
         groups: tuple[slice, ...] = (),
     ) -> "Subjects":
+        """Find the patterns of X, and scale the weights to a mean of 1."""
         weight = np.ones(len(X)) if weight is None else weight / weight.mean()
         return cls(X, y, n_classes, weight, Patterns.find(np.isnan(X)), propensity, groups)
 
@@ -90,12 +119,15 @@ class Subjects:
 
         Classes go by first appearance, so that renaming them changes nothing.
         """
-        first = np.full(self.n_classes, len(self))
-        np.minimum.at(first, self.y, np.arange(len(self)))
-        return np.lexsort((rng.random(len(self)), first[self.y], ~self.patterns.complete))
+        n_rows = len(self)
+        first_row_of_class = np.full(self.n_classes, n_rows)
+        np.minimum.at(first_row_of_class, self.y, np.arange(n_rows))
+        return np.lexsort((rng.random(n_rows), first_row_of_class[self.y], ~self.patterns.complete))
 
     def at_most(self, size: int, rng: np.random.Generator) -> "Subjects":
         """A stratified sample of `size` rows, or all of them if there are no more."""
         if len(self) <= size:
             return self
-        return self.take(np.sort(self.shuffled_strata(rng)[np.arange(size) * len(self) // size]))
+        evenly_spaced = np.arange(size) * len(self) // size
+        rows = self.shuffled_strata(rng)[evenly_spaced]
+        return self.take(np.sort(rows))
