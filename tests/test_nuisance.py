@@ -31,6 +31,38 @@ def test_propensities_approach_the_truth(model):
     assert np.abs(fit.propensity_ - d.propensity).mean() < 0.02
 
 
+def test_a_propensity_model_is_handed_the_columns_and_the_class_apart(data):
+    calls = []
+
+    class ByClass:
+        def fit(self, Z, signs, observed, weight):
+            calls.append((Z, signs, observed))
+
+        def predict_propensity(self, Z, signs):
+            return np.where(signs[:, 0] > 0, 0.5, 0.25)
+
+    s = km.augment(data.X, data.y, method="wcc", propensity=ByClass(), min_propensity=0)
+    [(Z, signs, observed)] = calls
+    column = data.X[:, :1]
+    np.testing.assert_allclose(Z, (column - column.mean()) / column.std())
+    np.testing.assert_array_equal(signs, data.y[:, None])
+    np.testing.assert_array_equal(observed, ~np.isnan(data.X[:, 1]))
+    np.testing.assert_allclose(s.weight, np.where(s.y > 0, 2, 4))
+
+
+def test_a_classifier_sees_the_columns_then_the_class_then_their_products(data):
+    designs = []
+
+    class Recording(LogisticRegression):
+        def fit(self, X, y):
+            designs.append(X)
+            return super().fit(X, y)
+
+    km.augment(data.X, data.y, propensity=Recording())
+    z = (data.X[:, 0] - data.X[:, 0].mean()) / data.X[:, 0].std()
+    np.testing.assert_allclose(designs[0], np.column_stack([z, data.y, z * data.y]))
+
+
 def test_a_random_propensity_model_follows_random_state(data):
     forest = RandomForestClassifier(10)
     first, second = (km.augment(data.X, data.y, propensity=forest, random_state=1).weight for _ in range(2))

@@ -1,103 +1,210 @@
 """Models of whether a row's columns are observed, given its other columns and its class."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
 from scipy.special import expit, log_expit, log_ndtr, ndtr
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import has_fit_parameter
 
+from drkm4mc.constants import (
+    PROPENSITY_LEAST_RIDGE,
+    PROPENSITY_LEAST_ROWS,
+    PROPENSITY_PRODUCTS,
+    PROPENSITY_RIDGE_RATE,
+)
 from drkm4mc.options import check_choice
-from drkm4mc.tables.classes import class_columns
 
 LINKS = ("logit", "probit")
-MAX_PRODUCTS = 300
-LEAST_ROWS = 5  # with fewer rows on either side, the probability is a constant
+_MAX_NEWTON_STEPS = 50
+
+_Model = TypeVar("_Model")
 
 
-def check_propensity(model: Any) -> None:
-    if not (hasattr(model, "fit") and hasattr(model, "predict_proba")):
+@runtime_checkable
+class PropensityModel(Protocol):
+    """A model of the probability that a row escapes a pattern of gaps. Each pattern gets its own copy."""
+
+    def fit(self, Z: np.ndarray, signs: np.ndarray, observed: np.ndarray, weight: np.ndarray) -> object:
+        """Learn, in place, from rows of both outcomes.
+
+        Parameters
+        ----------
+        Z : ndarray of shape (n_rows, n_observed_columns)
+            The standardised columns that the pattern observes.
+        signs : ndarray of shape (n_rows, n_functions)
+            The class as ±1: one column for two classes, and otherwise one for each class against the rest.
+        observed : ndarray of bool, shape (n_rows,)
+            Whether the row escaped the pattern.
+        weight : ndarray of shape (n_rows,)
+        """
+
+    def predict_propensity(self, Z: np.ndarray, signs: np.ndarray) -> np.ndarray:
+        """The probability of `observed`, shape (n_rows,). The arguments are as in `fit`, but may have no rows."""
+
+
+class ProbabilisticClassifier(Protocol):
+    """What is needed of a scikit-learn classifier."""
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self: ...
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray: ...
+
+
+PropensityOption = str | PropensityModel | ProbabilisticClassifier
+
+
+def check_propensity(model: object) -> None:
+    """Refuse anything but a link's name, a `PropensityModel` or a classifier with probabilities."""
+    is_classifier = hasattr(model, "fit") and hasattr(model, "predict_proba")
+    if not (is_classifier or isinstance(model, PropensityModel)):
         also = "a scikit-learn classifier with predict_proba (known values go to fit(X, y, propensity=...))"
         check_choice("propensity", model, LINKS, also)
 
 
-def predictors(Z: np.ndarray, y: np.ndarray, n_classes: int) -> np.ndarray:
-    """The standardised observed columns, the class, and their products unless those are too many."""
-    signs = class_columns(y, n_classes)
-    if Z.shape[1] * signs.shape[1] > MAX_PRODUCTS:
+def fit_propensity(
+    option: PropensityOption, Z: np.ndarray, signs: np.ndarray, observed: np.ndarray, weight: np.ndarray, seed: int
+) -> PropensityModel:
+    """Fit a new model of the kind that `option` asks for, or a constant if either outcome is too rare.
+
+    The arrays are those of `PropensityModel.fit`.
+    """
+    model: PropensityModel
+    if _rarer_count(observed) < PROPENSITY_LEAST_ROWS:
+        model = ConstantPropensity()
+    elif isinstance(option, str):
+        model = RegressionPropensity(option)
+    elif isinstance(option, PropensityModel):
+        model = seeded_clone(option, seed)
+    else:
+        model = ClassifierPropensity(seeded_clone(option, seed))
+    model.fit(Z, signs, observed, weight)
+    return model
+
+
+class ConstantPropensity:
+    """The weighted share of observed rows, with half an observed row added if there is none."""
+
+    def fit(self, Z: np.ndarray, signs: np.ndarray, observed: np.ndarray, weight: np.ndarray) -> Self:
+        if observed.any():
+            self.propensity_ = (weight @ observed or 0.5) / weight.sum()
+        else:
+            self.propensity_ = 0.5 / (weight.sum() + 0.5)
+        return self
+
+    def predict_propensity(self, Z: np.ndarray, signs: np.ndarray) -> np.ndarray:
+        return np.full(len(Z), self.propensity_)
+
+
+class RegressionPropensity:
+    """A logit or probit regression on `design_matrix`. The rarer one outcome, the more it shrinks to a constant."""
+
+    def __init__(self, link: str) -> None:
+        self.link = link
+
+    def fit(self, Z: np.ndarray, signs: np.ndarray, observed: np.ndarray, weight: np.ndarray) -> Self:
+        design = design_matrix(Z, signs)
+        ridge = PROPENSITY_LEAST_RIDGE + PROPENSITY_RIDGE_RATE * design.shape[1] / _rarer_count(observed)
+        self.coef_ = binary_regression(design, observed, weight, self.link, ridge)
+        return self
+
+    def predict_propensity(self, Z: np.ndarray, signs: np.ndarray) -> np.ndarray:
+        return inverse_link(self.coef_[0] + design_matrix(Z, signs) @ self.coef_[1:], self.link)
+
+
+class ClassifierPropensity:
+    """A scikit-learn classifier on `design_matrix`. It gets the weights if they differ and it takes them."""
+
+    def __init__(self, classifier: ProbabilisticClassifier) -> None:
+        self.classifier = classifier
+
+    def fit(self, Z: np.ndarray, signs: np.ndarray, observed: np.ndarray, weight: np.ndarray) -> Self:
+        weighted = np.ptp(weight) > 0 and has_fit_parameter(self.classifier, "sample_weight")
+        options = {"sample_weight": weight} if weighted else {}
+        self.classifier_ = self.classifier.fit(design_matrix(Z, signs), observed.astype(int), **options)
+        return self
+
+    def predict_propensity(self, Z: np.ndarray, signs: np.ndarray) -> np.ndarray:
+        if len(Z) == 0:  # scikit-learn refuses an empty table
+            return np.empty(0)
+        return self.classifier_.predict_proba(design_matrix(Z, signs))[:, 1]
+
+
+def _rarer_count(observed: np.ndarray) -> int:
+    return min(observed.sum(), (~observed).sum())
+
+
+def design_matrix(Z: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    """The columns, the class as ±1, then their products unless those are too many; shape (n_rows, n_terms)."""
+    if Z.shape[1] * signs.shape[1] > PROPENSITY_PRODUCTS:
         return np.hstack([Z, signs])
-    return np.hstack([Z, signs, *(Z * sign[:, None] for sign in signs.T)])
+    products = [Z * sign[:, None] for sign in signs.T]
+    return np.hstack([Z, signs, *products])
+
+
+def inverse_link(linear_predictor: np.ndarray, link: str) -> np.ndarray:
+    """The probabilities of a logit or probit regression."""
+    return expit(linear_predictor) if link == "logit" else ndtr(linear_predictor)
 
 
 def binary_regression(
     design: np.ndarray, outcome: np.ndarray, weight: np.ndarray, link: str, ridge: float
 ) -> np.ndarray:
-    """Intercept and slopes of a logit or probit regression with penalty ridge·|slopes|²/2, by Newton's method."""
-    signed = np.column_stack([np.ones(len(design)), design]) * np.where(outcome, 1.0, -1.0)[:, None]
-    penalty = np.concatenate([[1e-10], np.full(design.shape[1], max(ridge, 1e-10))])
-    log_chance = log_expit if link == "logit" else log_ndtr
-    coef = np.zeros(signed.shape[1])
-    for _ in range(50):
-        u = signed @ coef
-        logs = log_chance(u)
-        pull = expit(-u) if link == "logit" else np.exp(-u * u / 2 - logs) / np.sqrt(2 * np.pi)
-        bend = pull * (1 - pull) if link == "logit" else pull * (pull + u)
-        gradient = (weight * pull) @ signed - penalty * coef
-        step = np.linalg.solve((signed.T * (weight * bend)) @ signed + np.diag(penalty), gradient)
+    """Fit a logit or probit regression with the penalty ridge·|slopes|²/2, by Newton's method.
+
+    Parameters
+    ----------
+    design : ndarray of shape (n_rows, n_terms)
+        Without a constant column.
+    outcome : ndarray of bool, shape (n_rows,)
+    weight : ndarray of shape (n_rows,)
+    link : {"logit", "probit"}
+    ridge : float
+
+    Returns
+    -------
+    ndarray of shape (1 + n_terms,)
+        The intercept, then the slopes.
+    """
+    n_rows, n_terms = design.shape
+    # Both links are symmetric, so a row's likelihood depends only on its margin: ±1 times its linear predictor.
+    outcome_sign = np.where(outcome, 1.0, -1.0)
+    signed_design = np.column_stack([np.ones(n_rows), design]) * outcome_sign[:, None]
+    penalty = np.concatenate([[1e-10], np.full(n_terms, max(ridge, 1e-10))])
+    log_probability = log_expit if link == "logit" else log_ndtr
+
+    def objective(coef: np.ndarray) -> float:
+        return weight @ log_probability(signed_design @ coef) - penalty @ coef**2 / 2
+
+    coef = np.zeros(1 + n_terms)
+    for _ in range(_MAX_NEWTON_STEPS):
+        margin = signed_design @ coef
+        log_likelihood = log_probability(margin)
+        score, curvature = _score_and_curvature(margin, log_likelihood, link)
+        gradient = (weight * score) @ signed_design - penalty * coef
+        information = (signed_design.T * (weight * curvature)) @ signed_design + np.diag(penalty)
+        step = np.linalg.solve(information, gradient)
         if gradient @ step < 1e-10:
             return coef + step
-        before = weight @ logs - penalty @ coef**2 / 2
-        while weight @ log_chance(signed @ (coef + step)) - penalty @ (coef + step) ** 2 / 2 < before - 1e-8:
+        current_objective = weight @ log_likelihood - penalty @ coef**2 / 2
+        while objective(coef + step) < current_objective - 1e-8:
             step /= 2
         coef = coef + step
     return coef
 
 
-@dataclass(frozen=True)
-class _Constant:
-    chance: float
-
-    def __call__(self, design: np.ndarray) -> np.ndarray:
-        return np.full(len(design), self.chance)
-
-
-@dataclass(frozen=True)
-class _Regression:
-    link: str
-    coef: np.ndarray
-
-    def __call__(self, design: np.ndarray) -> np.ndarray:
-        return (expit if self.link == "logit" else ndtr)(self.coef[0] + design @ self.coef[1:])
+def _score_and_curvature(margin: np.ndarray, log_likelihood: np.ndarray, link: str) -> tuple[np.ndarray, np.ndarray]:
+    """The first derivative of each row's log likelihood in its margin, and minus the second."""
+    if link == "logit":
+        score = expit(-margin)
+        return score, score * (1 - score)
+    score = np.exp(-margin * margin / 2 - log_likelihood) / np.sqrt(2 * np.pi)
+    return score, score * (score + margin)
 
 
-@dataclass(frozen=True)
-class _Classifier:
-    model: Any
-
-    def __call__(self, design: np.ndarray) -> np.ndarray:
-        return self.model.predict_proba(design)[:, 1] if len(design) else np.empty(0)
-
-
-def fit_chance(
-    model: Any, design: np.ndarray, observed: np.ndarray, weight: np.ndarray, seed: int
-) -> Callable[[np.ndarray], np.ndarray]:
-    """Fit P(observed | design). The rarer the smaller side, the more a built-in model shrinks to a constant."""
-    rarer = min(observed.sum(), (~observed).sum())
-    if rarer < LEAST_ROWS:
-        return _Constant((weight @ observed or 0.5) / (weight.sum() + 0.5 * (not observed.any())))
-    if isinstance(model, str):
-        ridge = 0.1 + 4 * design.shape[1] / rarer
-        return _Regression(model, binary_regression(design, observed, weight, model, ridge))
-    model = seeded_clone(model, seed)
-    weighted = np.ptp(weight) > 0 and has_fit_parameter(model, "sample_weight")
-    return _Classifier(model.fit(design, observed.astype(int), **({"sample_weight": weight} if weighted else {})))
-
-
-def seeded_clone(model: Any, seed: int) -> Any:
+def seeded_clone(model: _Model, seed: int) -> _Model:
     """An unfitted copy in which every unset `random_state` is `seed`."""
-    model = clone(model, safe=False)
-    settings = model.get_params() if hasattr(model, "get_params") else {}
+    copy: BaseEstimator = clone(model, safe=False)
+    settings = copy.get_params() if hasattr(copy, "get_params") else {}
     unset = {name: seed for name, value in settings.items() if name.endswith("random_state") and value is None}
-    return model.set_params(**unset) if unset else model
+    return copy.set_params(**unset) if unset else copy

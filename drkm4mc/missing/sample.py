@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from drkm4mc.missing.corrections import LEAST_PROPENSITY, Amounts, Crossing, Nested
+from drkm4mc.missing.corrections import LEAST_PROPENSITY, CorrectionWeights, Crossing, Nested
 from drkm4mc.missing.imputers import Drawer, draw_valid, fit_imputer
 from drkm4mc.missing.methods import Method
 from drkm4mc.missing.patterns import Subjects
@@ -31,7 +31,7 @@ class WeightedSample:
     subject: np.ndarray
     imputed: np.ndarray
     anchor: np.ndarray
-    corrections: Amounts
+    corrections: CorrectionWeights
     propensity: np.ndarray
     subject_weight: np.ndarray
 
@@ -111,7 +111,7 @@ class Nuisance:
             complete = part.patterns.complete
             pieces = [(np.flatnonzero(complete), part.X[complete][:, None], 1.0)]
             if self.response is not None:
-                escaped, propensity[block] = self.response.amounts(part)
+                escaped, propensity[block] = self.response.corrections(part)
                 if self.imputer is not None:
                     rows, copies, own = self._corrections(part, escaped, floors, rng)
                     amounts.append(own)
@@ -129,7 +129,7 @@ class Nuisance:
             subject,
             (anchor == 0) | ~subjects.patterns.complete[subject],
             anchor,
-            Amounts(*np.hstack(amounts)),
+            CorrectionWeights(*np.hstack(amounts)),
             propensity,
             subjects.weight,
         )
@@ -140,7 +140,7 @@ class Nuisance:
         return draw_valid(self.imputer, X, y, m, part.groups, rng)
 
     def _corrections(
-        self, part: Subjects, amounts: Amounts, floors: Sequence[float], rng: np.random.Generator
+        self, part: Subjects, amounts: CorrectionWeights, floors: Sequence[float], rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows that need correcting, m redrawn copies of each, and the copies' low, high and share.
 
