@@ -18,9 +18,9 @@ from drkm4mc.machine.routes import Settings, fit_paths, plan, warn_if_unconverge
 from drkm4mc.missing.completion import NormalCompletion, average_over_gaps
 from drkm4mc.missing.methods import DR, METHODS
 from drkm4mc.missing.normal import NormalImputer, fit_normals
+from drkm4mc.missing.nuisance import rows_for_models
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.recipe import Recipe, scaled_sample, streams
-from drkm4mc.missing.sample import rows_for_models
 from drkm4mc.model.summary import Summary, summarise
 from drkm4mc.options import check_budget, check_flag, check_fraction
 from drkm4mc.parallel import single_threaded_blas

@@ -9,9 +9,10 @@ import numpy as np
 from drkm4mc.constants import FEW_COMPLETE_ROWS
 from drkm4mc.missing.imputers import Drawer, check_imputer
 from drkm4mc.missing.methods import Method
+from drkm4mc.missing.nuisance import Nuisance, most_points
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.propensity import check_propensity
-from drkm4mc.missing.sample import Nuisance, WeightedSample, most_points
+from drkm4mc.missing.sample import WeightedSample
 from drkm4mc.missing.scaling import Scaling
 from drkm4mc.options import check_count
 

@@ -1,0 +1,237 @@
+"""Fitting a method's propensity and imputation models, and drawing a weighted sample with them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from drkm4mc.constants import NUISANCE_CELLS, NUISANCE_ROWS, SAMPLE_BLOCK_CELLS
+from drkm4mc.missing.corrections import LEAST_PROPENSITY, CorrectionWeights, Crossing, Nested
+from drkm4mc.missing.imputers import Drawer, Imputer, draw_valid, fit_imputer
+from drkm4mc.missing.methods import Method
+from drkm4mc.missing.patterns import Subjects
+from drkm4mc.missing.propensity import PropensityOption
+from drkm4mc.missing.sample import WeightedSample
+from drkm4mc.missing.scaling import Scaling
+from drkm4mc.parallel import blocks, with_progress
+
+SAMPLE_ROW_OVERHEAD_CELLS = 200  # counted for each row of a block besides its copies: memory against more blocks
+
+
+def rows_for_models(subjects: Subjects, rng: np.random.Generator) -> Subjects:
+    """The stratified sample that the nuisance models learn from. A wide table gives fewer rows."""
+    n_columns = subjects.X.shape[1]
+    return subjects.at_most(min(NUISANCE_ROWS, NUISANCE_CELLS // n_columns), rng)
+
+
+def most_points(subjects: Subjects, m: int) -> int:
+    """The size of a sample with m copies for each imputation, if no correction vanishes."""
+    patterns = subjects.patterns
+    n_complete = int(patterns.complete.sum())
+    n_incomplete = len(subjects) - n_complete
+    # Under drop-out, every row that passed the first stage is corrected.
+    n_corrected = int(np.count_nonzero(patterns.index)) if patterns.nested else n_complete
+    return n_complete + m * (n_incomplete + n_corrected)
+
+
+class _Points:
+    """A sample's points so far, in arrays that are allocated once so that a large sample is never copied."""
+
+    def __init__(self, capacity: int, n_columns: int) -> None:
+        self.X = np.empty((capacity, n_columns))
+        self.subject = np.empty(capacity, np.intp)
+        self.anchor = np.empty(capacity)
+        self.count = 0
+
+    def add(self, subject: np.ndarray, copies: np.ndarray, anchor: float) -> None:
+        """Append `copies`, shape (n_rows, n_copies, n_columns), of the rows `subject`, shape (n_rows,)."""
+        n_rows, n_copies, n_columns = copies.shape
+        added = slice(self.count, self.count + n_rows * n_copies)
+        self.X[added] = copies.reshape(-1, n_columns)
+        self.subject[added] = np.repeat(subject, n_copies)
+        self.anchor[added] = anchor
+        self.count = added.stop
+
+
+class Nuisance:
+    """The propensity and imputation models of one method, fitted on some subjects and applied to any.
+
+    Parameters
+    ----------
+    method : Method
+    subjects : Subjects
+    propensity : str, PropensityModel or scikit-learn classifier
+    imputer : str or Imputer
+    m : int
+        The number of copies in each imputation.
+    rng : Generator
+    fitted : Drawer, optional
+        Used as it is, in place of fitting `imputer`.
+
+    Attributes
+    ----------
+    missingness : Nested, Crossing or None
+        The propensity models of the patterns.
+    imputer : Drawer or None
+        Either is None if the method or the table has no need of it.
+    """
+
+    def __init__(
+        self,
+        method: Method,
+        subjects: Subjects,
+        propensity: PropensityOption,
+        imputer: str | Imputer,
+        m: int,
+        rng: np.random.Generator,
+        fitted: Drawer | None = None,
+    ) -> None:
+        self.method = method
+        self.m = m
+        self.missingness: Nested | Crossing | None = None
+        self.imputer: Drawer | None = None
+
+        subjects = rows_for_models(subjects, rng)
+        seed = int(rng.integers(2**31))
+        if not method.uses_propensity or len(subjects.patterns.masks) == 0:
+            return
+        if method.uses_imputer or subjects.propensity is None:
+            construction = Nested if subjects.patterns.nested else Crossing
+            scaling = Scaling.fit(subjects.X, subjects.weight)
+            self.missingness = construction(subjects, propensity, scaling, seed)
+        if method.uses_imputer:
+            self.imputer = fitted or fit_imputer(imputer, subjects, seed)
+
+    def sample(
+        self, subjects: Subjects, floors: Sequence[float], rng: np.random.Generator, label: str | None = None
+    ) -> WeightedSample:
+        """Draw one sample that serves all of `floors`, in the units of `subjects.X`.
+
+        Each block of rows gives its complete rows, then its imputed copies, then its correction copies.
+        `label` names the progress bar.
+        """
+        n_columns = subjects.X.shape[1]
+        n_copies = 0 if self.imputer is None else self.m
+        points = _Points(most_points(subjects, n_copies), n_columns)
+        propensity = self._unmodelled_propensity(subjects)
+        copy_weights = []
+
+        cells_per_row = self.m * n_columns + SAMPLE_ROW_OVERHEAD_CELLS
+        row_blocks = blocks(len(subjects), SAMPLE_BLOCK_CELLS // cells_per_row)
+        for block in with_progress(iter(row_blocks), len(row_blocks), label):
+            part = subjects.take(block)
+            complete = np.flatnonzero(part.patterns.complete)
+            points.add(block.start + complete, part.X[complete][:, None], anchor=1.0)
+
+            if self.missingness is None:
+                continue
+            corrections, block_propensity = self.missingness.corrections(part)
+            propensity[block] = block_propensity
+
+            if self.imputer is None:
+                continue
+            corrected, correction_copies, weights = self._draw_corrections(part, corrections, floors, rng)
+            incomplete = np.flatnonzero(~part.patterns.complete)
+            imputed_copies = self._impute(part.X[incomplete], part.y[incomplete], self.m, part.groups, rng)
+            points.add(block.start + incomplete, imputed_copies, anchor=1 / self.m)
+            points.add(block.start + corrected, correction_copies, anchor=0.0)
+            copy_weights.append(weights)
+
+        subject = points.subject[: points.count]
+        anchor = points.anchor[: points.count]
+        return WeightedSample(
+            method=self.method,
+            X=points.X[: points.count],
+            y=subjects.y[subject],
+            subject=subject,
+            imputed=(anchor == 0) | ~subjects.patterns.complete[subject],
+            anchor=anchor,
+            corrections=CorrectionWeights.concatenate(copy_weights),
+            propensity=propensity,
+            subject_weight=subjects.weight,
+        )
+
+    def _unmodelled_propensity(self, subjects: Subjects) -> np.ndarray:
+        """The propensities where no model gives them, shape (n_rows,): WCC's known values, or else 1."""
+        weighted_complete_case = self.method.uses_propensity and not self.method.uses_imputer
+        if weighted_complete_case and subjects.propensity is not None:
+            return np.maximum(subjects.propensity, LEAST_PROPENSITY)
+        return np.ones(len(subjects))
+
+    def _impute(
+        self, X: np.ndarray, y: np.ndarray, m: int, groups: Sequence[slice], rng: np.random.Generator
+    ) -> np.ndarray:
+        """Completed copies, shape (n_rows, m, n_columns). The imputer is never handed an empty table."""
+        assert self.imputer is not None
+        if len(X) == 0:
+            return np.empty((0, m, X.shape[1]))
+        return draw_valid(self.imputer, X, y, m, groups, rng)
+
+    def _draw_corrections(
+        self, subjects: Subjects, corrections: CorrectionWeights, floors: Sequence[float], rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray, CorrectionWeights]:
+        """Mask and redraw m copies of each row that needs correcting.
+
+        Each copy takes one of the patterns that its row escaped, with a chance in proportion to that
+        pattern's weight (averaged over the floors), so the sample does not grow with the patterns.
+
+        Returns
+        -------
+        rows : ndarray of shape (n_corrected,)
+        copies : ndarray of shape (n_corrected, m, n_columns)
+        weights : CorrectionWeights of shape (n_corrected * m,)
+        """
+        assert self.missingness is not None
+        masks = subjects.patterns.masks
+        rows, chances = _term_chances(corrections, floors)
+        if len(masks) == 1:
+            # A row's copies all have one pattern, so they can be drawn together, and stratified.
+            terms = np.zeros((len(rows), self.m), np.intp)
+            masked = np.where(masks[0], np.nan, subjects.X[rows])
+            copies = self._impute(masked, subjects.y[rows], self.m, subjects.groups, rng)
+        else:
+            terms = _choose_terms(chances, self.m, rng)
+            patterns = self.missingness.patterns_of(terms.ravel(), rng)
+            row_of_copy = np.repeat(rows, self.m)
+            masked = np.where(masks[patterns], np.nan, subjects.X[row_of_copy])
+            copies = self._impute(masked, subjects.y[row_of_copy], 1, subjects.groups, rng)
+            copies = copies.reshape(len(rows), self.m, masks.shape[1])
+        return rows, copies, _weights_of_copies(corrections, rows, terms, chances)
+
+
+def _term_chances(corrections: CorrectionWeights, floors: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that some floor corrects, and the chance that a copy of one takes each term.
+
+    Returns
+    -------
+    rows : ndarray of shape (n_corrected,)
+    chances : ndarray of shape (n_corrected, n_terms)
+    """
+    summed_shares = np.zeros_like(corrections.share)
+    for floor in floors:
+        weights = corrections.at(floor)
+        summed_shares += weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+    rows = np.flatnonzero(summed_shares.any(axis=1))
+    summed_shares = summed_shares[rows]
+    return rows, summed_shares / summed_shares.sum(axis=1, keepdims=True)
+
+
+def _choose_terms(chances: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
+    """The term of each copy, shape (n_corrected, m), by systematic sampling: even steps from a random start."""
+    cumulative = np.cumsum(chances, axis=1)
+    offset = rng.random((len(chances), 1))
+    positions = (np.arange(m) + offset) / m * cumulative[:, -1:]
+    return (positions[:, :, None] >= cumulative[:, None, :-1]).sum(axis=2)
+
+
+def _weights_of_copies(
+    corrections: CorrectionWeights, rows: np.ndarray, terms: np.ndarray, chances: np.ndarray
+) -> CorrectionWeights:
+    """Give each copy its term's weight over the expected number of copies with that term, which leaves no bias."""
+    m = terms.shape[1]
+    expected_copies = m * np.take_along_axis(chances, terms, axis=1)
+    chosen = (rows[:, None], terms)
+    return CorrectionWeights(
+        low=corrections.low[chosen].ravel(),
+        high=corrections.high[chosen].ravel(),
+        share=(corrections.share[chosen] / expected_copies).ravel(),
+    )
