@@ -1,5 +1,6 @@
 """The repairs and the errors of drkm4mc.r. parity/ holds the comparisons with R itself."""
 
+import doctest
 from dataclasses import replace
 
 import numpy as np
@@ -9,10 +10,12 @@ from cases import CODES, simulated
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-import drkm4mc as km
 from drkm4mc import r
+from drkm4mc.missing.methods import METHODS
+from drkm4mc.missing.recipe import Recipe
 from drkm4mc.r.layout import GENERAL, NESTED, Table, read_table
 from drkm4mc.r.weights import Closures
+from drkm4mc.tables.labelled import read_training
 
 
 def train(case, purpose="testing", **options):
@@ -159,6 +162,12 @@ def test_input_that_r_mishandles(family, change, message, defects):
         outcome(replace(case, **change(case)), "testing", r_defects=defects)
 
 
+def test_the_docstring_example():
+    result = doctest.testmod(r.training)
+    assert result.attempted > 0
+    assert result.failed == 0
+
+
 def test_other_mistakes():
     case = simulated("", "DR", "RBF", 0.1, 0.5, 0)
     with pytest.raises(ValueError, match="'testing', 'cv'"):
@@ -187,9 +196,9 @@ def test_the_estimators_can_tune_on_r_s_risk(method):
         return lambda B, x, y: np.zeros((B, 2))
 
     fit = r.trainingMisCov(case.train, 2, "RBF", case.method, 0.01, 0.5, r.ModelPS1, zeros, 2, "cv", r_defects=True)
-    held = km.recipe.Recipe(method, imputer=Zeros(), m=2)
+    held = Recipe(METHODS[method], imputer=Zeros(), m=2)
     X = np.where((R[:, None] == 1) | [True, True, False], Z, np.nan)
-    subjects = km.inputs.read_training(X[30:], y[30:], propensity=pi[30:])[0]
+    subjects = read_training(X[30:], y[30:], propensity=pi[30:])[0]
     rng = np.random.default_rng(0)
     sample = held.nuisance(subjects, rng).sample(subjects, [0.2], rng)
     f = r.decisionValues(fit, np.column_stack([sample.X, np.ones((len(sample.X), 2))]))[:, None, None]

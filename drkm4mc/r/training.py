@@ -1,157 +1,359 @@
 """trainingMisCov and its two relatives."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from drkm4mc.machine.kernels import Kernel, make_kernel
-from drkm4mc.machine.routes import warn_if_unconverged
-from drkm4mc.machine.solvers.working_set import solve_matrix
+from drkm4mc.machine.kernels import make_kernel
 from drkm4mc.options import check_choice, check_count, check_flag, check_positive
 from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.r.layout import BASE, GENERAL, NESTED, Family, Table, as_in_r, read_table
+from drkm4mc.r.programs import fit_complete_cases, fit_doubly_robust
 from drkm4mc.r.random import drawing_from, stream
-from drkm4mc.r.weights import Closures, Weights, check_function
+from drkm4mc.r.weights import Closures, ImputationFunction, PropensityFunction, check_function
 
-RIDGE = 1e-4  # on the dual's Hessian
-WIDENING = 1e-3  # of every upper bound in DR
-MAX_VARIABLES = 16_000  # their matrix takes 2 GB
-
-
-def _check_size(variables: int) -> None:
-    if variables > MAX_VARIABLES:
-        raise ValueError(
-            f"R's program would have {variables:,} variables; the limit is {MAX_VARIABLES:,}. "
-            "Use drkm4mc.dr(), wcc() or cc(), which need no such matrix."
-        )
+KernelName = Literal["RBF", "linear"]
+MethodName = Literal["CC", "WCC", "DR"]
+Purpose = Literal["testing", "cv"]
 
 
-def _solve(K: np.ndarray, y: np.ndarray, bounds: np.ndarray, ridge: float) -> tuple[np.ndarray, float]:
-    """The dual variables, and the objective as R's quadprog reports it. K is overwritten."""
-    K.flat[:: len(K) + 1] += ridge
-    solution = solve_matrix(K, y, bounds, 1e-13)
-    warn_if_unconverged(solution.gap, 1e-6)
-    dual = np.clip(y * solution.coef, 0, bounds)
-    return dual, float(solution.coef @ solution.f / 2 - dual.sum())
+def trainingMisCov(
+    misCovDat: ArrayLike,
+    px: int,
+    kerType: KernelName,
+    kerMethod: MethodName,
+    lambda_: float,
+    sigma: float | None = None,
+    PSFunPath: PropensityFunction | None = None,
+    IMPFunPath: ImputationFunction | None = None,
+    B: int | None = None,
+    testPurpose: Purpose = "testing",
+    *,
+    seed: int | None = None,
+    r_defects: bool = False,
+) -> dict[str, Any]:
+    """Train a kernel machine on rows that have all of V or none of it, as R's trainingMisCov does.
+
+    The loss is the hinge. There is no scaling, no intercept and no tuning.
+
+    Parameters
+    ----------
+    misCovDat : array-like or DataFrame of shape (n_rows, px + pv + 3)
+        Columns by position: X, the pv columns of V, R, Y1, Y. R is 1 for a complete row, and 0 for one that
+        lacks V. Y is -1 or 1, and Y1 is not read.
+    px : int
+        The number of columns of X, which is always observed.
+    kerType : {"RBF", "linear"}
+        The kernel: exp(-σ‖z - z′‖²), or zᵀz′.
+    kerMethod : {"CC", "WCC", "DR"}
+        Complete cases, weighted complete cases, or doubly robust.
+    lambda_ : float
+        The weight of the penalty ‖f‖².
+    sigma : float, default=None
+        The σ of the RBF kernel, which needs it.
+    PSFunPath : callable, default=None
+        A function such as `ModelPS1`, where R takes the path of a saved closure. WCC and DR need it.
+    IMPFunPath : callable, default=None
+        A function such as `ModelImp1`. DR needs it.
+    B : int, default=None
+        The number of imputations for each row. DR needs it.
+    testPurpose : {"testing", "cv"}, default="testing"
+        Whether the testing function returns labels or the risk.
+    seed : int, default=None
+        Draw as R does after set.seed(seed). With None the draws are unseeded.
+    r_defects : bool, default=False
+        Reproduce R's defects, here and in the testing function.
+
+    Returns
+    -------
+    dict
+        R's list, for `testingMisCov` and `decisionValues`. Beside `px`, `kerType`, `kerMethod`, `sigma`,
+        `PSFunPath`, `IMPFunPath`, `testPurpose` and `r_defects` as given, it holds:
+
+        hatAlphaCC or hatAlphaWCC : ndarray of shape (n_complete,)
+            For CC or WCC, the dual variables. Times YCC, they are the coefficients of f on ZCC.
+        hatAlphaDR : ndarray of shape (n_rows * (B + 1),)
+            For DR, the coefficients of f on Zful.
+        Zful : ndarray of shape (n_rows * (B + 1), px + pv)
+            For DR, the rows and then their imputed copies.
+        impTime : int
+            For DR, B.
+        ZCC, YCC : ndarray of shape (n_complete, px + pv) and (n_complete,)
+            The complete rows and their labels.
+        X : ndarray of shape (n_rows, px), or (n_rows,) if px is 1
+        R, Y : ndarray of shape (n_rows,)
+        trainSampleSize : int
+        piHat : ndarray of shape (n_models, n_complete)
+            The complete rows' chance in each propensity model. CC has none.
+        objective : float
+            The dual's minimum, as R's quadprog reports it.
+        table, stream
+            The training data and the random stream, which the testing function reads.
+
+    See Also
+    --------
+    trainingMisCovG, trainingMisCovGeneral : For nested and for crossing patterns of gaps.
+    drkm4mc.dr : Finds the gaps and tunes by itself.
+
+    References
+    ----------
+    .. [1] Tiantian Liu and Yair Goldberg, "Kernel machines with missing covariates", 2023.
+       doi:10.1214/23-EJS2158
+    .. [2] Tiantian Liu, the R package drkm4mc. https://github.com/LTTGH/drkm4mc
+
+    Examples
+    --------
+    Treat x4 and x5 as missing in a third of the rows, train on every other row, and label the rest.
+
+    >>> import numpy as np
+    >>> from drkm4mc import r
+    >>> data = r.VertebralData
+    >>> R = np.arange(310) % 3 > 0
+    >>> table = np.column_stack([data[["x1", "x2", "x3", "x6", "x4", "x5"]], R, data["Y1"], data["Y"]])
+    >>> train, test = table[::2], table[1::2, :-1]
+    >>> trainRes = r.trainingMisCov(train, 4, "RBF", "DR", 0.01, 0.001, r.ModelPS1, r.ModelImp1, B=2, seed=1)
+    >>> trainRes["Zful"].shape
+    (465, 6)
+    >>> labels = r.testingMisCov(trainRes, test)
+    >>> bool(np.mean(labels == test[:, -1]) > 0.75)
+    True
+    """
+    return _train(
+        BASE, misCovDat, px, kerType, kerMethod, lambda_, sigma, PSFunPath, IMPFunPath, B, testPurpose, seed, r_defects
+    )
 
 
-def _doubly_robust(closures: Closures, weights: Weights, kernel: Kernel, lam: float) -> dict[str, Any]:
-    table, n = closures.train, len(closures.train.Y)
-    _check_size(2 * (n + closures.B * sum(int(group.rows.sum()) for group in weights.copies)))
-    copies, rows, weight = closures.draw(table, weights.copies)
-    # D3: the widened bounds give a say to rows whose cells are marked missing. Without it, such a row's
-    # coefficient is 0, and its first copy fills its place in Zful.
-    read = np.isfinite(table.Z).all(axis=1) if closures.defects else table.complete
-    Zful = np.vstack([np.where(read[:, None], table.Z, copies[: n * closures.B : closures.B]), copies])
-    used = np.concatenate([read, np.ones(len(copies), bool)])
-    signed = np.concatenate([weights.observed * table.Y, weight * table.Y[rows]])[used]
-    bounds = np.maximum(np.concatenate([signed, -signed]), 0) / (2 * n * lam) + WIDENING
-    K = np.tile(kernel.gram(Zful[used]), (2, 2))
-    dual, objective = _solve(K, np.repeat([1.0, -1.0], len(signed)), bounds, RIDGE)
-    alpha = np.zeros(len(Zful))
-    alpha[used] = dual[: len(signed)] - dual[len(signed) :]
-    return {"hatAlphaDR": alpha, "Zful": Zful, "impTime": closures.B, "objective": objective}
+def trainingMisCovG(
+    misCovDat: ArrayLike,
+    px: int,
+    kerType: KernelName,
+    kerMethod: MethodName,
+    lambda_: float,
+    sigma: float | None = None,
+    PSFunPath: PropensityFunction | None = None,
+    IMPFunPath: ImputationFunction | None = None,
+    B: int | None = None,
+    testPurpose: Purpose = "testing",
+    *,
+    seed: int | None = None,
+    r_defects: bool = False,
+) -> dict[str, Any]:
+    """Train a kernel machine on rows that may lack V2, or both V1 and V2, as R's trainingMisCovG does.
+
+    Parameters
+    ----------
+    misCovDat : array-like or DataFrame of shape (n_rows, px + 6)
+        Columns by position: X, V1, V2, R1, R2, Y1, Y. (R1, R2) is (1, 1) for a complete row, (1, 0) for one
+        that lacks V2, and (0, 0) for one that lacks both. Y is -1 or 1, and Y1 is not read.
+    px : int
+        The number of columns of X, which is always observed.
+    kerType : {"RBF", "linear"}
+        The kernel: exp(-σ‖z - z′‖²), or zᵀz′.
+    kerMethod : {"CC", "WCC", "DR"}
+        Complete cases, weighted complete cases, or doubly robust.
+    lambda_ : float
+        The weight of the penalty ‖f‖².
+    sigma : float, default=None
+        The σ of the RBF kernel, which needs it.
+    PSFunPath : callable, default=None
+        A function such as `ModelPS1`, where R takes the path of a saved closure. WCC and DR need it.
+    IMPFunPath : callable, default=None
+        A function such as `ModelImp1`. DR needs it.
+    B : int, default=None
+        The number of imputations for each row. DR needs it.
+    testPurpose : {"testing", "cv"}, default="testing"
+        Whether the testing function returns labels or the risk.
+    seed : int, default=None
+        Draw as R does after set.seed(seed). With None the draws are unseeded.
+    r_defects : bool, default=False
+        Reproduce R's defects, here and in the testing function.
+
+    Returns
+    -------
+    dict
+        R's list, for `testingMisCovG` and `decisionValues`. It is that of `trainingMisCov`, with R1 and R2 in
+        place of R. Without `r_defects`, Zful ends with B further copies of each row that has V1. It also holds:
+
+        V : ndarray of shape (n_rows, 2)
+            With NaN in the cells marked missing, unless `r_defects`.
+        MissingCase : ndarray of shape (n_rows,)
+            1 where V1 is observed, and 0 elsewhere.
+        XV_particalComplete, Y_particalComplete : ndarray of shape (n_with_v1, px + 1) and (n_with_v1,)
+            (X, V1) and the labels of those rows, under R's spelling.
+    """
+    return _train(
+        NESTED,
+        misCovDat,
+        px,
+        kerType,
+        kerMethod,
+        lambda_,
+        sigma,
+        PSFunPath,
+        IMPFunPath,
+        B,
+        testPurpose,
+        seed,
+        r_defects,
+    )
+
+
+def trainingMisCovGeneral(
+    misCovDat: ArrayLike,
+    px: int,
+    kerType: KernelName,
+    kerMethod: MethodName,
+    lambda_: float,
+    sigma: float | None = None,
+    PSFunPath: PropensityFunction | None = None,
+    IMPFunPath: ImputationFunction | None = None,
+    B: int | None = None,
+    testPurpose: Purpose = "testing",
+    *,
+    seed: int | None = None,
+    r_defects: bool = False,
+) -> dict[str, Any]:
+    """Train a kernel machine on rows with crossing patterns of gaps, as R's trainingMisCovGeneral does.
+
+    Parameters
+    ----------
+    misCovDat : array-like or DataFrame of shape (n_rows, px + 11)
+        Columns by position: X, V1 to V6, R, R1, R2, Y1, Y. (R, R1, R2) is (1, 1, 1) for a complete row,
+        (0, 0, -1) for one that lacks V2, V3, V5 and V6, (0, -1, 0) for one that lacks V1 and V4, and
+        (0, -1, -1) for one that lacks all of V. Y is -1 or 1, and Y1 is not read.
+    px : int
+        The number of columns of X, which is always observed.
+    kerType : {"RBF", "linear"}
+        The kernel: exp(-σ‖z - z′‖²), or zᵀz′.
+    kerMethod : {"CC", "WCC", "DR"}
+        Complete cases, weighted complete cases, or doubly robust.
+    lambda_ : float
+        The weight of the penalty ‖f‖².
+    sigma : float, default=None
+        The σ of the RBF kernel, which needs it.
+    PSFunPath : callable, default=None
+        A function such as `ModelPS1`, where R takes the path of a saved closure. WCC and DR need it.
+    IMPFunPath : callable, default=None
+        A function such as `ModelImp1`. DR needs it.
+    B : int, default=None
+        The number of imputations for each row. DR needs it.
+    testPurpose : {"testing", "cv"}, default="testing"
+        Whether the testing function returns labels or the risk.
+    seed : int, default=None
+        Draw as R does after set.seed(seed). With None the draws are unseeded.
+    r_defects : bool, default=False
+        Reproduce R's defects, here and in the testing function.
+
+    Returns
+    -------
+    dict
+        R's list, for `testingMisCovGeneral` and `decisionValues`. It is that of `trainingMisCov`, and Zful ends
+        with 2B further copies of each complete row, or B with `r_defects`. It also holds:
+
+        R1, R2 : ndarray of shape (n_rows,)
+        V : ndarray of shape (n_rows, 6)
+            With NaN in the cells marked missing, unless `r_defects`.
+    """
+    return _train(
+        GENERAL,
+        misCovDat,
+        px,
+        kerType,
+        kerMethod,
+        lambda_,
+        sigma,
+        PSFunPath,
+        IMPFunPath,
+        B,
+        testPurpose,
+        seed,
+        r_defects,
+    )
+
+
+def _train(
+    family: Family,
+    misCovDat: ArrayLike,
+    px: int,
+    kerType: KernelName,
+    kerMethod: MethodName,
+    lambda_: float,
+    sigma: float | None,
+    PSFunPath: PropensityFunction | None,
+    IMPFunPath: ImputationFunction | None,
+    B: int | None,
+    testPurpose: Purpose,
+    seed: int | None,
+    r_defects: bool,
+) -> dict[str, Any]:
+    """Check the arguments, weight the rows, solve R's program, and gather R's list."""
+    check_choice("kerType", kerType, ("RBF", "linear"))
+    check_choice("kerMethod", kerMethod, ("CC", "WCC", "DR"))
+    check_choice("testPurpose", testPurpose, ("testing", "cv"))
+    lam = check_positive("lambda_", lambda_)
+    kernel = make_kernel("rbf", check_positive("sigma", sigma)) if kerType == "RBF" else make_kernel("linear")
+    if kerMethod != "CC":
+        check_function("PSFunPath", PSFunPath, "ModelPS1", "(R, X, Y)")
+    if kerMethod == "DR":
+        check_function("IMPFunPath", IMPFunPath, "ModelImp1", "(X, Y, V)")
+    table = read_table(misCovDat, px, family, training=True)
+    generator = stream(seed)
+    _check_complete_rows(table)
+    n_imputations = check_count("B", B) if kerMethod == "DR" else 0
+    closures = Closures(table, PSFunPath, IMPFunPath, n_imputations, check_flag("r_defects", r_defects))
+
+    with single_threaded_blas(), drawing_from(generator):
+        weights = closures.weights(table, kerMethod)
+        if kerMethod == "DR":
+            solution = fit_doubly_robust(closures, weights, kernel, lam)
+        else:
+            solution = fit_complete_cases(table, weights, kernel, lam, kerMethod)
+
+    return {
+        **solution,
+        **_data_fields(table, r_defects),
+        "sigma": sigma,
+        "kerMethod": kerMethod,
+        "kerType": kerType,
+        "PSFunPath": PSFunPath,
+        "IMPFunPath": IMPFunPath,
+        "px": px,
+        "testPurpose": testPurpose,
+        "piHat": np.reshape(weights.chances, (-1, len(table.Y)))[:, table.complete],
+        "r_defects": r_defects,
+        "table": table,
+        "stream": generator,
+    }
 
 
 def _check_complete_rows(table: Table) -> None:
-    counts = [int(np.sum(table.complete & (label == table.Y))) for label in (-1, 1)]
-    if 0 in counts:
+    labels = table.Y[table.complete]
+    n_negative = np.count_nonzero(labels == -1)
+    n_positive = np.count_nonzero(labels == 1)
+    if n_negative == 0 or n_positive == 0:
         raise ValueError(
-            f"The complete rows hold {counts[0]} of class -1 and {counts[1]} of class 1, and both are needed. "
+            f"The complete rows hold {n_negative} of class -1 and {n_positive} of class 1, and both are needed. "
             "drkm4mc.dr() learns from incomplete rows too."
         )
 
 
-def _trainer(family: Family) -> Any:
-    def train(
-        misCovDat: Any,
-        px: int,
-        kerType: str,
-        kerMethod: str,
-        lambda_: float,
-        sigma: float | None = None,
-        PSFunPath: Any = None,
-        IMPFunPath: Any = None,
-        B: int | None = None,
-        testPurpose: str = "testing",
-        *,
-        seed: int | None = None,
-        r_defects: bool = False,
-    ) -> dict[str, Any]:
-        check_choice("kerType", kerType, ("RBF", "linear"))
-        check_choice("kerMethod", kerMethod, ("CC", "WCC", "DR"))
-        check_choice("testPurpose", testPurpose, ("testing", "cv"))
-        lam = check_positive("lambda_", lambda_)
-        kernel = make_kernel(kerType.lower(), check_positive("sigma", sigma) if kerType == "RBF" else 1.0)
-        if kerMethod != "CC":
-            check_function("PSFunPath", PSFunPath, "ModelPS1", "(R, X, Y)")
-        if kerMethod == "DR":
-            check_function("IMPFunPath", IMPFunPath, "ModelImp1", "(X, Y, V)")
-        table, generator = read_table(misCovDat, px, family, training=True), stream(seed)
-        _check_complete_rows(table)
-        copies = check_count("B", B) if kerMethod == "DR" else 0
-        closures = Closures(table, PSFunPath, IMPFunPath, copies, check_flag("r_defects", r_defects))
-        ZCC, YCC, observed = table.Z[table.complete], table.Y[table.complete], table.observed
-
-        with single_threaded_blas(), drawing_from(generator):
-            weights = closures.weights(table, kerMethod)
-            if kerMethod == "DR":
-                fitted = _doubly_robust(closures, weights, kernel, lam)
-            else:
-                _check_size(len(YCC))
-                ridge = RIDGE if kerMethod == "CC" or family == BASE else 0.0
-                bounds = weights.observed[table.complete] / (2 * len(YCC) * lam)
-                dual, objective = _solve(kernel.gram(ZCC), YCC, bounds, ridge)
-                fitted = {f"hatAlpha{kerMethod}": dual, "objective": objective}
-        fitted |= {"ZCC": ZCC, "YCC": YCC, **table.indicator_columns(), "X": as_in_r(table.Z[:, :px]), "Y": table.Y}
-        if family != BASE:
-            fitted["V"] = (table.Z if r_defects else observed)[:, px:]
-        if family == NESTED:
-            has_v1 = table.pattern < 2
-            fitted["MissingCase"], fitted["Y_particalComplete"] = has_v1 * 1.0, table.Y[has_v1]
-            fitted["XV_particalComplete"] = table.Z[has_v1, : px + 1]
-        return fitted | {
-            "trainSampleSize": len(table.Y),
-            "sigma": sigma,
-            "kerMethod": kerMethod,
-            "kerType": kerType,
-            "PSFunPath": PSFunPath,
-            "IMPFunPath": IMPFunPath,
-            "px": px,
-            "testPurpose": testPurpose,
-            "piHat": np.reshape(weights.chances, (-1, len(table.Y)))[:, table.complete],
-            "r_defects": r_defects,
-            "table": table,
-            "stream": generator,
-        }
-
-    train.__name__ = train.__qualname__ = f"trainingMisCov{family.suffix}"
-    train.__doc__ = f"""Train as R's {train.__name__} does, and return its list as a dict.
-
-    Parameters
-    ----------
-    misCovDat : array or DataFrame
-        Columns by position: X, V, {", ".join(family.indicators)}, Y1, Y. The indicator codes are
-        {family.codes}, the first for a complete row. Y is -1 or 1, and Y1 is not read.
-    px : int
-        The number of columns of X, which is always observed.
-    kerType : {{"RBF", "linear"}}
-    kerMethod : {{"CC", "WCC", "DR"}}
-    lambda_, sigma : float
-    PSFunPath, IMPFunPath : callable
-        Functions such as `ModelPS1` and `ModelImp1`, where R takes the paths of saved closures.
-    B : int
-        Imputations for each row, for DR.
-    testPurpose : {{"testing", "cv"}}
-        Whether the testing function returns labels or the risk.
-    seed : int, optional
-        Draw as R does after set.seed(seed).
-    r_defects : bool
-        Reproduce R's defects, here and in the testing function.
-    """
-    return train
-
-
-trainingMisCov = _trainer(BASE)
-trainingMisCovG = _trainer(NESTED)
-trainingMisCovGeneral = _trainer(GENERAL)
+def _data_fields(table: Table, r_defects: bool) -> dict[str, Any]:
+    """The parts of the training table that R's list repeats."""
+    fields: dict[str, Any] = {
+        "ZCC": table.Z[table.complete],
+        "YCC": table.Y[table.complete],
+        **table.indicator_columns(),
+        "X": as_in_r(table.Z[:, : table.px]),
+        "Y": table.Y,
+    }
+    if table.family != BASE:
+        Z = table.Z if r_defects else table.observed
+        fields["V"] = Z[:, table.px :]
+    if table.family == NESTED:
+        has_v1 = fields["R1"] == 1
+        fields["MissingCase"] = has_v1.astype(float)
+        fields["Y_particalComplete"] = table.Y[has_v1]
+        fields["XV_particalComplete"] = table.Z[has_v1, : table.px + 1]
+    fields["trainSampleSize"] = len(table.Y)
+    return fields
