@@ -5,9 +5,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 import drkm4mc as km
 from drkm4mc.machine import arithmetic
+from drkm4mc.machine.fitting import fit_paths
 from drkm4mc.machine.kernels import GaussianKernel
 from drkm4mc.machine.losses import make_loss
-from drkm4mc.machine.routes import Settings, fit_paths
+from drkm4mc.machine.settings import Settings
 from drkm4mc.machine.solvers import newton, working_set
 
 GRID = np.random.default_rng(1).normal(size=(50, 2))
@@ -77,8 +78,8 @@ def test_smooth_losses_are_stationary(loss, name, solver, n):
     machine = km.KernelMachine(0.003, 1.0, kernel=name, loss=loss, solver=solver, tol=1e-16)
     f = machine.fit(s.X, s.y, s.weight).decision_function(s.X)
     # The gradient vanishes where 2·lam·f = -Σ w φ'(y f) y k(·, z) / Σ w.
-    pull = -s.weight / s.weight.sum() * loss_slope(loss, s.y * f) * s.y
-    np.testing.assert_allclose((kernel(name, s.X, s.X, 1.0) + 1) @ pull / (2 * 0.003), f, atol=1e-5)
+    multiplier = -s.weight / s.weight.sum() * loss_slope(loss, s.y * f) * s.y
+    np.testing.assert_allclose((kernel(name, s.X, s.X, 1.0) + 1) @ multiplier / (2 * 0.003), f, atol=1e-5)
 
 
 @pytest.mark.parametrize("tol", [1e-2, 1e-4])

@@ -5,9 +5,14 @@ from typing import Any
 import numpy as np
 from numba import njit, types
 from numba.extending import intrinsic
+from numpy.typing import DTypeLike
 
 # No reassociation: a value must not depend on where in a block its row stands.
 _FAST = {"contract", "nnan", "nsz"}
+_INDEX_MASK = 1023  # the low bits in which `near_argmax` carries an index
+
+DISTANCE_TILE_CELLS = 8192  # of the columns read at a time: staying in the fastest cache against loop overhead
+DISTANCE_TILE_LEAST_POINTS = 256  # however many columns there are, so that the vector loops stay long
 
 
 @intrinsic
@@ -23,7 +28,7 @@ def _float_from_bits(_: Any, bits: Any) -> Any:
 # The C library's exp cannot be vectorised. These write exp(x) = 2^k exp(r), |r| <= log(2)/2, and sum the
 # series of exp(r) to the precision of the type.
 @njit(inline="always", fastmath=_FAST)
-def _exp32(x: Any) -> Any:
+def _exp32(x: np.float32) -> np.float32:
     single = np.float32
     x = max(x, single(-50.0))  # keeps later products clear of slow subnormal numbers
     k = np.floor(x * single(1.4426950408889634) + single(0.5))
@@ -34,7 +39,7 @@ def _exp32(x: Any) -> Any:
 
 
 @njit(inline="always", fastmath=_FAST)
-def _exp64(x: Any) -> Any:
+def _exp64(x: float) -> float:
     z = max(x, -700.0)
     k = np.floor(z * 1.4426950408889634 + 0.5)
     r = z - k * 0.693147180369123816490 - k * 1.90821492927058770002e-10
@@ -54,9 +59,17 @@ def fill_rbf(
 
     Distances come from differences rather than from a matrix product, which would lose them to
     cancellation when features are large.
+
+    Parameters
+    ----------
+    points : ndarray of shape (n_points, n_columns)
+    columns : ndarray of shape (n_columns, n_others)
+    out : ndarray of shape (n_stored, n_others or more)
+    targets : ndarray of shape (n_points,)
+        The row of `out` that each point fills.
     """
     p, width = columns.shape
-    step = max(256, 8192 // (p + 2) // 32 * 32)
+    step = max(DISTANCE_TILE_LEAST_POINTS, DISTANCE_TILE_CELLS // (p + 2) // 32 * 32)
     squares = np.empty(step, out.dtype)
     for start in range(0, width, step):
         stop = min(start + step, width)
@@ -87,14 +100,65 @@ def fill_rbf(
                     row[j] = _exp64(-sigma * squares[j]) + offset
 
 
-def as_columns(points: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
-    """The layout in which `rbf` takes its second set of points."""
+def as_columns(points: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
+    """The layout in which `rbf` takes its second set of points: shape (n_columns, n_points)."""
     return np.array(points.T, dtype=dtype, order="C")
 
 
 def rbf(points: np.ndarray, columns: np.ndarray, sigma: float, offset: float = 0.0) -> np.ndarray:
-    """The Gaussian kernel between `points` and `as_columns(others)`, in the precision of the latter."""
+    """The Gaussian kernel between `points` and `as_columns(others)`, in the precision of the latter.
+
+    Returns
+    -------
+    ndarray of shape (n_points, n_others)
+    """
     out = np.empty((len(points), columns.shape[1]), columns.dtype)
     points = np.require(points, columns.dtype, ["C", "W"])
     fill_rbf(points, columns, float(sigma), float(offset), out, np.arange(len(points)))
     return out
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def add_rows(rows: np.ndarray, slots: np.ndarray, factors: np.ndarray, f: np.ndarray) -> None:
+    """f += Σ factors[i]·rows[slots[i]]. Eight rows at a time, because memory sets the pace.
+
+    Parameters
+    ----------
+    rows : ndarray of shape (n_stored, n_points)
+    slots, factors : ndarray of shape (n_terms,)
+    f : ndarray of shape (n_points,)
+        Updated in place.
+    """
+    scaled = factors.astype(rows.dtype)
+    count = len(slots)
+    for i in range(0, count - 7, 8):
+        r0, r1, r2, r3 = rows[slots[i]], rows[slots[i + 1]], rows[slots[i + 2]], rows[slots[i + 3]]
+        r4, r5, r6, r7 = rows[slots[i + 4]], rows[slots[i + 5]], rows[slots[i + 6]], rows[slots[i + 7]]
+        a0, a1, a2, a3 = scaled[i], scaled[i + 1], scaled[i + 2], scaled[i + 3]
+        a4, a5, a6, a7 = scaled[i + 4], scaled[i + 5], scaled[i + 6], scaled[i + 7]
+        for j in range(len(f)):
+            first = a0 * r0[j] + a1 * r1[j] + a2 * r2[j] + a3 * r3[j]
+            f[j] += first + a4 * r4[j] + a5 * r5[j] + a6 * r6[j] + a7 * r7[j]
+    for i in range(count - count % 8, count):
+        r0, a0 = rows[slots[i]], scaled[i]
+        for j in range(len(f)):
+            f[j] += a0 * r0[j]
+
+
+@njit(inline="always")
+def float_bits(values: np.ndarray) -> np.ndarray:
+    """A view of double-precision `values` for `near_argmax`, which follows later changes to them."""
+    return values.view(np.int64)
+
+
+@njit(inline="always")
+def near_argmax(bits: np.ndarray) -> int:
+    """The place of the largest of at most 1,024 non-negative values, to 12 digits, from their `float_bits`.
+
+    Such floats sort as their bits do, and an integer maximum vectorises where an arg-max does not. Each
+    value's lowest bits are replaced by its index.
+    """
+    top = 0
+    for i in range(len(bits)):
+        top = max(top, (bits[i] & ~_INDEX_MASK) | i)
+    return top & _INDEX_MASK

@@ -11,6 +11,8 @@ from drkm4mc.machine.arithmetic import as_columns, rbf
 from drkm4mc.options import check_choice
 from drkm4mc.parallel import blocks, in_threads
 
+KERNEL_BLOCK_LEAST_ROWS = 16  # however many centres there are: the cache against the cost of a call
+
 
 @dataclass(frozen=True)
 class GaussianKernel:
@@ -29,7 +31,10 @@ class GaussianKernel:
         return rbf(points, as_columns(points), self.sigma)
 
     def condense(self, points: np.ndarray, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The centres and coefficients that a function needs, from a coefficient on every point."""
+        """The centres and coefficients that a function needs, from a coefficient on every point.
+
+        `points` has shape (n_points, n_columns) and `coef` shape (n_points, n_functions).
+        """
         used = coef.any(axis=1)
         return points[used], coef[used]
 
@@ -40,7 +45,7 @@ class GaussianKernel:
         columns = as_columns(centres, dtype)
         coef = coef.astype(dtype, copy=False)
         n_centres = max(1, len(coef))
-        rows_per_block = max(16, KERNEL_BLOCK_CELLS // n_centres)
+        rows_per_block = max(KERNEL_BLOCK_LEAST_ROWS, KERNEL_BLOCK_CELLS // n_centres)
         values = np.empty((len(X), coef.shape[1]))
 
         def evaluate(task: slice) -> None:
@@ -63,14 +68,17 @@ class LinearKernel:
         return self
 
     def gram(self, points: np.ndarray) -> np.ndarray:
+        """The kernel matrix, shape (n_points, n_points)."""
         return points @ points.T
 
     def condense(self, points: np.ndarray, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """No centres, and the slopes, shape (n_columns, n_functions)."""
         return points[:0].copy(), points.T @ coef
 
     def combine(
         self, X: np.ndarray, centres: np.ndarray, coef: np.ndarray, n_jobs: int | None, dtype: DTypeLike
     ) -> np.ndarray:
+        """The slopes applied to each row, shape (n_rows, n_functions)."""
         return X @ coef
 
 
@@ -79,6 +87,7 @@ KERNELS: dict[str, Kernel] = {kernel.name: kernel for kernel in (GaussianKernel(
 
 
 def make_kernel(name: str, sigma: float = 1.0) -> Kernel:
+    """The kernel of this name. The linear kernel ignores `sigma`."""
     check_choice("kernel", name, KERNELS)
     return KERNELS[name].with_sigma(sigma)
 

@@ -9,14 +9,29 @@ from scipy.linalg import lapack
 def choose_landmarks(
     kernel_among: Callable[[np.ndarray], np.ndarray], weight: np.ndarray, rank: int, tol: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """At most `rank` point numbers, and the matrix that turns kernel values at them into features.
+    """Choose at most `rank` points, and find the matrix that turns kernel values at them into features.
 
     Candidates are spaced evenly through the cumulative weight. A pivoted Cholesky factorisation drops
     those that the rest span to within `tol`, which on few columns is most of them.
+
+    Parameters
+    ----------
+    kernel_among : callable
+        From point numbers to their kernel matrix.
+    weight : ndarray of shape (n_points,)
+
+    Returns
+    -------
+    landmarks : ndarray of shape (n_landmarks,)
+        Point numbers.
+    whiten : ndarray of shape (n_landmarks, n_landmarks)
     """
-    chosen = np.arange(len(weight))
+    candidates = np.arange(len(weight))
     if len(weight) > rank:
-        total = np.cumsum(weight)
-        chosen = np.unique(np.searchsorted(total, (np.arange(rank) + 0.5) / rank * total[-1]))
-    factor, order, kept, _ = lapack.dpstrf(kernel_among(chosen), tol=tol, lower=True)
-    return chosen[order[:kept] - 1], lapack.dtrtri(np.tril(factor[:kept, :kept]), lower=True)[0].T
+        cumulative = np.cumsum(weight)
+        quantiles = (np.arange(rank) + 0.5) / rank * cumulative[-1]
+        candidates = np.unique(np.searchsorted(cumulative, quantiles))
+    factor, pivots, n_kept, _ = lapack.dpstrf(kernel_among(candidates), tol=tol, lower=True)
+    landmarks = candidates[pivots[:n_kept] - 1]  # LAPACK counts from 1
+    inverse_factor, _ = lapack.dtrtri(np.tril(factor[:n_kept, :n_kept]), lower=True)
+    return landmarks, inverse_factor.T

@@ -18,11 +18,14 @@ _LOWEST_MARGIN = -200.0  # exp(-u) stays finite during trial steps
 
 
 class Loss(NamedTuple):
+    """`kind` is a place in `LOSSES`. `gamma` is the margin at which the LUM loss stops being linear."""
+
     kind: int
     gamma: float = 0.0
 
 
 def make_loss(name: str, lum_gamma: float = 0.5) -> Loss:
+    """The loss of this name. The LUM loss with γ = 1 is the hinge."""
     check_choice("loss", name, LOSSES)
     if name != "lum":
         return Loss(LOSSES.index(name))
@@ -32,6 +35,7 @@ def make_loss(name: str, lum_gamma: float = 0.5) -> Loss:
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def value(kind: int, gamma: float, u: float) -> float:
+    """φ(u)."""
     if kind == HINGE:
         return max(0.0, 1 - u)
     if kind == QUADRATIC:
@@ -49,18 +53,29 @@ def slopes(kind: int, gamma: float, u: float) -> tuple[float, float]:
     if kind == QUADRATIC:
         return 2 * (1 - u), 2.0
     if kind == LOGISTIC:
-        t = 1 / (1 + math.exp(min(u, -_LOWEST_MARGIN)))
-        return t, t * (1 - t)
+        slope = 1 / (1 + math.exp(min(u, -_LOWEST_MARGIN)))
+        return slope, slope * (1 - slope)
     if kind == EXPONENTIAL:
-        t = math.exp(-max(u, _LOWEST_MARGIN))
-        return t, t
+        slope = math.exp(-max(u, _LOWEST_MARGIN))
+        return slope, slope
     if u < gamma:
         return 1.0, 0.0
     distance = u - 2 * gamma + 1
-    t = ((1 - gamma) / distance) ** 2
-    return t, 2 * t / distance
+    slope = ((1 - gamma) / distance) ** 2
+    return slope, 2 * slope / distance
 
 
 def flip_negative(labels: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Turn a negative weight into a positive weight on the opposite ±1 label, which keeps the risk convex."""
+    """Turn a negative weight into a positive weight on the opposite ±1 label, which keeps the risk convex.
+
+    Parameters
+    ----------
+    labels : ndarray of shape (n_points,) or (n_functions, n_points)
+    weights : ndarray of shape (n_points,)
+
+    Returns
+    -------
+    labels, weights : ndarray
+        In the shapes given.
+    """
     return np.where(weights < 0, -1.0, 1.0) * labels, np.abs(weights)

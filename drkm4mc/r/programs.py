@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from drkm4mc.machine.fitting import warn_if_unconverged
 from drkm4mc.machine.kernels import Kernel
-from drkm4mc.machine.routes import warn_if_unconverged
 from drkm4mc.machine.solvers.working_set import solve_matrix
 from drkm4mc.r.layout import BASE, Table
 from drkm4mc.r.weights import Closures, Weights

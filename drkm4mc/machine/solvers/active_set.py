@@ -2,144 +2,180 @@
 
 The Cholesky factor of their matrix is updated as variables reach a bound or leave one. This gains what
 coordinate steps are slow at: the last digits, and any progress at all when λ is tiny.
+
+Throughout, `y`, `cost`, `dual`, `f` and the kernel's `diagonal` have shape (n_points,), and 0 <= dual <= cost.
 """
 
 import numpy as np
 from numba import njit
 
-from drkm4mc.machine.solvers.rows import BATCH, add_rows, fetch
+from drkm4mc.constants import RELEASED_VARIABLES, WORKING_SET_SIZE
+from drkm4mc.machine.arithmetic import add_rows
+from drkm4mc.machine.solvers.cache import RowCache, fetch
+from drkm4mc.machine.solvers.cholesky import append_variable, remove_variable, solve_backward, solve_forward
 
-_RELEASED = 8  # variables freed at a time
+ACTIVE_SET_PATIENCE = 20  # rounds without progress after which rounding is taken to have set the limit
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def score_variables(
-    y: np.ndarray, cost: np.ndarray, dual: np.ndarray, f: np.ndarray, inverse: np.ndarray, score: np.ndarray
+    y: np.ndarray, cost: np.ndarray, dual: np.ndarray, f: np.ndarray, inverse_diagonal: np.ndarray, score: np.ndarray
 ) -> float:
-    """Fill in each variable's gain from its best step, and return the relative duality gap."""
-    loss = norm = gap = 0.0
+    """Fill `score` with each variable's gain from its best step, and return the relative duality gap."""
+    loss = squared_norm = gap = 0.0
     for i in range(len(f)):
         margin = y[i] * f[i]
-        slope = 1 - margin
-        score[i] = slope * min(max(slope * inverse[i], -dual[i]), cost[i] - dual[i])
-        loss += cost[i] * max(slope, 0.0)
-        norm += dual[i] * margin
-        gap += slope * (cost[i] - dual[i] if slope > 0 else -dual[i])
-    return gap / max(loss + norm / 2, 1e-300)
+        gradient = 1 - margin
+        step = min(max(gradient * inverse_diagonal[i], -dual[i]), cost[i] - dual[i])
+        score[i] = gradient * step
+        loss += cost[i] * max(gradient, 0.0)
+        squared_norm += dual[i] * margin
+        step_to_bound = cost[i] - dual[i] if gradient > 0 else -dual[i]
+        gap += gradient * step_to_bound
+    return gap / max(loss + squared_norm / 2, 1e-300)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _forward(upper: np.ndarray, x: np.ndarray) -> None:
-    """Solve upperᵀ z = x in place."""
-    for i in range(len(x)):
-        x[i] /= upper[i, i]
-        z, row, rest = x[i], upper[i, i + 1 : len(x)], x[i + 1 :]
-        for j in range(len(rest)):
-            rest[j] -= z * row[j]
+@njit(cache=True, nogil=True, error_model="numpy")
+def _free_variables(
+    cache: RowCache, diagonal: np.ndarray, entering: np.ndarray, upper: np.ndarray, free: np.ndarray, n_free: int
+) -> int:
+    """Append the `entering` variables to `free[:n_free]` and to its factor. Returns the new n_free."""
+    ridge = 1e-11 if cache.rows.itemsize == 8 else 2e-6  # it damps steps, but does not move the solution
+    column = np.empty(len(free))
+    for k, point in enumerate(entering):
+        fetch(cache, entering[k : k + 1])
+        row = cache.rows[cache.slot[point]]
+        for j in range(n_free):
+            column[j] = row[free[j]]
+        append_variable(upper, column[:n_free], diagonal[point], ridge)
+        free[n_free] = point
+        n_free += 1
+    return n_free
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _backward(upper: np.ndarray, x: np.ndarray) -> None:
-    """Solve upper z = x in place."""
-    for i in range(len(x) - 1, -1, -1):
-        total, row, rest = x[i], upper[i, i + 1 : len(x)], x[i + 1 :]
-        for j in range(len(rest)):
-            total -= row[j] * rest[j]
-        x[i] = total / upper[i, i]
+@njit(cache=True, nogil=True, error_model="numpy")
+def _longest_step(direction: np.ndarray, free: np.ndarray, cost: np.ndarray, dual: np.ndarray) -> tuple[float, int]:
+    """The share of `direction` that the bounds allow, and the place in `free` that blocks the rest, or -1."""
+    length = 1.0
+    blocking = -1
+    for j in range(len(direction)):
+        point = free[j]
+        distance_to_bound = cost[point] - dual[point] if direction[j] > 0 else dual[point]
+        if distance_to_bound < length * abs(direction[j]):
+            length = distance_to_bound / abs(direction[j])
+            blocking = j
+    return length, blocking
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _remove(upper: np.ndarray, half: np.ndarray, k: int) -> None:
-    """Take variable k out of the factor by plane rotations, which `half` undergoes too."""
-    size = len(half)
-    for i in range(k + 1):
-        for j in range(k, size - 1):
-            upper[i, j] = upper[i, j + 1]
-    for i in range(k, size - 1):
-        length = np.sqrt(upper[i, i] ** 2 + upper[i + 1, i + 1] ** 2)
-        c, s = upper[i, i] / length, upper[i + 1, i + 1] / length
-        top, bottom = upper[i, i : size - 1], upper[i + 1, i:size]
-        for j in range(len(top)):
-            a, b = top[j], bottom[j + 1]
-            top[j], bottom[j] = c * a + s * b, c * b - s * a
-        half[i], half[i + 1] = c * half[i] + s * half[i + 1], c * half[i + 1] - s * half[i]
+@njit(cache=True, nogil=True, error_model="numpy")
+def _optimise_free(
+    y: np.ndarray, cost: np.ndarray, dual: np.ndarray, f: np.ndarray, upper: np.ndarray, free: np.ndarray, n_free: int
+) -> tuple[int, int]:
+    """Move `dual` to the optimum of the free variables, dropping each that meets its bound on the way.
+
+    `f` is not updated. Returns the new n_free and the number of steps taken.
+    """
+    # The residual is kept forward-solved, so each step needs only the backward half of a solve.
+    residual = np.empty(n_free)
+    for j in range(n_free):
+        residual[j] = y[free[j]] - f[free[j]]
+    solve_forward(upper, residual)
+
+    n_steps = 0
+    while n_free:
+        direction = residual[:n_free].copy()
+        solve_backward(upper, direction)
+        for j in range(n_free):
+            direction[j] *= y[free[j]]
+        length, blocking = _longest_step(direction, free, cost, dual)
+        for j in range(n_free):
+            point = free[j]
+            dual[point] = min(max(dual[point] + length * direction[j], 0.0), cost[point])
+            residual[j] *= 1 - length
+        n_steps += 1
+        if blocking < 0:
+            break
+
+        point = free[blocking]
+        dual[point] = cost[point] if direction[blocking] > 0 else 0.0
+        remove_variable(upper, residual[:n_free], blocking)
+        n_free -= 1
+        for j in range(blocking, n_free):
+            free[j] = free[j + 1]
+    return n_free, n_steps
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _update_values(cache: RowCache, y: np.ndarray, dual: np.ndarray, previous_dual: np.ndarray, f: np.ndarray) -> int:
+    """Bring `f` from `previous_dual` to `dual`. Returns the number of variables that moved."""
+    moved = np.flatnonzero(dual != previous_dual)
+    for start in range(0, len(moved), WORKING_SET_SIZE):
+        batch = moved[start : start + WORKING_SET_SIZE]
+        fetch(cache, batch)
+        add_rows(cache.rows, cache.slot[batch], y[batch] * (dual[batch] - previous_dual[batch]), f)
+    return len(moved)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _choose_entering(score: np.ndarray, free: np.ndarray) -> np.ndarray:
+    """The few variables at a bound with the largest positive scores. `score` is overwritten."""
+    for point in free:
+        score[point] = 0.0
+    entering = np.empty(RELEASED_VARIABLES, np.int64)
+    for k in range(RELEASED_VARIABLES):
+        best = score.argmax()
+        if score[best] <= 0:
+            return entering[:k]
+        entering[k] = best
+        score[best] = 0.0
+    return entering
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def finish(
-    store: tuple,
+    cache: RowCache,
     diagonal: np.ndarray,
     y: np.ndarray,
     cost: np.ndarray,
     dual: np.ndarray,
     f: np.ndarray,
     tol: float,
-    room: int,
-    steps: int,
+    max_free: int,
+    max_steps: int,
 ) -> tuple[float, bool]:
-    """Improve `dual` and `f` in place with at most `room` free variables.
+    """Improve `dual` and `f` in place, with at most `max_free` free variables.
 
-    Returns the gap, and whether rounding stands in the way of a smaller one.
+    Returns
+    -------
+    gap : float
+        The relative duality gap.
+    is_stuck : bool
+        Whether rounding stands in the way of a smaller one.
     """
-    rows, slot = store[0], store[1]
-    ridge = 1e-11 if rows.itemsize == 8 else 2e-6  # it damps steps, but does not move the solution
-    upper, free, half = np.empty((room, room)), np.empty(room, np.int64), np.empty(room)
-    score, inverse, applied = np.empty(len(f)), 1 / diagonal, dual.copy()
-    entering, size, stalled = np.flatnonzero((dual > 0) & (dual < cost)), 0, 0
-    gap = score_variables(y, cost, dual, f, inverse, score)
-    while gap > tol and steps > 0 and size + len(entering) <= room:
-        for k in range(len(entering)):
-            fetch(store, entering[k : k + 1])
-            row, column = rows[slot[entering[k]]], half[:size]
-            for j in range(size):
-                column[j] = row[free[j]]
-            _forward(upper, column)
-            least, rest = ridge * diagonal[entering[k]], diagonal[entering[k]]
-            for j in range(size):
-                upper[j, size] = column[j]
-                rest -= column[j] ** 2
-            upper[size, size], free[size] = np.sqrt(max(rest, 0.0) + least), entering[k]
-            size += 1
-        for j in range(size):
-            half[j] = y[free[j]] - f[free[j]]
-        _forward(upper, half[:size])
-        while size:  # go towards the optimum of the free variables, dropping each that meets its bound
-            step, length, blocked = half[:size].copy(), 1.0, -1
-            _backward(upper, step)
-            for j in range(size):
-                step[j] *= y[free[j]]
-                space = cost[free[j]] - dual[free[j]] if step[j] > 0 else dual[free[j]]
-                if space < length * abs(step[j]):
-                    length, blocked = space / abs(step[j]), j
-            for j in range(size):
-                dual[free[j]] = min(max(dual[free[j]] + length * step[j], 0.0), cost[free[j]])
-                half[j] *= 1 - length
-            steps -= 1
-            if blocked < 0:
-                break
-            dual[free[blocked]] = cost[free[blocked]] if step[blocked] > 0 else 0.0
-            _remove(upper, half[:size], blocked)
-            size -= 1
-            for j in range(blocked, size):
-                free[j] = free[j + 1]
-        moved = np.flatnonzero(dual != applied)
-        for start in range(0, len(moved), BATCH):
-            batch = moved[start : start + BATCH]
-            fetch(store, batch)
-            add_rows(rows, slot[batch], y[batch] * (dual[batch] - applied[batch]), f)
-        applied[:] = dual
-        gap = score_variables(y, cost, dual, f, inverse, score)
-        for j in range(size):
-            score[free[j]] = 0.0
-        entering = np.empty(_RELEASED, np.int64)
-        for k in range(_RELEASED):
-            entering[k] = score.argmax()
-            if score[entering[k]] <= 0:
-                entering = entering[:k]
-                break
-            score[entering[k]] = 0.0
-        stalled = stalled + 1 if len(entering) == 0 or len(moved) == 0 else 0
-        steps -= 1
-        if stalled > 20:
+    upper = np.empty((max_free, max_free))
+    free = np.empty(max_free, np.int64)
+    score = np.empty(len(f))
+    inverse_diagonal = 1 / diagonal
+    previous_dual = dual.copy()
+    n_free = 0
+    steps_left = max_steps
+    stalled_rounds = 0
+
+    entering = np.flatnonzero((dual > 0) & (dual < cost))
+    gap = score_variables(y, cost, dual, f, inverse_diagonal, score)
+    while gap > tol and steps_left > 0 and n_free + len(entering) <= max_free:
+        n_free = _free_variables(cache, diagonal, entering, upper, free, n_free)
+        n_free, n_steps = _optimise_free(y, cost, dual, f, upper, free, n_free)
+        n_moved = _update_values(cache, y, dual, previous_dual, f)
+        previous_dual[:] = dual
+        gap = score_variables(y, cost, dual, f, inverse_diagonal, score)
+        entering = _choose_entering(score, free[:n_free])
+
+        steps_left -= n_steps + 1
+        if len(entering) == 0 or n_moved == 0:
+            stalled_rounds += 1
+        else:
+            stalled_rounds = 0
+        if stalled_rounds > ACTIVE_SET_PATIENCE:
             return gap, True
     return gap, False

@@ -3,6 +3,9 @@
 The hinge has no curvature to use, so it is rounded off over a band of margins that is centred by the
 current dual variables. Re-centring after each inner solve (the augmented Lagrangian method) leads to the
 exact solution, and only the points inside the band enter the Newton system.
+
+Throughout, `y`, `cost`, `f` and `centre` have shape (n_points,). A point's multiplier is -φ'(y f), which is
+its dual variable over its cost.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -12,18 +15,34 @@ from typing import Protocol
 import numpy as np
 from numba import njit
 
+from drkm4mc.constants import NEWTON_PATIENCE
 from drkm4mc.machine.losses import HINGE, Loss, slopes, value
 from drkm4mc.parallel import ignore
 
 Report = Callable[[float], None]
 MAX_STEPS = 2000
-_PATIENCE = 60  # steps without a better gap or objective: rounding has set the limit
 _NARROWEST_BAND = 1e-8
+_MAX_LINE_SEARCH_STEPS = 60
+
+LINE_SEARCH_SLOPE_SHARE = 0.01  # of the first slope, at which a line search stops: its passes against Newton steps
+BAND_SHRINKAGE = 4  # of the hinge's band at each re-centring: fewer re-centrings against harder inner solves
+WARM_START_BAND = 0.25  # the first band after the previous λ: smaller Newton systems against more steps
 
 
 @dataclass(frozen=True)
 class Solution:
-    """A function's coordinates, its values at the points, the dual variables and the relative gap."""
+    """Where a solver stopped.
+
+    Attributes
+    ----------
+    coef : ndarray of shape (n_coefficients,)
+        The function's coordinates in its space.
+    f : ndarray of shape (n_points,)
+        Its values at the points.
+    dual : ndarray of shape (n_points,)
+    gap : float
+        The duality gap over the primal objective.
+    """
 
     coef: np.ndarray
     f: np.ndarray
@@ -48,29 +67,42 @@ class Space(Protocol):
 
 
 @njit(inline="always", error_model="numpy")
-def _pull(kind: int, gamma: float, margin: float, centre: float, band: float) -> tuple[float, float]:
+def _smoothed_slopes(kind: int, gamma: float, margin: float, centre: float, band: float) -> tuple[float, float]:
+    """The multiplier and the curvature at one margin, with the hinge rounded off over its band."""
     if kind != HINGE:
         return slopes(kind, gamma, margin)
-    t = centre + (1 - margin) / band
-    return min(max(t, 0.0), 1.0), (1 / band if 0 < t < 1 else 0.0)
+    unclipped = centre + (1 - margin) / band
+    curvature = 1 / band if 0 < unclipped < 1 else 0.0
+    return min(max(unclipped, 0.0), 1.0), curvature
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _respond(
+def _evaluate_loss(
     kind: int, gamma: float, y: np.ndarray, cost: np.ndarray, f: np.ndarray, centre: np.ndarray, band: float
 ) -> tuple[np.ndarray, np.ndarray, float, float]:
-    """Each point's dual variable over its cost and its curvature; the total loss and its part of the gap."""
-    pull, curvature = np.empty(len(f)), np.empty(len(f))
-    loss = slack = 0.0
+    """The loss and its derivatives at `f`.
+
+    Returns
+    -------
+    multiplier : ndarray of shape (n_points,)
+    curvature : ndarray of shape (n_points,)
+        Times the cost.
+    total_loss : float
+    smoothing_gap : float
+        The part of the duality gap that comes from rounding off the hinge. Zero for the other losses.
+    """
+    multiplier = np.empty(len(f))
+    curvature = np.empty(len(f))
+    total_loss = smoothing_gap = 0.0
     for i in range(len(f)):
         margin = y[i] * f[i]
-        pull[i], bend = _pull(kind, gamma, margin, centre[i], band)
-        curvature[i] = cost[i] * bend
-        own = value(kind, gamma, margin)
-        loss += cost[i] * own
+        multiplier[i], unit_curvature = _smoothed_slopes(kind, gamma, margin, centre[i], band)
+        curvature[i] = cost[i] * unit_curvature
+        point_loss = value(kind, gamma, margin)
+        total_loss += cost[i] * point_loss
         if kind == HINGE:
-            slack += cost[i] * (own - pull[i] * (1 - margin))
-    return pull, curvature, loss, slack
+            smoothing_gap += cost[i] * (point_loss - multiplier[i] * (1 - margin))
+    return multiplier, curvature, total_loss, smoothing_gap
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -82,28 +114,65 @@ def _line_search(
     f: np.ndarray,
     centre: np.ndarray,
     band: float,
-    change: np.ndarray,
-    cross: float,
-    square: float,
-    descent: float,
+    f_step: np.ndarray,
+    penalty_slope: float,
+    penalty_curvature: float,
+    decrement: float,
 ) -> float:
-    """A step length at which the objective's slope along `change` has all but vanished."""
-    low, high, length = 0.0, np.inf, 1.0
-    for _ in range(60):
-        slope, bend = cross + length * square, square
+    """A step length at which the objective's slope along `f_step` has all but vanished.
+
+    At length 0, ½‖f‖² has the slope and curvature given, and the whole objective has slope -`decrement`.
+    The search is Newton's method, kept inside a bracket.
+    """
+    low, high = 0.0, np.inf
+    length = 1.0
+    for _ in range(_MAX_LINE_SEARCH_STEPS):
+        slope = penalty_slope + length * penalty_curvature
+        curvature = penalty_curvature
         for i in range(len(f)):
-            pull, curvature = _pull(kind, gamma, y[i] * (f[i] + length * change[i]), centre[i], band)
-            slope -= cost[i] * pull * y[i] * change[i]
-            bend += cost[i] * curvature * change[i] ** 2
-        if abs(slope) <= 0.01 * descent:
+            margin = y[i] * (f[i] + length * f_step[i])
+            multiplier, unit_curvature = _smoothed_slopes(kind, gamma, margin, centre[i], band)
+            slope -= cost[i] * multiplier * y[i] * f_step[i]
+            curvature += cost[i] * unit_curvature * f_step[i] ** 2
+        if abs(slope) <= LINE_SEARCH_SLOPE_SHARE * decrement:
             return length
         if slope > 0:
             high = length
         else:
             low = length
-        guess = length - slope / bend
-        length = guess if low < guess < high else (low + min(high, low + 2)) / 2
+        length -= slope / curvature
+        if not low < length < high:
+            length = (low + min(high, low + 2)) / 2
     return low
+
+
+@dataclass
+class _Progress:
+    """The best solution so far, and how long it is since the gap or the objective last fell by much."""
+
+    best: Solution
+    lowest_primal: float = np.inf
+    last_improvement: int = 0
+
+    def record(self, iteration: int, solution: Solution, primal: float) -> None:
+        if solution.gap < 0.9 * self.best.gap or primal < self.lowest_primal * (1 - 1e-10):
+            self.lowest_primal = min(self.lowest_primal, primal)
+            self.last_improvement = iteration
+        if solution.gap < self.best.gap:
+            self.best = solution
+
+    def has_stalled(self, iteration: int) -> bool:
+        return iteration > self.last_improvement + NEWTON_PATIENCE
+
+
+def _starting_point(
+    space: Space, cost: np.ndarray, start: Solution | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The first coordinates, their values at the points, and the centre of the hinge's band."""
+    if start is not None:
+        return start.coef, start.f, start.dual / np.maximum(cost, 1e-300)
+    n = len(cost)
+    return space.combine(np.zeros(n)), np.zeros(n), np.zeros(n)
 
 
 def solve(
@@ -116,43 +185,77 @@ def solve(
     band: float = 1.0,
     report: Report = ignore,
 ) -> Solution:
-    """Minimise from `start`, whose dual variables are for these costs. Returns the best solution seen."""
-    if start is None:
-        coef, f, centre = space.combine(np.zeros(len(y))), np.zeros(len(y)), np.zeros(len(y))
-    else:
-        coef, f, centre = start.coef, start.f, start.dual / np.maximum(cost, 1e-300)
-    best = Solution(coef, f, centre * cost, np.inf)
-    dual, combined = np.zeros(len(y)), np.zeros(len(coef))
-    settled, lowest, improved = False, np.inf, 0
-    for count in range(MAX_STEPS):
-        pull, curvature, total, slack = _respond(*loss, y, cost, f, centre, band)
-        before, dual = dual, pull * cost
-        # Few of the hinge's dual variables change in a step, and only those points need be read again.
-        combined = combined + space.combine(y * (dual - before)) if loss.kind == HINGE else space.combine(y * dual)
-        residual = combined - coef
-        distance = max(0.0, space.inner(residual, residual) / 2)
-        primal = total + space.inner(coef, coef, f) / 2
-        gap = (slack + distance) / max(primal, 1e-300)
+    """Minimise ½‖f‖² + Σ cost·φ(y f) over a space of functions.
+
+    Parameters
+    ----------
+    y, cost : ndarray of shape (n_points,)
+        Labels of -1 or 1, and non-negative costs.
+    tol : float
+        The relative duality gap at which to stop.
+    start : Solution, optional
+        Its dual variables must be for these costs. The default is f = 0.
+    band : float, default=1.0
+        The first width over which the hinge is rounded off.
+    report : callable, optional
+        Called with the gap at each step.
+
+    Returns
+    -------
+    Solution
+        The one with the smallest gap seen.
+    """
+    is_hinge = loss.kind == HINGE
+    coef, f, centre = _starting_point(space, cost, start)
+    progress = _Progress(Solution(coef, f, centre * cost, np.inf))
+    dual = np.zeros(len(y))
+    dual_coef = np.zeros(len(coef))  # the function that the dual variables imply, which is f at the optimum
+    inner_solve_done = False
+
+    for iteration in range(MAX_STEPS):
+        # Find the dual variables, and from them the objective's negative gradient.
+        multiplier, curvature, total_loss, smoothing_gap = _evaluate_loss(*loss, y, cost, f, centre, band)
+        previous_dual = dual
+        dual = multiplier * cost
+        if is_hinge:
+            # Few of the hinge's dual variables change in a step, and only those points need be read again.
+            change = y * (dual - previous_dual)
+            dual_coef = dual_coef + space.combine(change)
+        else:
+            dual_coef = space.combine(y * dual)
+        residual = dual_coef - coef
+
+        # Stop if the gap is small enough, or has stopped falling.
+        gradient_gap = max(0.0, space.inner(residual, residual) / 2)
+        primal = total_loss + space.inner(coef, coef, f) / 2
+        gap = (smoothing_gap + gradient_gap) / max(primal, 1e-300)
         report(gap)
-        if gap < 0.9 * best.gap or primal < lowest * (1 - 1e-10):
-            lowest, improved = min(lowest, primal), count
-        if gap < best.gap:
-            best = Solution(coef, f, dual, gap)
-        if gap <= tol or count > improved + _PATIENCE:
+        progress.record(iteration, Solution(coef, f, dual, gap), primal)
+        if gap <= tol or progress.has_stalled(iteration):
             break
-        if loss.kind == HINGE and distance <= slack / 2 or settled:
-            centre, band, settled = pull, max(band / 4, _NARROWEST_BAND), False
+
+        # Re-centre and narrow the band once rounding off the hinge is the larger error.
+        if is_hinge and (inner_solve_done or gradient_gap <= smoothing_gap / 2):
+            centre = multiplier
+            band = max(band / BAND_SHRINKAGE, _NARROWEST_BAND)
+            inner_solve_done = False
             continue
+
+        # Otherwise take a Newton step.
         step = space.newton_step(curvature, residual)
-        change = space.values(step)
-        descent, square = space.inner(residual, step, change), space.inner(step, step, change)
-        cross = space.inner(coef, step, change)
-        length = _line_search(*loss, y, cost, f, centre, band, change, cross, square, descent) if descent > 0 else 0
-        if length == 0 and loss.kind != HINGE:
+        f_step = space.values(step)
+        decrement = space.inner(residual, step, f_step)
+        length = 0.0
+        if decrement > 0:
+            penalty_slope = space.inner(coef, step, f_step)
+            penalty_curvature = space.inner(step, step, f_step)
+            length = _line_search(*loss, y, cost, f, centre, band, f_step, penalty_slope, penalty_curvature, decrement)
+        if length == 0 and not is_hinge:
             break
-        coef, f = coef + length * step, f + length * change
-        settled = loss.kind == HINGE and (length == 0 or descent <= slack / 100)
-    return best
+        coef = coef + length * step
+        f = f + length * f_step
+        inner_solve_done = length == 0 or decrement <= smoothing_gap / 100
+    return progress.best
 
 
 def path(
@@ -165,8 +268,12 @@ def path(
     report: Report = ignore,
 ) -> Iterator[Solution]:
     """Minimise λ‖f‖² + Σ weight·φ(y f) for each λ, largest first, each from the solution before."""
-    last = None
+    solution = None
     for k, lam in enumerate(lams):
-        start = None if last is None else replace(last, dual=last.dual * (lams[k - 1] / lam))
-        last = solve(space, loss, y, weight / (2 * lam), tol, start, 1.0 if k == 0 else 0.25, report)
-        yield last
+        cost = weight / (2 * lam)
+        if solution is None:
+            solution = solve(space, loss, y, cost, tol, report=report)
+        else:
+            start = replace(solution, dual=solution.dual * (lams[k - 1] / lam))
+            solution = solve(space, loss, y, cost, tol, start, WARM_START_BAND, report)
+        yield solution
