@@ -14,7 +14,9 @@ from drkm4mc.assessment.evaluation import ErrorEstimate, estimate_error
 from drkm4mc.criteria import make_criterion
 from drkm4mc.estimators.base import DecisionClassifier
 from drkm4mc.files.model_file import write_model
-from drkm4mc.machine.routes import Settings, fit_paths, plan, warn_if_unconverged
+from drkm4mc.machine.fitting import fit_paths, warn_if_unconverged
+from drkm4mc.machine.routes import plan
+from drkm4mc.machine.settings import Settings
 from drkm4mc.missing.completion import NormalCompletion, average_over_gaps
 from drkm4mc.missing.methods import DR, METHODS
 from drkm4mc.missing.normal import NormalImputer, fit_normals

@@ -5,7 +5,8 @@ from typing import Any, Self
 import numpy as np
 
 from drkm4mc.estimators.base import DecisionClassifier, require_complete
-from drkm4mc.machine.routes import Settings, fit_paths, warn_if_unconverged
+from drkm4mc.machine.fitting import fit_paths, warn_if_unconverged
+from drkm4mc.machine.settings import Settings
 from drkm4mc.options import check_positive
 from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.tables.classes import signs

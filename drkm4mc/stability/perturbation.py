@@ -8,8 +8,9 @@ from sklearn.base import clone
 
 from drkm4mc.estimators.classifiers import GapClassifier
 from drkm4mc.machine.features import Features
+from drkm4mc.machine.fitting import warn_if_unconverged
 from drkm4mc.machine.losses import flip_negative
-from drkm4mc.machine.routes import Settings, warn_if_unconverged
+from drkm4mc.machine.settings import Settings
 from drkm4mc.machine.solvers import newton
 from drkm4mc.missing.recipe import scaled_sample, streams
 from drkm4mc.options import check_count, check_fraction

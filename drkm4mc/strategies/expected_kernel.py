@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from drkm4mc.machine.fitting import warn_if_unconverged
 from drkm4mc.machine.kernels import KERNELS
-from drkm4mc.machine.routes import warn_if_unconverged
 from drkm4mc.machine.solvers import working_set
 from drkm4mc.machine.solvers.rows import KernelRows
 from drkm4mc.missing.gaussian import ClassNormals, expectations

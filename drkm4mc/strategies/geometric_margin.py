@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from drkm4mc.machine.fitting import fit_paths, warn_if_unconverged
 from drkm4mc.machine.kernels import LinearKernel
 from drkm4mc.machine.losses import make_loss
-from drkm4mc.machine.routes import Settings, fit_paths, warn_if_unconverged
+from drkm4mc.machine.settings import Settings
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.scaling import Scaling
 from drkm4mc.options import check_count, check_positive

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from drkm4mc.machine.losses import QUADRATIC
-from drkm4mc.machine.routes import Settings
+from drkm4mc.machine.settings import Settings
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.recipe import Recipe
 from drkm4mc.options import check_fraction, check_positive

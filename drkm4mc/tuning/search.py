@@ -14,8 +14,10 @@ from joblib import Parallel, delayed, effective_n_jobs
 from sklearn.model_selection import check_cv
 
 from drkm4mc.criteria import Criterion, error_rate
+from drkm4mc.machine.fitting import fit_paths, warn_if_unconverged
 from drkm4mc.machine.losses import QUADRATIC
-from drkm4mc.machine.routes import MAX_QUADPROG_POINTS, Settings, fit_paths, plan, warn_if_unconverged
+from drkm4mc.machine.routes import MAX_QUADPROG_POINTS, plan
+from drkm4mc.machine.settings import Settings
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.recipe import Recipe, scaled_sample
 from drkm4mc.missing.sample import WeightedSample
