@@ -34,7 +34,8 @@ def replicate(noise, gaps, seed):
     out = []
     for gamma in (chosen.table["cv_error"].idxmin(), chosen.lum_gamma):
         fit = chosen.candidates[gamma].estimator
-        distance = fit.decision_function(on_boundary) / np.linalg.norm(fit.function_.coef[:, 0] / fit.scaling_.spread)
+        rule = fit.model_.rule
+        distance = fit.decision_function(on_boundary) / np.linalg.norm(rule.function.coef[:, 0] / rule.scaling.spread)
         out.append([100 * (1 - fit.score(*test)), chosen.table.loc[gamma, "dbi"], *distance])
     return out
 

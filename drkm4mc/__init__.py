@@ -1,31 +1,41 @@
-"""Kernel machines for classification with missing covariates (Liu & Goldberg, 2023)."""
+"""Kernel machines for classification with missing covariates (Liu & Goldberg, 2023).
 
-from drkm4mc import stability, strategies
-from drkm4mc.datasets.gaps import make_gaps
-from drkm4mc.datasets.real import load_liver, load_transfusion, load_vertebral, paper_split
-from drkm4mc.datasets.simulated import gen_data
-from drkm4mc.estimators.classifiers import (
-    CompleteCaseClassifier,
-    DoublyRobustClassifier,
-    GapClassifier,
-    WeightedCompleteCaseClassifier,
-)
-from drkm4mc.estimators.functions import augment, cc, dr, load, wcc
-from drkm4mc.estimators.kernel_machine import KernelMachine
-from drkm4mc.files.read import read_table
-from drkm4mc.missing.donors import DonorImputer
-from drkm4mc.missing.em import EMImputer
-from drkm4mc.missing.imputers import Imputer
-from drkm4mc.missing.normal import NormalImputer, RegressionImputer
-from drkm4mc.reporting.plots import plot_boundary, plot_patterns, plot_propensities, plot_tuning
-from drkm4mc.validation.comparison import compare
+Each public name is imported when it is first used, so that the command starts at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 
+_NAMES_BY_MODULE = {
+    "datasets.gaps": ["make_gaps"],
+    "datasets.real": ["load_liver", "load_transfusion", "load_vertebral", "paper_split"],
+    "datasets.simulated": ["gen_data"],
+    "estimators.augmenting": ["augment"],
+    "estimators.classifiers": [
+        "CompleteCaseClassifier",
+        "DoublyRobustClassifier",
+        "GapClassifier",
+        "WeightedCompleteCaseClassifier",
+    ],
+    "estimators.functions": ["cc", "dr", "load", "wcc"],
+    "estimators.kernel_machine": ["KernelMachine"],
+    "files.read": ["read_table"],
+    "missing.donors": ["DonorImputer"],
+    "missing.em": ["EMImputer"],
+    "missing.imputers": ["Imputer"],
+    "missing.normal": ["NormalImputer", "RegressionImputer"],
+    "reporting.plots": ["plot_boundary", "plot_patterns", "plot_propensities", "plot_tuning"],
+    "validation.comparison": ["compare"],
+}
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+_SUBPACKAGES = ["criteria", "stability", "strategies"]
+
 __all__ = [
     "CompleteCaseClassifier",
-    "DoublyRobustClassifier",
     "DonorImputer",
+    "DoublyRobustClassifier",
     "EMImputer",
     "GapClassifier",
     "Imputer",
@@ -36,6 +46,7 @@ __all__ = [
     "augment",
     "cc",
     "compare",
+    "criteria",
     "dr",
     "gen_data",
     "load",
@@ -53,3 +64,36 @@ __all__ = [
     "strategies",
     "wcc",
 ]
+
+if TYPE_CHECKING:  # the same names, for editors and type checkers
+    from drkm4mc import criteria, stability, strategies
+    from drkm4mc.datasets.gaps import make_gaps
+    from drkm4mc.datasets.real import load_liver, load_transfusion, load_vertebral, paper_split
+    from drkm4mc.datasets.simulated import gen_data
+    from drkm4mc.estimators.augmenting import augment
+    from drkm4mc.estimators.classifiers import (
+        CompleteCaseClassifier,
+        DoublyRobustClassifier,
+        GapClassifier,
+        WeightedCompleteCaseClassifier,
+    )
+    from drkm4mc.estimators.functions import cc, dr, load, wcc
+    from drkm4mc.estimators.kernel_machine import KernelMachine
+    from drkm4mc.files.read import read_table
+    from drkm4mc.missing.donors import DonorImputer
+    from drkm4mc.missing.em import EMImputer
+    from drkm4mc.missing.imputers import Imputer
+    from drkm4mc.missing.normal import NormalImputer, RegressionImputer
+    from drkm4mc.reporting.plots import plot_boundary, plot_patterns, plot_propensities, plot_tuning
+    from drkm4mc.validation.comparison import compare
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name in _SUBPACKAGES:
+            return import_module(f"{__name__}.{name}")
+        if name in _MODULE_OF:
+            return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -48,6 +48,10 @@ DIRECT_NEWTON_POINTS = 500  # larger Newton systems are faster by conjugate grad
 PRECONDITIONER_RANK = 300  # fewer iterations against the cost of building it
 NEWTON_PATIENCE = 60  # steps without progress after which rounding is taken to have set the limit
 NEWTON_WORKSPACE_CELLS = 9_000_000  # the largest matrix that a Newton step may form: memory against steps
+SINGLE_PRECISION_LEAST_TOL = 1e-6  # a tighter tolerance needs double precision, at twice the memory
+SINGLE_PRECISION_MAGNITUDE = 1e3  # of coefficients and of scaled points: speed against rounding
+LANDMARK_TOL = 1e-7  # a landmark that the others span this closely is dropped: fewer features against accuracy
+SPARSE_WEIGHT_SHARE = 0.25  # with no more non-zero weights than this, gathering their rows beats reading all
 
 # Blocks of work. Small ones stay in the processor's cache; large ones spend less on Python and threads
 
@@ -60,6 +64,11 @@ SAMPLE_BLOCK_CELLS = 2**21
 COMPLETION_BLOCK_CELLS = 2**19
 PREDICTION_TASK_CELLS = 2**22
 EM_BLOCK_CELLS = 2**22
+COMPLETION_BLOCK_ROWS = 4096  # the most rows completed at a time: the processor's cache against Python's overhead
+SAMPLE_ROW_OVERHEAD_CELLS = 200  # counted for each row of a block besides its copies: memory against more blocks
+KERNEL_BLOCK_LEAST_ROWS = 16  # however many centres there are: the cache against the cost of a call
+DISTANCE_TILE_CELLS = 8192  # of the columns read at a time: staying in the fastest cache against loop overhead
+DISTANCE_TILE_LEAST_POINTS = 256  # however many columns there are, so that the vector loops stay long
 
 # The nuisance models
 
@@ -73,18 +82,52 @@ MODELLED_PATTERNS = 64  # rarer crossing patterns share constant odds: time agai
 IMPUTER_PASSES = 30  # of EM: time against the last digits
 IMPUTER_RIDGE_SHARE = 0.25  # of the best-predicting ridge: noise averages out over imputed rows, bias does not
 ROWS_FOR_OWN_SLOPES = 20  # beyond two for each column, before a class's regression may leave the common one
+EM_LEAST_ROWS = 500  # the EM imputer learns from at least this many, however wide the table: memory against noise
+EM_TOL = 0.002  # it stops once a row's proposal weights move by this much in all, on average: steps against digits
+EM_PROPOSALS_PER_DRAW = 8  # at least: time against drawing the same proposal twice
+IMPUTER_TOL_RATE = 0.1  # over √n: EM stops once no moment moves by this much. Passes against the last digits
+IMPUTER_RIDGE_DECADES = (-7, 3, 31)  # from, to and how many candidate ridges, per row: time against a finer choice
+POOLED_COVARIANCE_ROWS = 4  # the pooled covariance counts as this many rows of each class: noise against bias
+POOLED_COVARIANCE_ROWS_PER_COLUMN = 2  # and this many more for each column that it covers
 
 # Scaling
 
 MILD_SKEW = 0.75  # the power transform fades in from here, so that noise does not bend a symmetric column
 STRONG_SKEW = 1.25  # and is whole from here
 POWER_ROWS = 2000  # rows on which the power is chosen: time against its noise
+POWER_CANDIDATES = 17  # evenly spaced from 0 to 2: time against a finer choice
+POWER_LEAST_ROWS = 20  # with fewer observed values, a column's skew is mostly noise
+POWER_LEAST_LEVELS = 5  # with fewer distinct values, no power brings a column near to normal
 
 # Predicting a row with gaps
 
 COMPLETION_NODES = 16  # completions for each class: the average's accuracy against time
 NEGLIGIBLE_CLASS_CHANCE = 1e-4  # a class less likely than this for a row is not visited
 
+# Assessment
+
+EVALUATION_IMPUTATIONS = 10  # copies of each row: the draws' noise against time
+
 # The strategies
 
 LEAST_MARGIN_SCALE = 0.05  # the geometric margin's floor: a row with little observed against an exploding margin
+
+# Inside the solvers
+
+PRECONDITIONER_LEAST_RANK = 8  # however tight the memory
+PRECONDITIONER_POINTS_PER_LANDMARK = 8  # in a small system: fewer iterations against the cost of building it
+PRECONDITIONER_TOL = 1e-5  # a landmark that the others span this closely is dropped: cheaper against more iterations
+CONJUGATE_GRADIENT_TOL = 1e-4  # a rougher Newton step is cheaper, and more of them are needed
+CONJUGATE_GRADIENT_ITERATIONS = 500  # the most for one Newton step: its cost against its accuracy
+ACTIVE_SET_PATIENCE = 20  # rounds without progress after which rounding is taken to have set the limit
+BLOCK_STEPS_PER_VARIABLE = 8  # the most coordinate steps in a working set: its accuracy against a fresh choice
+BLOCK_GAIN_SHARE = 1e-3  # of the first step's gain, at which a working set is left: the same trade
+ROUND_OVERHEAD_CELLS = 150_000  # a working set's fixed cost. Larger turns to the active-set method sooner
+ACTIVE_STEP_OVERHEAD_CELLS = 10_000  # an active-set step's fixed cost. Larger allows fewer steps in a call
+ACTIVE_SET_SPARE_VARIABLES = 128  # beyond twice those now free: memory against building the factor again
+PATH_STEP_RATIO = 4  # λ falls by this between warm starts: more solves against harder ones
+PATH_DIRECT_RATIO = 6  # a smaller fall in λ is made in one solve
+SEPARATED_LOSS_SHARE = 0.1  # of λ·Σ dual. With less loss, the last solution starts better unscaled
+LINE_SEARCH_SLOPE_SHARE = 0.01  # of the first slope, at which a line search stops: its passes against Newton steps
+BAND_SHRINKAGE = 4  # of the hinge's band at each re-centring: fewer re-centrings against harder inner solves
+WARM_START_BAND = 0.25  # the first band after the previous λ: smaller Newton systems against more steps

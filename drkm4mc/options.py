@@ -1,13 +1,42 @@
-"""Checks of option values, with errors that say what is allowed."""
+"""The values that options may take, and checks whose errors say what is allowed."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+MethodName = Literal["dr", "wcc", "cc"]
+KernelName = Literal["rbf", "linear"]
+LossName = Literal["hinge", "quadratic", "logistic", "exponential", "lum"]
+LinkName = Literal["logit", "probit"]
+ImputerName = Literal["normal", "regression", "donors", "em"]
+CriterionName = Literal["brier", "error", "hinge"]
+SolverName = Literal["auto", "dense", "cached", "nystroem", "quadprog"]
+StrategyName = Literal[
+    "dr",
+    "wcc",
+    "cc",
+    "mean",
+    "knn",
+    "multiple",
+    "expected_kernel",
+    "probability_constraint",
+    "geometric_margin",
+    "pattern_mixture",
+]
+DatasetName = Literal["transfusion", "liver", "vertebral"]
+ProtocolName = Literal["authors", "corrected"]
+
+Candidates = float | Sequence[float] | np.ndarray | None  # a number fixes a setting, and a list is a grid
+Seed = int | Sequence[int] | np.random.Generator | np.random.RandomState | None
+
 _UNITS = {"KB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12}
+
+
+class UnsuitableTableError(ValueError):
+    """One method cannot learn from a table that is otherwise in order. Another method may."""
 
 
 def check_choice(name: str, value: Any, allowed: Collection[Any], also: str = "") -> None:
@@ -60,8 +89,13 @@ def check_budget(what: str, needed: float, budget: float, remedy: str) -> None:
         )
 
 
-def check_rows(estimator: Any, rows: int, limit: int) -> None:
+def check_rows(who: str, rows: int, limit: int) -> None:
     if rows > limit:
-        raise ValueError(
-            f"{type(estimator).__name__} takes at most {limit:,} rows, not {rows:,}. Use a sample, or dr()."
-        )
+        raise UnsuitableTableError(f"{who} takes at most {limit:,} rows, not {rows:,}. Use a sample, or dr().")
+
+
+def random_streams(random_state: Seed) -> list[np.random.Generator]:
+    """Separate random streams for the final sample and for the search, so that neither moves the other."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    return np.random.default_rng(random_state).spawn(2)

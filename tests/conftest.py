@@ -16,6 +16,12 @@ def fit(data):
 
 
 @pytest.fixture(scope="session")
+def corrected_fit(data):
+    """A fit whose floor is low, so that its sample has correction copies with negative weights."""
+    return km.dr(data.X, data.y, min_propensity=0.05, random_state=0)
+
+
+@pytest.fixture(scope="session")
 def patients():
     """Numbers, text and booleans, each with gaps, and a label that depends on all three."""
     rng, n = np.random.default_rng(0), 240

@@ -39,7 +39,7 @@ def test_fit_predict_evaluate(table, patients, capsys):
 def test_row_names_are_not_a_feature(table):
     table.sort_values("outcome").drop(columns="name").reset_index(drop=True).to_csv("sorted.csv")
     assert run("fit sorted.csv --target outcome --out sorted.npz --method wcc --kernel linear --lam 0.1 1") == 0
-    assert km.load("sorted.npz").schema_.names == ["age", "dose", "ward", "smoker"]
+    assert km.load("sorted.npz").model_.schema.names == ["age", "dose", "ward", "smoker"]
     assert run("predict sorted.npz sorted.csv --out out.parquet") == 0
     assert pd.read_parquet("out.parquet")["row_name"].tolist() == [str(i) for i in range(240)]
 
@@ -48,7 +48,7 @@ def test_codes_as_categories(table):
     table.assign(ward=table.ward.map({"east": "01", "north": "02", "süd": "3+"})).to_csv("codes.csv", index=False)
     assert run("fit codes.csv --target outcome --drop name --out codes.npz") == 1
     assert run("fit codes.csv --target outcome --drop name --categorical ward --out codes.npz") == 0
-    assert km.load("codes.npz").schema_.levels[2] == ["01", "02", "3+"]
+    assert km.load("codes.npz").model_.schema.levels[2] == ["01", "02", "3+"]
 
 
 def test_codes_match_with_or_without_a_decimal_and_new_ones_are_reported(table, capsys):
@@ -92,6 +92,7 @@ def test_codes_match_with_or_without_a_decimal_and_new_ones_are_reported(table, 
         (lambda t: t.drop(columns="dose"), "predict model.npz t.csv --out m", "no column 'dose'"),
         (None, "predict model.npz t.csv --out t.csv", "would be overwritten"),
         (None, "predict t.csv t.csv --out m", "not a drkm4mc model"),
+        (None, "fit t.csv --target outcome --out m --method cc --imputer em", "cc does not use --imputer"),
         (None, "fit absent.csv --target outcome --out m", "No such file"),
         (None, "fit t.csv --target outcome --out nowhere/m", "no folder"),
     ],
@@ -102,6 +103,14 @@ def test_errors_take_one_line(edit, command, message, table, tmp_path, capsys):
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not (tmp_path / "m").exists()
+
+
+def test_a_bug_shows_its_traceback_and_a_mistake_can(table, monkeypatch):
+    with pytest.raises(ValueError, match="no column 'result'"):
+        run("fit train.csv --target result --out m --traceback")
+    monkeypatch.setattr(km.GapClassifier, "fit", lambda self, X, y: len(1))
+    with pytest.raises(TypeError):
+        run("fit train.csv --target outcome --id name --out m")
 
 
 def test_users_text_stays_text(table, tmp_path):
@@ -137,9 +146,10 @@ def test_inspect(source, text, plots, table, tmp_path, capsys):
     assert (tmp_path / "page.html").read_text("utf-8").count("data:image/png") == plots
 
 
-def test_plots_show_the_fit(fit, data):
+def test_plots_show_the_fit(corrected_fit, data):
     from matplotlib.figure import Figure
 
+    fit = corrected_fit
     assert sum(bar.get_height() for bar in km.plot_propensities(fit, Figure().subplots()).patches) == 200
     surface = km.plot_tuning(fit, ax := Figure().subplots()).images[0].get_array()
     column, row = ax.lines[0].get_xydata()[0].astype(int)

@@ -42,6 +42,16 @@ def test_what_cannot_run_is_listed_with_the_reason(patients):
     assert "Not run: wcc: WCC learns from complete rows only" in str(result)
 
 
+@pytest.mark.parametrize("bug", [TypeError, IndexError, ValueError])
+def test_a_bug_in_a_strategy_is_raised_rather_than_listed(bug, data, monkeypatch):
+    def broken(*arguments):
+        raise bug("ours")
+
+    monkeypatch.setattr(km.strategies.MeanImputationClassifier, "_learn", broken)
+    with pytest.raises(bug, match="ours"):
+        km.compare(data.X, data.y, strategies=["cc", "mean"], cv=2, n_jobs=1)
+
+
 def test_the_command(patients, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     patients[0].assign(outcome=patients[1])[:120].to_csv("t.csv")

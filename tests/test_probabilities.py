@@ -65,6 +65,12 @@ def test_the_error_estimates_interval_covers_the_truth():
     assert np.mean([e.standard_error for e in estimates]) == pytest.approx(errors.std(), rel=0.2)
 
 
+def test_a_corrected_fit_has_probabilities_that_follow_the_truth(corrected_fit):
+    test = km.gen_data(1, 5000, random_state=1)
+    chance = corrected_fit.predict_proba(test.X_full)[:, 1]
+    assert np.mean((chance - test.probability) ** 2) < np.var(test.probability) / 2
+
+
 def test_without_gaps_the_estimate_is_the_error_rate(fit, data):
     estimate, error = fit.evaluate(data.X_full, data.y), 1 - fit.score(data.X_full, data.y)
     assert (estimate.error, estimate.observed_error) == pytest.approx((error, error))

@@ -4,6 +4,8 @@ import ast
 import configparser
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -26,18 +28,50 @@ def imports(path):
         yield from (name.split(".")[1] for name in names if name.startswith("drkm4mc."))
 
 
-@pytest.mark.parametrize("side", ["missing", "machine"])
-def test_the_two_sides_know_nothing_of_each_other(side):
-    used = {name for path in (PACKAGE / side).glob("*.py") for name in imports(path)}
-    assert used <= {side, "options", "parallel", "constants", "tables"}
+# Each may import only from the layers above it, so those that share a layer know nothing of each other.
+LAYERS = [
+    {"__version__", "constants", "options", "parallel"},
+    {"tables"},
+    {"missing", "machine"},
+    {"criteria", "datasets"},
+    {"tuning", "r"},
+    {"model"},
+    {"assessment", "files"},
+    {"reporting"},
+    {"estimators"},
+    {"strategies", "stability"},
+    {"validation", "studies"},
+    {"cli"},
+    {"__init__", "__main__"},
+]
+DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 
 
-@pytest.mark.parametrize(
-    ("outer", "allowed"), [("r", {"r", "studies"}), ("studies", {"studies", "cli"}), ("cli", {"cli", "__main__.py"})]
-)
-def test_the_core_does_not_import_the_outer_layers(outer, allowed):
-    users = {path.relative_to(PACKAGE).parts[0] for path in PACKAGE.rglob("*.py") if outer in imports(path)}
-    assert users <= allowed
+def test_the_order_of_imports():
+    for path in PACKAGE.rglob("*.py"):
+        importer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        for imported in set(imports(path)) - {importer}:
+            assert DEPTH[imported] < DEPTH[importer], f"{path} imports {imported}"
+
+
+def test_few_modules_lie_at_the_root():
+    assert len(list(PACKAGE.glob("*.py"))) <= 5
+
+
+def modules_loaded_by(code):
+    script = f"import sys\ntry:\n    {code}\nfinally:\n    print(*sys.modules, file=sys.stderr)"
+    return set(
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stderr.split()
+    )
+
+
+def test_heavy_libraries_load_only_when_used():
+    for_help = modules_loaded_by("from drkm4mc.cli.main import main; main(['fit', '--help'])")
+    assert "drkm4mc.cli.parser" in for_help
+    assert not for_help & {"sklearn", "pandas", "scipy", "numba"}
+    for_every_name = modules_loaded_by("from drkm4mc import *; import drkm4mc.cli.reproduce, drkm4mc.cli.inspect")
+    assert "sklearn" in for_every_name
+    assert not for_every_name & {"clarabel", "matplotlib"}
 
 
 def test_every_package_reaches_the_wheel():

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from plain import FixedImputer
 from scipy.special import expit
 from sklearn.datasets import load_iris
 
@@ -32,8 +33,8 @@ def test_averaging_over_gaps_agrees_with_monte_carlo():
     fit, rows = km.dr(d.X, d.y, **FIXED), d.X[np.isnan(d.X[:, -1])][:20].copy()
     rows[:, :3] = np.nan
     rng, expected, mean = np.random.default_rng(0), 0, 0
-    for label, chance in enumerate(fit.normals_.posterior(rows).T):
-        drawn = fit.normals_.draw(rows, np.full(20, label), 1000, rng)
+    for label, chance in enumerate(fit.model_.normals.posterior(rows).T):
+        drawn = fit.model_.normals.draw(rows, np.full(20, label), 1000, rng)
         expected += chance * fit.decision_function(drawn.reshape(-1, 10)).reshape(20, -1).mean(axis=1)
         mean += chance[:, None] * drawn.mean(axis=1)
     ours, plugged_in = (np.abs(fit.decision_function(Z) - expected).mean() for Z in (rows, mean))
@@ -56,6 +57,30 @@ def test_whole_weights_are_repeated_rows(data):
     np.testing.assert_allclose(
         weighted.decision_function(data.X_full), repeated.decision_function(data.X_full), atol=1e-8
     )
+
+
+@pytest.mark.parametrize(("method", "options"), [(km.wcc, {}), (km.dr, {"imputer": FixedImputer()})])
+def test_whole_weights_are_repeated_rows_with_gaps_too(method, options, data):
+    weight = np.random.default_rng(0).integers(1, 5, 200)
+    options = options | {"lam": 0.01, "sigma": 0.3, "min_propensity": 0.05, "cv": None, "tol": 1e-12}
+    weighted = method(data.X, data.y, sample_weight=weight, propensity=data.propensity, **options)
+    X, y, propensity = (np.repeat(array, weight, axis=0) for array in (data.X, data.y, data.propensity))
+    repeated = method(X, y, propensity=propensity, **options).decision_function(data.X_full)
+    unweighted = method(data.X, data.y, propensity=data.propensity, **options).decision_function(data.X_full)
+    np.testing.assert_allclose(weighted.decision_function(data.X_full), repeated, atol=1e-6)
+    assert np.abs(unweighted - repeated).max() > 0.05
+
+
+def test_the_nuisance_models_follow_the_weights():
+    """Rows of next to no weight, whose gaps and values obey other laws, must not sway either model."""
+    rng, n = np.random.default_rng(0), 8000
+    x, heavy = rng.normal(size=n), np.where(np.arange(n) % 2, 1, -1)
+    X = np.column_stack([x, np.where(rng.random(n) < expit(heavy * x), heavy * x + rng.normal(0, 0.1, n), np.nan)])
+    weight = np.where(heavy > 0, 1, 1e-6)
+    s = km.augment(X, rng.integers(2, size=n), sample_weight=weight, min_propensity=0, random_state=0)
+    drawn, observed = (heavy[s.subject] > 0) & s.imputed, (heavy[s.subject] > 0) & ~s.imputed
+    assert np.abs(s.X[drawn, 1] - s.X[drawn, 0]).mean() < 0.15
+    assert np.abs(2 / s.signed_weight[observed] - expit(s.X[observed, 0])).mean() < 0.03
 
 
 def test_class_weight_raises_the_rare_class(data):

@@ -9,8 +9,9 @@ from sklearn.dummy import DummyClassifier
 
 import drkm4mc as km
 from drkm4mc.missing.methods import DR
+from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.recipe import Recipe
-from drkm4mc.tables.labelled import read_training
+from drkm4mc.tables.labelled import read_labelled
 
 N = 150_000
 
@@ -110,7 +111,7 @@ def test_a_floor_costs_nothing_when_the_imputer_is_right(table):
 
 
 def test_the_crossing_construction_gives_the_papers_weights_for_one_block(data):
-    subjects = read_training(data.X, data.y)[0]
+    subjects = Subjects.from_rows(read_labelled(data.X, data.y))
     as_crossing = replace(subjects, patterns=replace(subjects.patterns, nested=False))
     rng = np.random.default_rng(0)
     nested, crossing = (Recipe(DR).nuisance(s, rng).sample(s, [0.0], rng) for s in (subjects, as_crossing))

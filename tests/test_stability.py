@@ -4,7 +4,7 @@ from sklearn.linear_model import LogisticRegression
 
 import drkm4mc as km
 from drkm4mc import stability
-from drkm4mc.missing.recipe import streams
+from drkm4mc.options import random_streams
 
 
 def sample(n, seed):
@@ -14,7 +14,7 @@ def sample(n, seed):
 
 
 def linear(kind=km.CompleteCaseClassifier, **options):
-    return kind(**{"lam": 0.002, "min_propensity": 0.1, "kernel": "linear", "loss": "lum", "n_jobs": 1, **options})
+    return kind(**{"lam": 0.002, "kernel": "linear", "loss": "lum", "n_jobs": 1, **options})
 
 
 def test_lum_runs_from_a_smooth_loss_to_the_hinge():
@@ -30,9 +30,9 @@ def test_lum_runs_from_a_smooth_loss_to_the_hinge():
 def test_a_refit_is_the_fit_with_those_weights():
     X, y = sample(200, 0)
     result = stability.perturb(linear(loss="logistic", fit_intercept=False, tol=1e-14), X, y, 3)
-    G = streams(result.seed)[1].exponential(size=200)
+    G = random_streams(result.seed)[1].exponential(size=200)
     peer = LogisticRegression(C=1 / (2 * 200 * 0.002), fit_intercept=False, tol=1e-10).fit(
-        result.estimator.scaling_(X), y, G
+        result.estimator.model_.rule.scaling(X), y, G
     )
     np.testing.assert_allclose(result.refits[0, 1:], peer.coef_[0], atol=1e-5)
 
@@ -52,12 +52,13 @@ def boundary_variance(n, gaps):
     for seed in range(1, 101):
         X, y = sample(n, seed)
         X = km.make_gaps(X, [2], 0.4, "mar", strength=0.5, random_state=seed) if gaps else X
-        estimator = linear(km.DoublyRobustClassifier, lum_gamma=0.3, cv=2, random_state=seed)
+        estimator = linear(km.DoublyRobustClassifier, min_propensity=0.1, lum_gamma=0.3, cv=2, random_state=seed)
         if seed <= 12:
             estimates.append(stability.perturb(estimator, X, y, 60).dbi)
         fit = estimator.set_params(cv=None).fit(X, y)
+        rule = fit.model_.rule
         distances.append(
-            fit.decision_function(on_boundary) / np.linalg.norm(fit.function_.coef[:, 0] / fit.scaling_.spread)
+            fit.decision_function(on_boundary) / np.linalg.norm(rule.function.coef[:, 0] / rule.scaling.spread)
         )
     return np.var(distances, axis=0).mean(), np.mean(estimates)
 

@@ -5,12 +5,14 @@ import pytest
 from plain import kernel
 from scipy.optimize import minimize
 from sklearn.datasets import load_iris
+from sklearn.model_selection import KFold
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
 import drkm4mc as km
 from drkm4mc import strategies
-from drkm4mc.strategies.expected_kernel import Moments, expected_kernel
+from drkm4mc.strategies.expected_kernel import expected_kernel
+from drkm4mc.strategies.moments import Moments
 from drkm4mc.strategies.probability_constraint import solve_cone_program
 
 COVARIANCE = np.array([[1, 0.5, 0.2], [0.5, 1, -0.3], [0.2, -0.3, 1]])
@@ -103,6 +105,14 @@ def test_the_geometric_margin_against_a_plain_loop():
     np.testing.assert_allclose(
         ours.decision_function(X), machine.decision_function(np.nan_to_num(Z) / scales), atol=1e-4
     )
+
+
+def test_a_strategy_searches_the_estimators_grid_and_makes_their_choice():
+    _, y, X = table(120)
+    folds = KFold(4)
+    strategy = strategies.ExpectedKernelClassifier(cv=folds).fit(X, y)
+    estimator = km.cc(X, y, kernel="rbf", loss="hinge", unskew=False, cv=folds)
+    assert (strategy.lam_, strategy.sigma_) == pytest.approx((estimator.lam_, estimator.sigma_))
 
 
 def test_which_rows_each_pattern_trains_on():

@@ -1,6 +1,9 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from plain import FixedImputer
+from scipy.special import expit
 from sklearn.model_selection import KFold
 
 import drkm4mc as km
@@ -46,6 +49,39 @@ def test_cross_validated_error_equals_a_plain_loop(data):
         total += s.signed_weight @ (fit.predict(s.X) != s.subject_y)
     tuned = km.dr(data.X, data.y, propensity=data.propensity, cv=splits, **options)
     assert tuned.summary().cv_error == pytest.approx(total / 200)
+
+
+@pytest.mark.parametrize("criterion", ["brier", "error", "hinge"])
+def test_each_criterion_chooses_as_a_plain_loop_does(criterion, data):
+    lams, sigmas, splits = [1, 0.01, 1e-4], [0.03, 1, 30], list(KFold(4).split(data.X))
+    common = {"min_propensity": 0.1, "imputer": FixedImputer(), "solver": "dense", "loss": "quadratic"}
+    losses = {
+        "brier": lambda w, margin: np.array([w @ expit(-slope * margin) ** 2 for slope in (3, 6, 12)]),
+        "error": lambda w, margin: w @ (margin < 0),
+        "hinge": lambda w, margin: np.abs(w) @ np.maximum(0, 1 - np.sign(w) * margin),
+    }
+    expected = {}
+    for sigma, lam in product(sigmas, lams):
+        total = 0
+        for train, held in splits:
+            known = data.propensity
+            fit = km.dr(data.X[train], data.y[train], propensity=known[train], lam=lam, sigma=sigma, cv=None, **common)
+            s = km.augment(
+                data.X[held], data.y[held], propensity=known[held], imputer=FixedImputer(), min_propensity=0.2
+            )
+            total += losses[criterion](s.signed_weight, s.subject_y * fit.decision_function(s.X))
+        expected[lam, sigma] = np.min(total) / 200
+    fit = km.dr(
+        data.X, data.y, propensity=data.propensity, lam=lams, sigma=sigmas, cv=splits, criterion=criterion, **common
+    )
+    np.testing.assert_allclose(fit.cv_results_["criterion"], list(expected.values()), atol=2e-3)
+    assert (fit.lam_, fit.sigma_) == min(expected, key=expected.get)
+
+
+def test_the_corrected_fixture_has_negative_weights(corrected_fit, fit, data):
+    sample = km.augment(data.X, data.y, min_propensity=corrected_fit.min_propensity_, random_state=0)
+    assert (sample.signed_weight < 0).sum() > 200
+    assert corrected_fit.summary().points == len(sample.X)
 
 
 def test_the_imputer_sees_each_training_part_once(data):

@@ -1,16 +1,20 @@
 """Estimating a fitted model's error from labelled rows that have gaps."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri
 
-from drkm4mc.missing.gaussian import ClassNormals
-from drkm4mc.missing.normal import NormalImputer
+from drkm4mc.constants import EVALUATION_IMPUTATIONS
+from drkm4mc.missing.methods import DR
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.recipe import Recipe
 from drkm4mc.missing.sample import WeightedSample
+from drkm4mc.model.fitted import FittedModel
+from drkm4mc.options import Seed, check_fraction, random_streams
+from drkm4mc.parallel import single_threaded_blas
+from drkm4mc.tables.classes import winners
+from drkm4mc.tables.labelled import LabelledRows
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,27 +54,36 @@ def subject_errors(sample: WeightedSample, predicted: np.ndarray, floor: float) 
 
 
 def mean_and_standard_error(values: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
-    share, n = weight / weight.sum(), len(values)
+    share = weight / weight.sum()
     mean = float(share @ values)
-    return mean, float(np.sqrt(np.sum((share * (values - mean)) ** 2) * n / (n - 1)))
+    variance = np.sum((share * (values - mean)) ** 2) * len(values) / (len(values) - 1)
+    return mean, float(np.sqrt(variance))
 
 
-def estimate_error(
-    predict: Callable[[np.ndarray], np.ndarray],
-    subjects: Subjects,
-    recipe: Recipe,
-    normals: ClassNormals,
-    floor: float,
-    rng: np.random.Generator,
-) -> ErrorEstimate:
-    """The propensity model is fitted on these rows. Imputations come from `normals`, fitted on others."""
+def evaluate(model: FittedModel, rows: LabelledRows, min_propensity: float, random_state: Seed) -> ErrorEstimate:
+    """The propensity model is fitted on these rows. Imputations come from the model's own normals."""
+    subjects = Subjects.from_rows(rows)
+    recipe = Recipe(DR, n_imputations=EVALUATION_IMPUTATIONS)
+    recipe.check(subjects, model.classes)
+    floor = check_fraction("min_propensity", min_propensity)
     if len(subjects) < 2:
         raise ValueError("An error rate needs at least two labelled rows.")
-    corrected = subjects.patterns.complete.all() or not recipe.lacks_complete_rows(subjects)
-    floor, imputer = floor if corrected else 1.0, NormalImputer()
-    imputer.normals_ = normals
-    sample = recipe.nuisance(subjects, rng, imputer).sample(subjects, [floor], rng)
-    error, spread = mean_and_standard_error(subject_errors(sample, predict(sample.X), floor), subjects.weight)
-    observed = mean_and_standard_error(predict(subjects.X) != subjects.y, subjects.weight)
-    complete = int(subjects.patterns.complete.sum())
-    return ErrorEstimate(min(max(error, 0.0), 1.0), spread, *observed, len(subjects), complete, bool(corrected))
+    corrected = bool(subjects.patterns.complete.all() or not recipe.lacks_complete_rows(subjects))
+    if not corrected:
+        floor = 1.0
+    rng = random_streams(random_state)[0]
+    with single_threaded_blas():
+        sample = recipe.nuisance(subjects, rng, model.normals).sample(subjects, [floor], rng)
+    errors = subject_errors(sample, winners(model.values(sample.X)), floor)
+    error, standard_error = mean_and_standard_error(errors, subjects.weight)
+    wrong_as_given = winners(model.values(subjects.X)) != subjects.y
+    observed_error, observed_standard_error = mean_and_standard_error(wrong_as_given, subjects.weight)
+    return ErrorEstimate(
+        error=float(np.clip(error, 0, 1)),
+        standard_error=standard_error,
+        observed_error=observed_error,
+        observed_standard_error=observed_standard_error,
+        rows=len(subjects),
+        complete_rows=int(subjects.patterns.complete.sum()),
+        corrected=corrected,
+    )

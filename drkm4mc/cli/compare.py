@@ -1,36 +1,14 @@
 """`drkm4mc compare`: which way of handling a file's gaps is best."""
 
 from argparse import Namespace
-from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from drkm4mc.cli.tables import add_training_options, check_destination, read_training_file
+from drkm4mc.cli.tables import check_destination, read_training_file
 from drkm4mc.files.atomic import replacing
 from drkm4mc.files.write import check_output, write_table
-from drkm4mc.reporting.page import png
-from drkm4mc.validation.comparison import STRATEGIES, compare
-
-
-def register(commands: Any) -> None:
-    parser = commands.add_parser("compare", help="cross-validate every strategy for missing values on a file")
-    parser.add_argument("file", type=Path, metavar="FILE")
-    add_training_options(parser)
-    parser.add_argument(
-        "--strategies",
-        nargs="+",
-        choices=list(STRATEGIES),
-        default=list(STRATEGIES),
-        metavar="NAME",
-        help=f"of {', '.join(STRATEGIES)} (default: all)",
-    )
-    parser.add_argument("--folds", type=int, default=5)
-    parser.add_argument("--jobs", type=int, default=-1)
-    parser.add_argument("--out", type=Path, metavar="FILE", help="also write the table as CSV, TSV, xlsx or Parquet")
-    parser.add_argument("--plot", type=Path, metavar="PNG", help="also draw the differences and their intervals")
-    parser.add_argument("--quiet", action="store_true", help="no progress bar")
-    parser.set_defaults(run=run)
+from drkm4mc.reporting.axes import png
+from drkm4mc.validation.comparison import compare
 
 
 def run(args: Namespace) -> None:

@@ -1,21 +1,12 @@
 """`drkm4mc demo`: the three methods on one of the paper's data sets."""
 
 from argparse import Namespace
-from typing import Any
 
 import numpy as np
 
 from drkm4mc.datasets.real import DESIGNS, paper_split
 from drkm4mc.estimators.functions import cc, dr, wcc
 from drkm4mc.options import check_count
-
-
-def register(commands: Any) -> None:
-    parser = commands.add_parser("demo", help="compare CC, WCC and DR on a data set with the paper's gaps")
-    parser.add_argument("--dataset", choices=list(DESIGNS), default="vertebral")
-    parser.add_argument("--splits", type=int, default=10, help="random splits to average over (default: 10)")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.set_defaults(run=run)
 
 
 def run(args: Namespace) -> None:

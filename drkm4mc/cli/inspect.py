@@ -2,45 +2,36 @@
 
 from argparse import Namespace
 from functools import partial
-from pathlib import Path
-from typing import Any
 
-from drkm4mc.cli.tables import add_training_options, check_destination, read_training_file, require_columns
-from drkm4mc.estimators.functions import dr, load
+from drkm4mc.cli.tables import check_destination, read_training_file, require_columns
+from drkm4mc.estimators.functions import dr
 from drkm4mc.files.atomic import replacing
+from drkm4mc.files.model_file import read_model
 from drkm4mc.files.read import SUFFIXES, read_file
-from drkm4mc.model.summary import as_text, describe_gaps
-from drkm4mc.reporting.page import Plots, plots_of, render
+from drkm4mc.model.description import as_text, describe_gaps
+from drkm4mc.reporting.page import Page, page_of, render
 from drkm4mc.reporting.plots import plot_patterns
-
-
-def register(commands: Any) -> None:
-    parser = commands.add_parser(
-        "inspect",
-        help="show the gaps in a file, or the diagnostics of a model",
-        description="Describe a saved model or the gaps in a table. With --target, fit the table first.",
-    )
-    parser.add_argument("file", type=Path, metavar="MODEL_OR_TABLE")
-    parser.add_argument("--html", "--out", type=Path, metavar="PAGE", help="also write one HTML page with the plots")
-    add_training_options(parser, target_required=False)
-    parser.set_defaults(run=run)
 
 
 def run(args: Namespace) -> None:
     if args.html:
         check_destination(args.html, args.file)
-    is_table = args.file.suffix.lower() in SUFFIXES
-    if is_table and args.target is None:
-        frame = read_file(args.file, args.id + args.drop, args.decimal, args.sheet).frame
-        require_columns(frame, args.id + args.drop, args.file)
-        frame = frame.drop(columns=args.id + args.drop)
-        title, lines = f"Gaps in {args.file.name}", describe_gaps(frame)
-        plots: Plots = {"Patterns of gaps": partial(plot_patterns, frame)}
+    if args.file.suffix.lower() not in SUFFIXES:
+        page = page_of(read_model(args.file)[0])
+    elif args.target is None:
+        page = _page_of_gaps(args)
     else:
-        data = read_training_file(args.file, args) if is_table else ()
-        model = dr(*data, random_state=args.seed, verbose=True) if is_table else load(args.file)
-        title, lines, plots = model.summary().title, model.summary().lines(), plots_of(model, *data)
-    print(as_text(title, lines))
+        X, y = read_training_file(args.file, args)
+        page = page_of(dr(X, y, random_state=args.seed, verbose=True).model_, X, y)
+    print(as_text(page.title, page.lines))
     if args.html:
         with replacing(args.html) as file:
-            file.write(render(title, lines, plots).encode())
+            file.write(render(page).encode())
+
+
+def _page_of_gaps(args: Namespace) -> Page:
+    not_features = args.id + args.drop
+    frame = read_file(args.file, not_features, args.decimal, args.sheet).frame
+    require_columns(frame, not_features, args.file)
+    frame = frame.drop(columns=not_features)
+    return Page(f"Gaps in {args.file.name}", describe_gaps(frame), {"Patterns of gaps": partial(plot_patterns, frame)})

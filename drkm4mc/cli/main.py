@@ -1,27 +1,14 @@
-"""Parsing the command line, and reporting an error in one line."""
+"""Running a command, and reporting a user's mistake in one line."""
 
-import argparse
 import io
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from importlib import import_module
 
-from drkm4mc import __version__
-from drkm4mc.cli import compare, demo, fit, inspect, predict, reproduce
+from drkm4mc.cli.parser import build_parser
 
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"drkm4mc: error: {message} (see '{self.prog} --help')\n")
-
-
-def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="drkm4mc", description="Train classifiers on tables with missing values.")
-    parser.add_argument("--version", action="version", version=f"drkm4mc {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (demo, fit, predict, inspect, compare, reproduce):
-        module.register(commands)
-    return parser
+# What bad input, a bad path, a tight budget or a missing extra raises. Anything else is our bug, and shows as one.
+_REFUSALS = (ValueError, OSError, MemoryError, ImportError)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,10 +16,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the letters of a column's name
     args = build_parser().parse_args(argv)
     try:
-        return args.run(args) or 0
-    except (ValueError, TypeError, OSError, MemoryError, ImportError) as error:
+        import_module(f"drkm4mc.cli.{args.command}").run(args)
+    except _REFUSALS as error:
+        if args.traceback:
+            raise
         print(f"drkm4mc: error: {' '.join(str(error).split())}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("drkm4mc: interrupted", file=sys.stderr)
         return 130
+    return 0

@@ -2,39 +2,20 @@
 
 import re
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from drkm4mc.files.atomic import check_folder
 from drkm4mc.files.read import TableFile, read_file
-from drkm4mc.tables.schema import match_levels, spelling
+from drkm4mc.model.fitted import FittedModel
+from drkm4mc.tables.levels import match_levels, spelling
+from drkm4mc.tables.schema import Schema
 
 _COUNTER_NAME = re.compile(r"(?i)x(\.\d)?|(.*[ _.])?(id|index|row|no|nr)|#|rownames")
-
-
-def add_format_options(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--decimal", choices=[".", ","], metavar="MARK", help="decimal mark, if the file leaves it in doubt"
-    )
-    parser.add_argument("--sheet", metavar="NAME", help="sheet or data frame, if the file holds several")
-
-
-def add_columns_option(parser: ArgumentParser, name: str, text: str) -> None:
-    parser.add_argument(name, nargs="+", action="extend", default=[], metavar="COL", help=text)
-
-
-def add_training_options(parser: ArgumentParser, target_required: bool = True) -> None:
-    parser.add_argument("--target", required=target_required, metavar="COL", help="the column of labels")
-    add_columns_option(parser, "--id", "columns that identify rows; predict copies them to its output")
-    add_columns_option(parser, "--drop", "other columns that are not features")
-    add_columns_option(parser, "--categorical", "columns whose numbers are codes")
-    add_format_options(parser)
-    parser.add_argument("--seed", type=int, default=0)
 
 
 def check_destination(out: Path, *inputs: Path) -> None:
@@ -86,11 +67,10 @@ def read_training_file(path: Path, args: Namespace) -> tuple[pd.DataFrame, pd.Se
 
 
 def read_new_file(
-    path: Path, model: Any, args: Namespace, ids: Collection[str] = (), labels: Collection[str] = ()
+    path: Path, schema: Schema, args: Namespace, ids: Collection[str] = (), labels: Collection[str] = ()
 ) -> TableFile:
     """A file that has the model's columns, in any order and among others."""
-    schema = model.schema_
-    if not hasattr(model, "feature_names_in_"):
+    if not schema.named:
         raise ValueError(
             "This model was fitted on columns without names, so a file's cannot be matched. Fit it on a DataFrame."
         )
@@ -105,9 +85,9 @@ def read_new_file(
     return table
 
 
-def read_test_file(path: Path, model: Any, args: Namespace) -> tuple[pd.DataFrame, pd.Series]:
-    target = args.target or model.target_name_
+def read_test_file(path: Path, model: FittedModel, args: Namespace) -> tuple[pd.DataFrame, pd.Series]:
+    target = args.target or model.target_name
     if target is None:
         raise ValueError("The model does not record the name of its label column. Pass --target.")
-    X, y = _labelled(read_new_file(path, model, args, labels=[target]).frame, target)
-    return X[model.schema_.names], y
+    X, y = _labelled(read_new_file(path, model.schema, args, labels=[target]).frame, target)
+    return X[model.schema.names], y

@@ -11,8 +11,9 @@ from scipy.special import expit
 from drkm4mc.missing.scaling import Scaling
 from drkm4mc.options import check_choice, check_fraction
 from drkm4mc.tables.classes import signs
+from drkm4mc.tables.frames import as_frame
 from drkm4mc.tables.labelled import check_labels, find_classes
-from drkm4mc.tables.schema import Schema, as_frame
+from drkm4mc.tables.schema import Schema
 
 MECHANISMS = ("mcar", "mar", "mnar")
 

@@ -1,57 +1,90 @@
-"""What all the package's classifiers share: from a user's rows to decision values to classes."""
+"""scikit-learn's interface to a fitted model, which all the package's classifiers share."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from drkm4mc.parallel import single_threaded_blas
-from drkm4mc.tables.classes import squeeze, winners
-from drkm4mc.tables.labelled import read_features
+from drkm4mc.model.decision import DecisionModel
+from drkm4mc.tables.classes import squeeze
+from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.schema import Schema
 
+Model = TypeVar("Model", bound=DecisionModel[Any])
 
-class DecisionClassifier(ClassifierMixin, BaseEstimator):
-    """A classifier that predicts from the decision values of encoded rows."""
 
-    schema_: Schema
-    classes_: np.ndarray
+class DecisionClassifier(ClassifierMixin, BaseEstimator, Generic[Model]):
+    """`fit` sets `model_` and nothing else, as its last step, so a fit that fails changes nothing."""
+
+    model_: Model
 
     _takes_gaps: ClassVar[bool] = True
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self._takes_gaps
         return tags
 
-    def _values(self, X: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in vars(self)
 
-    def _decide(self, X: Any) -> np.ndarray:
-        encoded = read_features(self, X)
-        with single_threaded_blas():
-            values = self._values(encoded)
-        if not np.isfinite(values).all():
-            raise ValueError(
-                f"The row at position {np.isfinite(values).all(axis=1).argmin()} lies too far from the training "
-                "data to compute with. Check its units, and write any code for a missing value as NaN."
-            )
-        return values
+    def _model(self) -> Model:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)  # for its error: it is too slow to call for each prediction
+        return self.model_
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        """f(x), positive for `classes_[1]`; with more than two classes, a column for each."""
-        return squeeze(self._decide(X))
+    @property
+    def classes_(self) -> np.ndarray:
+        """The sorted labels, shape (n_classes,)."""
+        return self._model().classes
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The class of each row. With two classes, f(x) = 0 gives `classes_[1]`."""
-        values = self._decide(X)
-        return self.classes_[winners(values)]
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns at fit."""
+        return len(self._model().schema.names)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The columns' names, if they had names at fit."""
+        schema = self._model().schema
+        if not schema.named:
+            raise AttributeError("The columns had no names at fit.")
+        return np.array(schema.names, dtype=object)
+
+    def decision_function(self, X: TableLike) -> np.ndarray:
+        """The decision value f(x) of each row.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,), or (n_rows, n_classes) with more than two classes
+            Positive for `classes_[1]`; with more classes, the largest is the predicted one.
+        """
+        return squeeze(self._model().decide(X))
+
+    def predict(self, X: TableLike) -> np.ndarray:
+        """The class of each row. With two classes, f(x) = 0 gives `classes_[1]`.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        return self._model().predict(X)
 
 
 def require_complete(X: np.ndarray, schema: Schema, who: str) -> None:
-    if np.isnan(X).any():
-        column = schema.encoded_names[np.isnan(X).any(axis=0).argmax()]
+    has_gaps = np.isnan(X).any(axis=0)
+    if has_gaps.any():
         raise ValueError(
-            f"Column {column!r} has gaps (NaN), and {who} takes complete data only. Use dr(), or pass the "
-            "sample from augment()."
+            f"Column {schema.encoded_names[has_gaps.argmax()]!r} has gaps (NaN), and {who} takes complete data only. "
+            "Use dr(), or pass the sample from augment()."
         )

@@ -1,11 +1,14 @@
-"""One-call forms of the estimators, and the weighted sample for use with any learner."""
+"""One-call forms of the estimators, and loading a saved one."""
 
 import os
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import fields
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
 
+from drkm4mc.criteria import Criterion
 from drkm4mc.estimators.classifiers import (
     ESTIMATORS,
     CompleteCaseClassifier,
@@ -13,120 +16,266 @@ from drkm4mc.estimators.classifiers import (
     GapClassifier,
     WeightedCompleteCaseClassifier,
 )
+from drkm4mc.estimators.plan import ClassWeight
 from drkm4mc.files.model_file import read_model
-from drkm4mc.missing.methods import method_named
-from drkm4mc.missing.recipe import Recipe, streams
-from drkm4mc.options import check_budget, check_fraction, check_memory
-from drkm4mc.parallel import single_threaded_blas
-from drkm4mc.tables.labelled import read_training
+from drkm4mc.missing.imputers import Imputer
+from drkm4mc.options import Candidates, CriterionName, ImputerName, KernelName, LinkName, LossName, Seed, SolverName
+from drkm4mc.tables.frames import TableLike
+from drkm4mc.tuning.folds import Folds
 
-
-def _split_propensity(propensity: Any) -> tuple[Any, Any]:
-    """The model and the known values, of which `propensity` is one."""
-    return ("logit", propensity) if not hasattr(propensity, "fit") and np.ndim(propensity) else (propensity, None)
-
-
-def cc(X: Any, y: Any, *, sample_weight: Any = None, **options: Any) -> CompleteCaseClassifier:
-    """Tune and train on the complete rows alone. The options are those of `GapClassifier`."""
-    return CompleteCaseClassifier(**options).fit(X, y, sample_weight)
-
-
-def wcc(
-    X: Any, y: Any, *, sample_weight: Any = None, propensity: Any = "logit", **options: Any
-) -> WeightedCompleteCaseClassifier:
-    """Tune and train a weighted-complete-case machine. The options are those of `GapClassifier`.
-
-    `propensity` is a model, or each row's known probability of being complete.
-    """
-    model, known = _split_propensity(propensity)
-    return WeightedCompleteCaseClassifier(propensity=model, **options).fit(X, y, sample_weight, known)
+Estimator = TypeVar("Estimator", bound=GapClassifier)
 
 
 def dr(
-    X: Any, y: Any, *, sample_weight: Any = None, propensity: Any = "logit", **options: Any
+    X: TableLike,
+    y: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    lam: Candidates = None,
+    sigma: Candidates = None,
+    min_propensity: Candidates = None,
+    propensity: LinkName | ClassifierMixin | ArrayLike = "logit",
+    imputer: ImputerName | Imputer = "normal",
+    n_imputations: int = 5,
+    kernel: KernelName = "rbf",
+    loss: LossName = "quadratic",
+    lum_gamma: float = 0.5,
+    standardize: bool = True,
+    unskew: bool = True,
+    fit_intercept: bool = True,
+    class_weight: ClassWeight = None,
+    cv: Folds | None = 5,
+    criterion: CriterionName | Criterion = "brier",
+    solver: SolverName = "auto",
+    tol: float = 1e-6,
+    n_components: int | None = None,
+    max_memory: str | float = "3GB",
+    n_jobs: int | None = -1,
+    random_state: Seed = None,
+    verbose: bool = False,
 ) -> DoublyRobustClassifier:
-    """Tune and train a doubly robust machine. The options are those of `GapClassifier`.
+    """Tune and train a doubly robust kernel machine on a table with gaps.
 
-    `propensity` is a model, or each row's known probability of being complete.
+    It learns from every row, and is right when either the propensity model or the imputer is. A row's
+    propensity is its probability of being complete.
+
+    Parameters
+    ----------
+    X : array-like or DataFrame of shape (n_rows, n_columns)
+        Numbers, text, booleans or categories. NaN, None, pd.NA and masked cells are gaps, in any pattern.
+    y : array-like of shape (n_rows,)
+        Labels of two or more classes, without gaps.
+    sample_weight : array-like of shape (n_rows,), optional
+        Only their ratios matter, and a weight of zero removes its row.
+    lam : float or list of float, optional
+        The penalty λ on ‖f‖². A number fixes it, a list is a grid to search, and None searches the default grid.
+    sigma : float or list of float, optional
+        σ in the kernel exp(-σ‖x - x′‖²), given as `lam` is.
+    min_propensity : float or list of float, optional
+        The floor: smaller propensities are raised to it, which trades bias for variance. At 1, DR is multiple
+        imputation and WCC is CC. Given as `lam` is.
+    propensity : {"logit", "probit"}, classifier or array-like of shape (n_rows,), default="logit"
+        The model of which rows are complete, or each row's known propensity, which DR takes for one block of
+        gaps only. A scikit-learn classifier sees the standardised observed columns, then the class as ±1,
+        then their products.
+    imputer : {"normal", "regression", "donors", "em"} or Imputer, default="normal"
+        The model that draws the missing values, given the observed ones and the class.
+    n_imputations : int, default=5
+        Copies drawn of each row.
+    kernel : {"rbf", "linear"}, default="rbf"
+    loss : {"quadratic", "hinge", "logistic", "exponential", "lum"}, default="quadratic"
+    lum_gamma : float, default=0.5
+        From 0 to 1, for the LUM loss; 1 is the hinge.
+    standardize : bool, default=True
+        Centre and scale the columns.
+    unskew : bool, default=True
+        With `standardize` and the RBF kernel, power-transform strongly skewed columns.
+    fit_intercept : bool, default=True
+        Add 1 to the kernel, which gives f an intercept that is penalised with the rest.
+    class_weight : dict or "balanced", optional
+        A weight for each class. Probabilities are then those of the reweighted classes.
+    cv : int, splitter, list of splits or None, default=5
+        The folds for tuning and calibration. None skips both, so it needs a single candidate and gives no
+        `predict_proba`.
+    criterion : {"brier", "error", "hinge"} or callable, default="brier"
+        What cross-validation minimises. A function is like those in `drkm4mc.criteria`.
+    solver : {"auto", "dense", "cached", "nystroem", "quadprog"}, default="auto"
+        The route to the solution: exact on a stored or a cached kernel matrix, low rank, or the slow reference.
+    tol : float, default=1e-6
+        The duality gap, relative to the objective, at which the final fit stops. A `ConvergenceWarning` says
+        if it is not reached.
+    n_components : int, optional
+        The most Nyström features. Setting it selects the low-rank route.
+    max_memory : str or float, default="3GB"
+        The budget for the weighted sample and the solver's arrays, as text or in bytes.
+    n_jobs : int or None, default=-1
+        Threads; -1 is one for each core. The result is the same for any number.
+    random_state : int, Generator or RandomState, optional
+    verbose : bool, default=False
+        Show progress.
+
+    Returns
+    -------
+    DoublyRobustClassifier
+        Fitted.
+
+    References
+    ----------
+    Liu, T. and Goldberg, Y. (2023). Kernel machines with missing covariates. doi:10.1214/23-EJS2158.
+
+    Examples
+    --------
+    >>> import drkm4mc as km
+    >>> split = km.paper_split("vertebral", random_state=0)
+    >>> fit = km.dr(split.X, split.y, random_state=0)
+    >>> fit.predict_proba(split.X_test).shape
+    (110, 2)
+    >>> fit.score(split.X_test, split.y_test) > 0.75
+    True
     """
-    model, known = _split_propensity(propensity)
-    return DoublyRobustClassifier(propensity=model, **options).fit(X, y, sample_weight, known)
+    return _fit(DoublyRobustClassifier, **locals())
+
+
+def wcc(
+    X: TableLike,
+    y: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    lam: Candidates = None,
+    sigma: Candidates = None,
+    min_propensity: Candidates = None,
+    propensity: LinkName | ClassifierMixin | ArrayLike = "logit",
+    kernel: KernelName = "rbf",
+    loss: LossName = "quadratic",
+    lum_gamma: float = 0.5,
+    standardize: bool = True,
+    unskew: bool = True,
+    fit_intercept: bool = True,
+    class_weight: ClassWeight = None,
+    cv: Folds | None = 5,
+    criterion: CriterionName | Criterion = "brier",
+    solver: SolverName = "auto",
+    tol: float = 1e-6,
+    n_components: int | None = None,
+    max_memory: str | float = "3GB",
+    n_jobs: int | None = -1,
+    random_state: Seed = None,
+    verbose: bool = False,
+) -> WeightedCompleteCaseClassifier:
+    """Tune and train a kernel machine on the complete rows, each weighted by one over its propensity.
+
+    It is right when the propensity model is. Every class needs a complete row.
+
+    Parameters
+    ----------
+    X : array-like or DataFrame of shape (n_rows, n_columns)
+    y : array-like of shape (n_rows,)
+    sample_weight, lam, sigma, min_propensity, propensity, kernel, loss, lum_gamma, standardize, unskew
+        As in `dr`.
+    fit_intercept, class_weight, cv, criterion, solver, tol, n_components, max_memory, n_jobs, random_state, verbose
+        As in `dr`.
+
+    Returns
+    -------
+    WeightedCompleteCaseClassifier
+        Fitted.
+
+    References
+    ----------
+    Liu, T. and Goldberg, Y. (2023). Kernel machines with missing covariates. doi:10.1214/23-EJS2158.
+
+    Examples
+    --------
+    >>> import drkm4mc as km
+    >>> d = km.gen_data(model=1, n=200, random_state=0)
+    >>> km.wcc(d.X, d.y, propensity=d.propensity, random_state=0).predict(d.X).shape
+    (200,)
+    """
+    return _fit(WeightedCompleteCaseClassifier, **locals())
+
+
+def cc(
+    X: TableLike,
+    y: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    lam: Candidates = None,
+    sigma: Candidates = None,
+    kernel: KernelName = "rbf",
+    loss: LossName = "quadratic",
+    lum_gamma: float = 0.5,
+    standardize: bool = True,
+    unskew: bool = True,
+    fit_intercept: bool = True,
+    class_weight: ClassWeight = None,
+    cv: Folds | None = 5,
+    criterion: CriterionName | Criterion = "brier",
+    solver: SolverName = "auto",
+    tol: float = 1e-6,
+    n_components: int | None = None,
+    max_memory: str | float = "3GB",
+    n_jobs: int | None = -1,
+    random_state: Seed = None,
+    verbose: bool = False,
+) -> CompleteCaseClassifier:
+    """Tune and train a kernel machine on the complete rows alone.
+
+    It is right when they represent all rows. Every class needs a complete row.
+
+    Parameters
+    ----------
+    X : array-like or DataFrame of shape (n_rows, n_columns)
+    y : array-like of shape (n_rows,)
+    sample_weight, lam, sigma, kernel, loss, lum_gamma, standardize, unskew
+        As in `dr`.
+    fit_intercept, class_weight, cv, criterion, solver, tol, n_components, max_memory, n_jobs, random_state, verbose
+        As in `dr`.
+
+    Returns
+    -------
+    CompleteCaseClassifier
+        Fitted.
+
+    References
+    ----------
+    Liu, T. and Goldberg, Y. (2023). Kernel machines with missing covariates. doi:10.1214/23-EJS2158.
+
+    Examples
+    --------
+    >>> import drkm4mc as km
+    >>> d = km.gen_data(model=1, n=200, random_state=0)
+    >>> km.cc(d.X, d.y, random_state=0).predict(d.X).shape
+    (200,)
+    """
+    return _fit(CompleteCaseClassifier, **locals())
+
+
+def holds_known_propensities(propensity: Any) -> bool:
+    """Whether the option is each row's value, rather than a model or a model's name."""
+    return not hasattr(propensity, "fit") and np.ndim(propensity) > 0
+
+
+def _fit(
+    kind: type[Estimator], X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None, **options: Any
+) -> Estimator:
+    known = options.pop("propensity") if holds_known_propensities(options.get("propensity")) else None
+    return kind(**options).fit(X, y, sample_weight, known)
 
 
 def load(path: str | os.PathLike[str]) -> GapClassifier:
-    """Read a model written by `save`. Nothing in the file is run."""
-    return read_model(path, ESTIMATORS)
+    """Read a model written by `save`. Nothing in the file is run.
 
+    Parameters
+    ----------
+    path : str or path-like
 
-@dataclass(frozen=True)
-class AugmentedSample:
-    """Complete points in the table's units. `subject` is the row that each came from.
-
-    Train on `y` and `weight`, in which a negative weight has become a positive one on the other class.
-    Estimate errors from `subject_y` and `signed_weight`.
+    Returns
+    -------
+    DoublyRobustClassifier, WeightedCompleteCaseClassifier or CompleteCaseClassifier
+        Fitted, as it was saved.
     """
-
-    X: np.ndarray
-    subject: np.ndarray
-    subject_y: np.ndarray
-    signed_weight: np.ndarray
-    imputed: np.ndarray
-    columns: list[str]
-    classes: np.ndarray
-
-    @property
-    def weight(self) -> np.ndarray:
-        return np.abs(self.signed_weight)
-
-    @property
-    def y(self) -> np.ndarray:
-        negative = self.signed_weight < 0
-        if negative.any() and len(self.classes) > 2:
-            raise ValueError(
-                "With more than two classes a negative weight has no single opposite label. Augment each "
-                "class against the rest, or use subject_y with signed_weight."
-            )
-        other = self.classes[(self.subject_y == self.classes[0]).astype(int)]
-        return np.where(negative, other, self.subject_y)
-
-
-def augment(
-    X: Any,
-    y: Any,
-    method: str = "dr",
-    *,
-    propensity: Any = "logit",
-    imputer: Any = "normal",
-    n_imputations: int = 5,
-    min_propensity: float = 0.1,
-    sample_weight: Any = None,
-    max_memory: str | float = "3GB",
-    random_state: Any = None,
-) -> AugmentedSample:
-    """The weighted sample that `method` ("dr", "wcc" or "cc") trains on, for use with any learner.
-
-    With the same options and `random_state`, it is the very sample of the estimator's final fit.
-    Cross-validation on it must keep each `subject` in one fold.
-    """
-    model, known = _split_propensity(propensity)
-    recipe, floor = (
-        Recipe(method_named(method), model, imputer, n_imputations),
-        check_fraction("min_propensity", min_propensity),
-    )
-    subjects, schema, classes, kept = read_training(X, y, sample_weight, known)
-    recipe.check(subjects, classes)
-    check_budget("The weighted sample", recipe.memory(subjects), check_memory(max_memory), "use fewer rows")
-    floor = floor if subjects.patterns.complete.any() else 1.0
-    rng = streams(random_state)[0]
-    with single_threaded_blas():
-        sample = recipe.nuisance(subjects, rng).sample(subjects, [floor], rng)
-    weight = sample.weights(floor) * subjects.weight[sample.subject]
-    return AugmentedSample(
-        sample.X,
-        np.flatnonzero(kept)[sample.subject],
-        classes[sample.y],
-        weight,
-        sample.imputed,
-        schema.encoded_names,
-        classes,
-    )
+    model, options = read_model(path)
+    kind = ESTIMATORS[model.summary.method]
+    estimator = kind(**{field.name: options[field.name] for field in fields(kind) if field.name in options})
+    estimator.model_ = model
+    return estimator

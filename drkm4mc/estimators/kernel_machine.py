@@ -1,104 +1,127 @@
 """The kernel machine on its own, for complete data as given."""
 
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from drkm4mc.estimators.base import DecisionClassifier, require_complete
-from drkm4mc.machine.fitting import fit_paths, warn_if_unconverged
+from drkm4mc.machine.fitting import Fits, fit_paths, warn_if_unconverged
+from drkm4mc.machine.kernels import Expansion
 from drkm4mc.machine.settings import Settings
-from drkm4mc.options import check_positive
+from drkm4mc.missing.patterns import Subjects
+from drkm4mc.model.decision import DecisionModel
+from drkm4mc.options import KernelName, LossName, SolverName, check_positive
 from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.tables.classes import signs
-from drkm4mc.tables.labelled import read_training
+from drkm4mc.tables.frames import TableLike
+from drkm4mc.tables.labelled import read_labelled
+from drkm4mc.tables.schema import Schema
 
 
-class KernelMachine(DecisionClassifier):
+@dataclass(frozen=True)
+class _CompleteRowsRule:
+    fits: Fits
+    sigma: float
+    schema: Schema
+    n_jobs: int | None
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        require_complete(X, self.schema, "KernelMachine")
+        return self.fits.functions(X, self.n_jobs)
+
+
+@dataclass(eq=False, repr=False)
+class KernelMachine(DecisionClassifier[DecisionModel[_CompleteRowsRule]]):
     """Minimise λ‖f‖² + Σ w φ(y f(x)) / Σ w on complete data, without scaling or tuning.
 
     Parameters
     ----------
-    lam : float
+    lam : float, default=0.01
         The penalty λ.
-    sigma : float or None
-        σ in exp(-σ‖x - x′‖²). None takes one over the sum of the columns' variances.
-    kernel : {"rbf", "linear"}
-    loss : {"hinge", "quadratic", "logistic", "exponential", "lum"}
-    lum_gamma : float
-        From 0 to 1, for the LUM loss; 1 is the hinge.
-    fit_intercept : bool
-        Add 1 to the kernel, which gives f an intercept that is penalised with the rest.
-    solver : {"auto", "dense", "cached", "nystroem", "quadprog"}
-    tol : float
+    sigma : float, optional
+        σ in exp(-σ‖x - x′‖²). By default, one over the sum of the columns' variances.
+    kernel : {"rbf", "linear"}, default="rbf"
+    loss : {"hinge", "quadratic", "logistic", "exponential", "lum"}, default="hinge"
+    tol : float, default=1e-4
         The duality gap, relative to the objective, at which to stop.
-    n_components : int or None
-        The most Nyström features. Setting it selects the low-rank route.
-    max_memory : str or float
-        The budget for the solver's arrays.
-    n_jobs : int or None
-    verbose : bool
-        Show progress.
+    lum_gamma, fit_intercept, solver, n_components, max_memory, n_jobs, verbose
+        As in `dr`.
 
-    Attributes
-    ----------
-    function_ : Expansion
-        The fitted f.
-    sigma_, gap_, route_
-        The σ used, the relative duality gap reached and the name of the route taken.
+    Examples
+    --------
+    >>> import drkm4mc as km
+    >>> machine = km.KernelMachine(kernel="linear").fit([[-1.0], [1.0]], ["low", "high"])
+    >>> machine.predict([[0.7]]).tolist()
+    ['high']
     """
+
+    lam: float = 0.01
+    sigma: float | None = None
+    _: KW_ONLY
+    kernel: KernelName = "rbf"
+    loss: LossName = "hinge"
+    lum_gamma: float = 0.5
+    fit_intercept: bool = True
+    solver: SolverName = "auto"
+    tol: float = 1e-4
+    n_components: int | None = None
+    max_memory: str | float = "3GB"
+    n_jobs: int | None = -1
+    verbose: bool = False
 
     _takes_gaps = False
 
-    def __init__(
-        self,
-        lam: float = 0.01,
-        sigma: float | None = None,
-        *,
-        kernel: str = "rbf",
-        loss: str = "hinge",
-        lum_gamma: float = 0.5,
-        fit_intercept: bool = True,
-        solver: str = "auto",
-        tol: float = 1e-4,
-        n_components: int | None = None,
-        max_memory: str | float = "3GB",
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        self.lam = lam
-        self.sigma = sigma
-        self.kernel = kernel
-        self.loss = loss
-        self.lum_gamma = lum_gamma
-        self.fit_intercept = fit_intercept
-        self.solver = solver
-        self.tol = tol
-        self.n_components = n_components
-        self.max_memory = max_memory
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train on complete rows.
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        settings, lam = (
-            Settings.checked(
-                **{name: getattr(self, name) for name in Settings.checked.__annotations__ if name != "return"}
-            ),
-            check_positive("lam", self.lam),
-        )
-        rows, schema, classes, _ = read_training(X, y, sample_weight, estimator=self)
-        require_complete(rows.X, schema, "KernelMachine")
-        share = rows.weight / len(rows)
-        if self.sigma is None:
-            self.sigma_ = 1 / (float(np.sum(share @ (rows.X - share @ rows.X) ** 2)) or 1.0)
-        else:
-            self.sigma_ = check_positive("sigma", self.sigma)
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), optional
+            The weights w, none negative.
+
+        Returns
+        -------
+        self
+        """
+        options = self.get_params()
+        lam = check_positive("lam", options.pop("lam"))
+        given_sigma = options.pop("sigma")
+        settings = Settings.checked(**options)
+        rows = read_labelled(X, y, sample_weight)
+        require_complete(rows.X, rows.schema, "KernelMachine")
+        shares = Subjects.from_rows(rows).weight / len(rows.y)
+        sigma = _default_sigma(rows.X, shares) if given_sigma is None else check_positive("sigma", given_sigma)
         with single_threaded_blas():
-            fits = fit_paths(rows.X, signs(rows.y, len(classes)), share[None], [lam], self.sigma_, settings)
+            fits = fit_paths(rows.X, signs(rows.y, len(rows.classes)), shares[None], [lam], sigma, settings)
         warn_if_unconverged(fits.gap, settings.tol)
-        self.function_, self.gap_, self.route_ = fits.functions, fits.gap, fits.route.name
-        self.schema_, self.classes_ = schema, classes
+        self.model_ = DecisionModel(rows.schema, rows.classes, _CompleteRowsRule(fits, sigma, rows.schema, self.n_jobs))
         return self
 
-    def _values(self, X: np.ndarray) -> np.ndarray:
-        require_complete(X, self.schema_, "KernelMachine")
-        return self.function_(X, self.n_jobs)
+    @property
+    def function_(self) -> Expansion:
+        """The fitted f, with its `centres`, `coef` and `intercept`."""
+        return self._model().rule.fits.functions
+
+    @property
+    def sigma_(self) -> float:
+        """The σ that was used."""
+        return self._model().rule.sigma
+
+    @property
+    def gap_(self) -> float:
+        """The relative duality gap that was reached."""
+        return self._model().rule.fits.gap
+
+    @property
+    def route_(self) -> str:
+        """The name of the route that was taken."""
+        return self._model().rule.fits.route.name
+
+
+def _default_sigma(X: np.ndarray, shares: np.ndarray) -> float:
+    total_variance = float(np.sum(shares @ (X - shares @ X) ** 2))
+    return 1 / (total_variance or 1.0)

@@ -17,7 +17,7 @@ from charset_normalizer import from_bytes
 
 from drkm4mc.files.cells import clean
 from drkm4mc.options import check_choice
-from drkm4mc.tables.schema import match_levels
+from drkm4mc.tables.levels import match_levels
 
 MAX_BYTES = 500_000_000
 MAX_EXCEL_BYTES = 50_000_000

@@ -7,12 +7,11 @@ from numba import njit, types
 from numba.extending import intrinsic
 from numpy.typing import DTypeLike
 
+from drkm4mc.constants import DISTANCE_TILE_CELLS, DISTANCE_TILE_LEAST_POINTS
+
 # No reassociation: a value must not depend on where in a block its row stands.
 _FAST = {"contract", "nnan", "nsz"}
 _INDEX_MASK = 1023  # the low bits in which `near_argmax` carries an index
-
-DISTANCE_TILE_CELLS = 8192  # of the columns read at a time: staying in the fastest cache against loop overhead
-DISTANCE_TILE_LEAST_POINTS = 256  # however many columns there are, so that the vector loops stay long
 
 
 @intrinsic

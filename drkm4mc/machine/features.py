@@ -6,14 +6,11 @@ from typing import TypeVar
 import numpy as np
 from scipy.linalg import lapack
 
-from drkm4mc.constants import FEATURE_BLOCK_ROWS, FEATURE_BLOCKS_PER_TASK
+from drkm4mc.constants import FEATURE_BLOCK_ROWS, FEATURE_BLOCKS_PER_TASK, LANDMARK_TOL, SPARSE_WEIGHT_SHARE
 from drkm4mc.machine.arithmetic import as_columns, fill_rbf
 from drkm4mc.machine.kernels import Expansion, Kernel
 from drkm4mc.machine.landmarks import choose_landmarks
 from drkm4mc.parallel import blocks, in_threads
-
-LANDMARK_TOL = 1e-7  # a landmark that the others span this closely is dropped: fewer features against accuracy
-SPARSE_WEIGHT_SHARE = 0.25  # with no more non-zero weights than this, gathering their rows beats reading all
 
 _Result = TypeVar("_Result")
 

@@ -9,7 +9,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 from sklearn.exceptions import ConvergenceWarning
 
-from drkm4mc.constants import EXACT_ROUTE_POINTS, SINGLE_PRECISION_POINTS
+from drkm4mc.constants import (
+    EXACT_ROUTE_POINTS,
+    SINGLE_PRECISION_LEAST_TOL,
+    SINGLE_PRECISION_MAGNITUDE,
+    SINGLE_PRECISION_POINTS,
+)
 from drkm4mc.machine.features import Features, least_squares_path
 from drkm4mc.machine.kernels import Expansion, Kernel
 from drkm4mc.machine.losses import HINGE, QUADRATIC, Loss, flip_negative
@@ -19,9 +24,6 @@ from drkm4mc.machine.solvers import newton, working_set
 from drkm4mc.machine.solvers.reference import solve_with_quadprog
 from drkm4mc.machine.solvers.rows import KernelRows
 from drkm4mc.parallel import gap_meter
-
-SINGLE_PRECISION_LEAST_TOL = 1e-6  # a tighter tolerance needs double precision, at twice the memory
-SINGLE_PRECISION_MAGNITUDE = 1e3  # of coefficients and of scaled points: speed against rounding
 
 # From labels of shape (n_labelings, n_points) and non-negative weights of shape (n_points,), to
 # coefficients of shape (n_lams, n_labelings, n_coefficients) and the worst gap.

@@ -6,12 +6,10 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from drkm4mc.constants import KERNEL_BLOCK_CELLS, KERNEL_TASK_CELLS
+from drkm4mc.constants import KERNEL_BLOCK_CELLS, KERNEL_BLOCK_LEAST_ROWS, KERNEL_TASK_CELLS
 from drkm4mc.machine.arithmetic import as_columns, rbf
 from drkm4mc.options import check_choice
 from drkm4mc.parallel import blocks, in_threads
-
-KERNEL_BLOCK_LEAST_ROWS = 16  # however many centres there are: the cache against the cost of a call
 
 
 @dataclass(frozen=True)

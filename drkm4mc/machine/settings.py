@@ -1,12 +1,13 @@
 """The options of a kernel machine, checked once and then passed around as one value."""
 
 from dataclasses import dataclass
+from typing import get_args
 
 from drkm4mc.machine.kernels import Kernel, make_kernel
 from drkm4mc.machine.losses import HINGE, Loss, make_loss
-from drkm4mc.options import check_choice, check_count, check_flag, check_memory, check_positive
+from drkm4mc.options import SolverName, check_choice, check_count, check_flag, check_memory, check_positive
 
-SOLVERS = ("auto", "dense", "cached", "nystroem", "quadprog")
+SOLVERS = get_args(SolverName)
 
 
 @dataclass(frozen=True)

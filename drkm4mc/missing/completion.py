@@ -8,12 +8,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.special import ndtri
 
-from drkm4mc.constants import COMPLETION_BLOCK_CELLS, COMPLETION_NODES, NEGLIGIBLE_CLASS_CHANCE
+from drkm4mc.constants import COMPLETION_BLOCK_CELLS, COMPLETION_BLOCK_ROWS, COMPLETION_NODES, NEGLIGIBLE_CLASS_CHANCE
 from drkm4mc.missing.gaussian import ClassNormals
 from drkm4mc.missing.imputers import to_valid_levels
 from drkm4mc.parallel import blocks, in_threads
-
-COMPLETION_BLOCK_ROWS = 4096  # the most rows completed at a time: the processor's cache against Python's overhead
 
 
 @cache
@@ -64,7 +62,7 @@ class NormalCompletion:
     """Completes a row under each class's normal model, in proportion to that class's chance."""
 
     normals: ClassNormals
-    groups: Sequence[slice] = ()
+    categories: Sequence[slice] = ()
 
     def completions(self, X: np.ndarray) -> Iterator[Completed]:
         chances = self.normals.posterior(X)
@@ -74,7 +72,7 @@ class NormalCompletion:
             gaps = np.isnan(X[rows])
             place_in_row = np.cumsum(gaps, axis=1) - 1
             noise = _nodes(X.shape[1])[place_in_row[gaps]]
-            points = to_valid_levels(self.normals.complete(X[rows], label, noise), self.groups)
+            points = to_valid_levels(self.normals.complete(X[rows], label, noise), self.categories)
             yield Completed(rows, chances[rows, label] / chances[rows].sum(axis=1), points)
 
 

@@ -7,17 +7,13 @@ from sklearn.base import BaseEstimator
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 
-from drkm4mc.constants import EM_BLOCK_CELLS
+from drkm4mc.constants import EM_BLOCK_CELLS, EM_LEAST_ROWS, EM_PROPOSALS_PER_DRAW, EM_TOL
 from drkm4mc.missing.gaussian import draws, stratified_noise
 from drkm4mc.missing.normal import fit_normals
 from drkm4mc.missing.propensity import seeded_clone
 from drkm4mc.missing.regression import LEAST_VARIANCE
 from drkm4mc.options import check_count
 from drkm4mc.parallel import blocks
-
-EM_LEAST_ROWS = 500  # the EM imputer learns from at least this many, however wide the table: memory against noise
-EM_TOL = 0.002  # it stops once a row's proposal weights move by this much in all, on average: steps against digits
-EM_PROPOSALS_PER_DRAW = 8  # at least: time against drawing the same proposal twice
 
 
 class EMImputer(BaseEstimator):

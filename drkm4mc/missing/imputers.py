@@ -98,7 +98,7 @@ def fit_imputer(imputer: str | Imputer, subjects: Subjects, seed: int) -> Impute
 
 
 def draw_valid(
-    imputer: Drawer, X: np.ndarray, y: np.ndarray, m: int, groups: Sequence[slice], rng: np.random.Generator
+    imputer: Drawer, X: np.ndarray, y: np.ndarray, m: int, categories: Sequence[slice], rng: np.random.Generator
 ) -> np.ndarray:
     """An imputer's draws, checked, with observed cells untouched and categories valid; shape (n_rows, m, n_columns)."""
     drawn = np.asarray(imputer.draw(X.copy(), y, m, rng), dtype=float)
@@ -109,13 +109,13 @@ def draw_valid(
     drawn = np.where(np.isnan(X)[:, None], drawn, X[:, None])
     if not np.isfinite(drawn).all():
         raise ValueError(f"{name}.draw left NaN or infinite values. It must fill every gap with a number.")
-    return to_valid_levels(drawn, groups)
+    return to_valid_levels(drawn, categories)
 
 
-def to_valid_levels(drawn: np.ndarray, groups: Sequence[slice]) -> np.ndarray:
+def to_valid_levels(drawn: np.ndarray, categories: Sequence[slice]) -> np.ndarray:
     """Round each category's indicators to the nearest level, in place. `drawn` has shape (..., n_columns)."""
-    for group in groups:
-        indicators = drawn[..., group]
+    for span in categories:
+        indicators = drawn[..., span]
         n_indicators = indicators.shape[-1]
         if n_indicators == 1:
             indicators[:] = indicators > 0.5

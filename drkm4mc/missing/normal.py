@@ -10,12 +10,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from drkm4mc.constants import IMPUTER_PASSES
+from drkm4mc.constants import IMPUTER_PASSES, IMPUTER_TOL_RATE
 from drkm4mc.missing.gaussian import ClassNormals, expectations
 from drkm4mc.missing.regression import LEAST_VARIANCE, Regression, regress_by_class
 from drkm4mc.missing.scaling import Scaling
-
-IMPUTER_TOL_RATE = 0.1  # over √n: EM stops once no moment moves by this much. Passes against the last digits
 
 
 class _Run(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from drkm4mc.constants import NUISANCE_CELLS, NUISANCE_ROWS, SAMPLE_BLOCK_CELLS
+from drkm4mc.constants import NUISANCE_CELLS, NUISANCE_ROWS, SAMPLE_BLOCK_CELLS, SAMPLE_ROW_OVERHEAD_CELLS
 from drkm4mc.missing.corrections import LEAST_PROPENSITY, CorrectionWeights, Crossing, Nested
 from drkm4mc.missing.imputers import Drawer, Imputer, draw_valid, fit_imputer
 from drkm4mc.missing.methods import Method
@@ -13,8 +13,6 @@ from drkm4mc.missing.propensity import PropensityOption
 from drkm4mc.missing.sample import WeightedSample
 from drkm4mc.missing.scaling import Scaling
 from drkm4mc.parallel import blocks, with_progress
-
-SAMPLE_ROW_OVERHEAD_CELLS = 200  # counted for each row of a block besides its copies: memory against more blocks
 
 
 def rows_for_models(subjects: Subjects, rng: np.random.Generator) -> Subjects:
@@ -131,7 +129,7 @@ class Nuisance:
                 continue
             corrected, correction_copies, weights = self._draw_corrections(part, corrections, floors, rng)
             incomplete = np.flatnonzero(~part.patterns.complete)
-            imputed_copies = self._impute(part.X[incomplete], part.y[incomplete], self.m, part.groups, rng)
+            imputed_copies = self._impute(part.X[incomplete], part.y[incomplete], self.m, part.categories, rng)
             points.add(block.start + incomplete, imputed_copies, anchor=1 / self.m)
             points.add(block.start + corrected, correction_copies, anchor=0.0)
             copy_weights.append(weights)
@@ -158,13 +156,13 @@ class Nuisance:
         return np.ones(len(subjects))
 
     def _impute(
-        self, X: np.ndarray, y: np.ndarray, m: int, groups: Sequence[slice], rng: np.random.Generator
+        self, X: np.ndarray, y: np.ndarray, m: int, categories: Sequence[slice], rng: np.random.Generator
     ) -> np.ndarray:
         """Completed copies, shape (n_rows, m, n_columns). The imputer is never handed an empty table."""
         assert self.imputer is not None
         if len(X) == 0:
             return np.empty((0, m, X.shape[1]))
-        return draw_valid(self.imputer, X, y, m, groups, rng)
+        return draw_valid(self.imputer, X, y, m, categories, rng)
 
     def _draw_corrections(
         self, subjects: Subjects, corrections: CorrectionWeights, floors: Sequence[float], rng: np.random.Generator
@@ -187,13 +185,13 @@ class Nuisance:
             # A row's copies all have one pattern, so they can be drawn together, and stratified.
             terms = np.zeros((len(rows), self.m), np.intp)
             masked = np.where(masks[0], np.nan, subjects.X[rows])
-            copies = self._impute(masked, subjects.y[rows], self.m, subjects.groups, rng)
+            copies = self._impute(masked, subjects.y[rows], self.m, subjects.categories, rng)
         else:
             terms = _choose_terms(chances, self.m, rng)
             patterns = self.missingness.patterns_of(terms.ravel(), rng)
             row_of_copy = np.repeat(rows, self.m)
             masked = np.where(masks[patterns], np.nan, subjects.X[row_of_copy])
-            copies = self._impute(masked, subjects.y[row_of_copy], 1, subjects.groups, rng)
+            copies = self._impute(masked, subjects.y[row_of_copy], 1, subjects.categories, rng)
             copies = copies.reshape(len(rows), self.m, masks.shape[1])
         return rows, copies, _weights_of_copies(corrections, rows, terms, chances)
 

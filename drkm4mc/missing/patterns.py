@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from drkm4mc.tables.labelled import LabelledRows
+
 
 @dataclass(frozen=True)
 class Patterns:
@@ -74,7 +76,7 @@ class Subjects:
     patterns : Patterns
     propensity : ndarray of shape (n_rows,) or None
         The chances of being complete, if they are known.
-    groups : tuple of slice
+    categories : tuple of slice
         The runs of indicator columns that each encode one category.
     """
 
@@ -84,7 +86,7 @@ class Subjects:
     weight: np.ndarray
     patterns: Patterns
     propensity: np.ndarray | None = None
-    groups: tuple[slice, ...] = ()
+    categories: tuple[slice, ...] = ()
 
     @classmethod
     def of(
@@ -94,11 +96,15 @@ class Subjects:
         n_classes: int,
         weight: np.ndarray | None = None,
         propensity: np.ndarray | None = None,
-        groups: tuple[slice, ...] = (),
+        categories: tuple[slice, ...] = (),
     ) -> "Subjects":
         """Find the patterns of X, and scale the weights to a mean of 1."""
         weight = np.ones(len(X)) if weight is None else weight / weight.mean()
-        return cls(X, y, n_classes, weight, Patterns.find(np.isnan(X)), propensity, groups)
+        return cls(X, y, n_classes, weight, Patterns.find(np.isnan(X)), propensity, categories)
+
+    @classmethod
+    def from_rows(cls, rows: LabelledRows) -> "Subjects":
+        return cls.of(rows.X, rows.y, len(rows.classes), rows.weight, rows.propensity, rows.schema.categories)
 
     def __len__(self) -> int:
         return len(self.y)

@@ -1,6 +1,6 @@
 """Models of whether a row's columns are observed, given its other columns and its class."""
 
-from typing import Protocol, Self, TypeVar, runtime_checkable
+from typing import Protocol, Self, TypeVar, get_args, runtime_checkable
 
 import numpy as np
 from scipy.special import expit, log_expit, log_ndtr, ndtr
@@ -13,9 +13,9 @@ from drkm4mc.constants import (
     PROPENSITY_PRODUCTS,
     PROPENSITY_RIDGE_RATE,
 )
-from drkm4mc.options import check_choice
+from drkm4mc.options import LinkName, check_choice
 
-LINKS = ("logit", "probit")
+LINKS = get_args(LinkName)
 _MAX_NEWTON_STEPS = 50
 
 _Model = TypeVar("_Model")

@@ -1,90 +1,85 @@
 """The steps between a table with gaps and the points that a machine is trained on."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from drkm4mc.constants import FEW_COMPLETE_ROWS
-from drkm4mc.missing.imputers import Drawer, check_imputer
+from drkm4mc.missing.imputers import Drawer, Imputer, check_imputer
 from drkm4mc.missing.methods import Method
 from drkm4mc.missing.nuisance import Nuisance, most_points
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.propensity import check_propensity
-from drkm4mc.missing.sample import WeightedSample
-from drkm4mc.missing.scaling import Scaling
-from drkm4mc.options import check_count
+from drkm4mc.options import ImputerName, UnsuitableTableError, check_count
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """A method with its nuisance models, unfitted."""
+
     method: Method
     propensity: Any = "logit"
-    imputer: Any = "normal"
-    m: int = 5
-    standardize: bool = True
-    unskew: bool = True
+    imputer: ImputerName | Imputer = "normal"
+    n_imputations: int = 5
 
     def __post_init__(self) -> None:
         check_propensity(self.propensity)
         check_imputer(self.imputer)
-        check_count("n_imputations", self.m)
+        check_count("n_imputations", self.n_imputations)
+        if not self.method.uses_imputer and (self.imputer, self.n_imputations) != (
+            Recipe.imputer,
+            Recipe.n_imputations,
+        ):
+            raise ValueError(
+                f"{self.method.name.upper()} imputes nothing. Leave out imputer and n_imputations, or use DR."
+            )
+        if not self.method.uses_propensity and self.propensity != Recipe.propensity:
+            raise ValueError("CC has no propensity model. Leave out propensity, or use WCC or DR.")
 
     def check(self, subjects: Subjects, classes: np.ndarray) -> None:
         """Refuse a table that this method cannot learn from."""
-        complete = np.bincount(subjects.y[subjects.patterns.complete], minlength=len(classes))
-        if not self.method.uses_imputer and not complete.all():
-            rows = np.bincount(subjects.y)
-            counts = "; ".join(f"{c!r}: {k} of {n}" for c, k, n in zip(classes.tolist(), complete, rows, strict=True))
-            raise ValueError(
-                f"{self.method.name.upper()} learns from complete rows only, and a class has no complete row "
-                f"({counts}). Use the doubly robust method, dr(), or drop the columns with most gaps."
-            )
-        if self.method.uses_imputer and subjects.propensity is not None and len(subjects.patterns.masks) > 1:
+        if not self.method.uses_imputer:
+            self._check_complete_rows(subjects, classes)
+        elif subjects.propensity is not None and len(subjects.patterns.masks) > 1:
             raise ValueError(
                 f"Known propensities describe one pattern of gaps, but X has {len(subjects.patterns.masks)}. "
                 "Leave propensity out to have them estimated, or use wcc()."
             )
+        if subjects.propensity is not None and not self.method.uses_propensity:
+            raise ValueError("CC does not use propensities. Leave them out, or use wcc() or dr().")
+
+    def _check_complete_rows(self, subjects: Subjects, classes: np.ndarray) -> None:
+        complete = np.bincount(subjects.y[subjects.patterns.complete], minlength=len(classes))
+        if complete.all():
+            return
+        by_class = zip(classes.tolist(), complete, np.bincount(subjects.y), strict=True)
+        counts = "; ".join(f"{label!r}: {some} of {rows}" for label, some, rows in by_class)
+        raise UnsuitableTableError(
+            f"{self.method.name.upper()} learns from complete rows only, and a class has no complete row "
+            f"({counts}). Use the doubly robust method, dr(), or drop the columns with most gaps."
+        )
+
+    def needs_propensity(self, subjects: Subjects) -> bool:
+        return self.method.uses_propensity and not subjects.patterns.complete.all()
 
     def lacks_complete_rows(self, subjects: Subjects) -> bool:
+        """Whether too few rows are complete to support the doubly robust correction."""
         return self.method.uses_imputer and subjects.patterns.complete.sum() < FEW_COMPLETE_ROWS
 
+    def learning_rows(self, subjects: Subjects) -> int:
+        """The number of rows that give a point to the sample."""
+        return len(subjects) if self.method.uses_imputer else int(subjects.patterns.complete.sum())
+
     def points(self, subjects: Subjects) -> int:
-        return most_points(subjects, self.m if self.method.uses_imputer else 0)
+        """The most points that the sample can have."""
+        return most_points(subjects, self.n_imputations if self.method.uses_imputer else 0)
 
     def memory(self, subjects: Subjects) -> float:
         """Bytes taken by the table, its sample and their weights."""
-        p = subjects.X.shape[1]
-        return 8.0 * (len(subjects) * (p + 6) + self.points(subjects) * (p + 12))
+        n_columns = subjects.X.shape[1]
+        return 8.0 * (len(subjects) * (n_columns + 6) + self.points(subjects) * (n_columns + 12))
 
-    def nuisance(self, subjects: Subjects, rng: np.random.Generator, fitted: Drawer | None = None) -> Nuisance:
-        """Fit both models on these subjects, or only the propensity model if an imputer is already `fitted`."""
-        return Nuisance(self.method, subjects, self.propensity, self.imputer, self.m, rng, fitted)
-
-    def scaling(self, subjects: Subjects) -> Scaling:
-        if not self.standardize:
-            return Scaling.linear(np.zeros(subjects.X.shape[1]), np.ones(subjects.X.shape[1]))
-        if not self.method.uses_propensity:
-            subjects = subjects.take(subjects.patterns.complete)
-        return Scaling.fit(subjects.X, subjects.weight, subjects.groups, self.unskew)
-
-
-def scaled_sample(
-    nuisance: Nuisance,
-    scaling: Scaling,
-    subjects: Subjects,
-    floors: Sequence[float],
-    rng: np.random.Generator,
-    label: str | None = None,
-) -> WeightedSample:
-    sample = nuisance.sample(subjects, floors, rng, label)
-    scaling(sample.X, out=sample.X)
-    return sample
-
-
-def streams(random_state: Any) -> list[np.random.Generator]:
-    """Separate random streams for the final sample and for the search, so that neither moves the other."""
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31)
-    return np.random.default_rng(random_state).spawn(2)
+    def nuisance(self, subjects: Subjects, rng: np.random.Generator, drawer: Drawer | None = None) -> Nuisance:
+        """Fit both models on these subjects, or only the propensity model if a `drawer` fills the gaps."""
+        return Nuisance(self.method, subjects, self.propensity, self.imputer, self.n_imputations, rng, drawer)

@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drkm4mc.constants import IMPUTER_RIDGE_SHARE, ROWS_FOR_OWN_SLOPES
-
-IMPUTER_RIDGE_DECADES = (-7, 3, 31)  # from, to and how many candidate ridges, per row: time against a finer choice
-POOLED_COVARIANCE_ROWS = 4  # the pooled covariance counts as this many rows of each class: noise against bias
-POOLED_COVARIANCE_ROWS_PER_COLUMN = 2  # and this many more for each column that it covers
+from drkm4mc.constants import (
+    IMPUTER_RIDGE_DECADES,
+    IMPUTER_RIDGE_SHARE,
+    POOLED_COVARIANCE_ROWS,
+    POOLED_COVARIANCE_ROWS_PER_COLUMN,
+    ROWS_FOR_OWN_SLOPES,
+)
 
 LEAST_VARIANCE = 1e-7  # of a standardised column given the others: collinear columns stay invertible
 _RIDGES_PER_ROW = np.logspace(*IMPUTER_RIDGE_DECADES)

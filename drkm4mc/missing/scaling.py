@@ -6,11 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import boxcox1p, inv_boxcox1p
 
-from drkm4mc.constants import MILD_SKEW, POWER_ROWS, STRONG_SKEW
-
-POWER_CANDIDATES = 17  # evenly spaced from 0 to 2: time against a finer choice
-POWER_LEAST_ROWS = 20  # with fewer observed values, a column's skew is mostly noise
-POWER_LEAST_LEVELS = 5  # with fewer distinct values, no power brings a column near to normal
+from drkm4mc.constants import MILD_SKEW, POWER_CANDIDATES, POWER_LEAST_LEVELS, POWER_LEAST_ROWS, POWER_ROWS, STRONG_SKEW
 
 _POWERS = np.linspace(0, 2, POWER_CANDIDATES)  # 0 takes logarithms on the right, 2 on the left, and 1 changes nothing
 _FARTHEST = 1e15
@@ -88,7 +84,7 @@ class Scaling:
 
     @classmethod
     def fit(
-        cls, X: np.ndarray, weight: np.ndarray | None = None, groups: Sequence[slice] = (), unskew: bool = False
+        cls, X: np.ndarray, weight: np.ndarray | None = None, categories: Sequence[slice] = (), unskew: bool = False
     ) -> "Scaling":
         """Learn a scaling from the observed values.
 
@@ -96,16 +92,16 @@ class Scaling:
         ----------
         X : ndarray of shape (n_rows, n_columns)
         weight : ndarray of shape (n_rows,), optional
-        groups : sequence of slice, default=()
+        categories : sequence of slice, default=()
             The runs of indicator columns that each encode one category.
         unskew : bool, default=False
             Whether skewed columns get a power transform.
         """
         weight = np.ones(len(X)) if weight is None else weight
         scaling = cls.linear(*_moments(X, weight))
-        for group in groups:
-            if group.stop - group.start > 1:
-                scaling.spread[group] = 1  # scaling a rare level's indicator would put it far from everything
+        for span in categories:
+            if span.stop - span.start > 1:
+                scaling.spread[span] = 1  # scaling a rare level's indicator would put it far from everything
         if unskew:
             rows = slice(None, None, 1 + len(X) // POWER_ROWS)
             Z = scaling(X[rows])

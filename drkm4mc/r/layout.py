@@ -139,7 +139,7 @@ def _as_numbers(data: np.ndarray | pd.DataFrame, skip: int | None) -> np.ndarray
     frame = as_frame(data)
     if skip is not None:
         frame = frame.drop(columns=frame.columns[skip])
-    return Schema([str(name) for name in frame], [None] * frame.shape[1]).encode(frame)
+    return Schema([str(name) for name in frame], [None] * frame.shape[1], named=False).encode(frame)
 
 
 def _read_patterns(indicators: np.ndarray, family: Family) -> np.ndarray:

@@ -9,8 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from drkm4mc.estimators.classifiers import ESTIMATORS, GapClassifier
-from drkm4mc.missing.recipe import streams
-from drkm4mc.options import check_choice
+from drkm4mc.options import check_choice, random_streams
 from drkm4mc.stability.perturbation import Perturbation, difference_interval, perturb
 
 
@@ -92,7 +91,7 @@ def select_stable(
     check_choice("method", method, ESTIMATORS)
     if len(lum_gammas) == 0:
         raise ValueError("lum_gammas is empty. Give at least one value from 0 to 1.")
-    seed = int(streams(random_state)[0].integers(2**31))
+    seed = int(random_streams(random_state)[0].integers(2**31))
     options = {"min_propensity": 0.1, **options}
 
     candidates = {}

@@ -1,48 +1,59 @@
-"""What strategies share, and those that prepare complete tables for another classifier."""
+"""What the strategies share, and the inner classifier of those that prepare complete tables for one."""
 
+from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
 
 from drkm4mc.estimators.base import DecisionClassifier
 from drkm4mc.estimators.classifiers import CompleteCaseClassifier
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.propensity import seeded_clone
-from drkm4mc.missing.recipe import streams
+from drkm4mc.model.decision import DecisionModel, Rule
+from drkm4mc.options import Seed, random_streams
 from drkm4mc.parallel import single_threaded_blas
-from drkm4mc.tables.labelled import read_training
+from drkm4mc.tables.classes import count_functions
+from drkm4mc.tables.frames import TableLike
+from drkm4mc.tables.labelled import read_labelled
 
 
-class Strategy(DecisionClassifier):
-    random_state: Any
+class Strategy(DecisionClassifier[DecisionModel[Any]], ABC):
+    random_state: Seed
 
-    def fit(self, X: Any, y: Any) -> Self:
-        subjects, schema, classes, _ = read_training(X, y, estimator=self)
+    def fit(self, X: TableLike, y: ArrayLike) -> Self:
+        """Train on a table with gaps.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,)
+
+        Returns
+        -------
+        self
+        """
+        rows = read_labelled(X, y)
         with single_threaded_blas():
-            self._fit(subjects, streams(self.random_state)[0])
-        self.schema_, self.classes_ = schema, classes
+            rule = self._learn(Subjects.from_rows(rows), random_streams(self.random_state)[0])
+        self.model_ = DecisionModel(rows.schema, rows.classes, rule)
         return self
 
-    def _fit(self, subjects: Subjects, rng: np.random.Generator) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def _learn(self, subjects: Subjects, rng: np.random.Generator) -> Rule: ...
 
 
-class Wrapping(Strategy):
-    """`estimator` needs a `decision_function`; None is the package's tuned kernel machine."""
-
-    estimator: Any
-
-    def _train(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Any:
-        template = CompleteCaseClassifier() if self.estimator is None else self.estimator
-        if not hasattr(template, "decision_function"):
-            raise ValueError(
-                f"{type(template).__name__} has no decision_function. Use a classifier with one, such as SVC."
-            )
-        return seeded_clone(template, int(rng.integers(2**31))).fit(X, y)
+def train_inner(estimator: ClassifierMixin | None, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Any:
+    """A fitted copy of `estimator`, or of the package's tuned kernel machine if it is None."""
+    template = CompleteCaseClassifier() if estimator is None else estimator
+    if not hasattr(template, "decision_function"):
+        raise ValueError(f"{type(template).__name__} has no decision_function. Use a classifier with one, such as SVC.")
+    return seeded_clone(template, int(rng.integers(2**31))).fit(X, y)
 
 
-def values_of(estimator: Any, X: np.ndarray) -> np.ndarray:
-    """An inner classifier's decision values, a column for each function."""
+def inner_values(estimator: ClassifierMixin, X: np.ndarray) -> np.ndarray:
+    """An inner classifier's decision values, shape (n_rows, n_functions)."""
     if len(X) == 0:
-        return np.empty((0, len(estimator.classes_) if len(estimator.classes_) > 2 else 1))
+        return np.empty((0, count_functions(len(estimator.classes_))))
     return estimator.decision_function(X).reshape(len(X), -1)

@@ -1,94 +1,75 @@
 """The expected kernel of Anderson & Gupta (2011)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
 
 import numpy as np
 from numba import njit
 
 from drkm4mc.machine.fitting import warn_if_unconverged
-from drkm4mc.machine.kernels import KERNELS
+from drkm4mc.machine.kernels import Kernel, make_kernel
 from drkm4mc.machine.solvers import working_set
 from drkm4mc.machine.solvers.rows import KernelRows
-from drkm4mc.missing.gaussian import ClassNormals, expectations
+from drkm4mc.missing.gaussian import ClassNormals
 from drkm4mc.missing.normal import fit_normals
-from drkm4mc.missing.patterns import Patterns, Subjects
-from drkm4mc.options import check_choice, check_positive, check_rows
+from drkm4mc.missing.patterns import Subjects
+from drkm4mc.options import Candidates, Seed, check_positive
 from drkm4mc.parallel import blocks
-from drkm4mc.strategies.searching import Path, Searching
+from drkm4mc.strategies.hinge import HingeStrategy, Path
+from drkm4mc.strategies.moments import Moments
 from drkm4mc.tables.classes import signs
-from drkm4mc.tuning.grid import grid_values
+from drkm4mc.tuning.folds import Folds
 
 MAX_ROWS = 5_000
-_MAX_CELLS = 10**8  # in the patterns' covariance matrices
 
 
-@dataclass(frozen=True)
-class Moments:
-    """Standardised rows with their conditional means filled in, and a conditional covariance for each pattern."""
-
-    mean: np.ndarray
-    pattern: np.ndarray
-    covariance: np.ndarray
-
-    @classmethod
-    def of(cls, Z: np.ndarray, mean: np.ndarray, precision: np.ndarray) -> "Moments":
-        patterns = Patterns.find(np.isnan(Z))
-        if len(patterns.masks) * precision.size > _MAX_CELLS:
-            raise ValueError(
-                f"{len(patterns.masks):,} patterns in {len(mean)} columns are too many: patterns × columns² may "
-                f"be at most {_MAX_CELLS:,}. Use fewer columns, or dr()."
-            )
-        covariance = np.zeros((len(patterns.masks) + 1, *precision.shape))
-        for own, mask in zip(covariance, patterns.masks, strict=False):
-            own[np.ix_(mask, mask)] = np.linalg.inv(precision[np.ix_(mask, mask)])
-        return cls(expectations(Z, mean, precision)[0], patterns.index, covariance)
-
-    def grouped(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        order = np.argsort(self.pattern, kind="stable")
-        return (
-            self.mean,
-            self.covariance,
-            order,
-            np.searchsorted(self.pattern[order], np.arange(len(self.covariance) + 1)),
-        )
+@njit(cache=True, nogil=True, error_model="numpy")
+def _widening(first: np.ndarray, second: np.ndarray, sigma: float) -> tuple[np.ndarray, np.ndarray, float]:
+    """For A = I + 2σ(S + S′): the columns on which it differs from I, its Cholesky factor there, and |A|^-½."""
+    gaps = np.flatnonzero(np.diag(first) + np.diag(second))
+    root = np.eye(len(gaps))
+    scale = 1.0
+    for u in range(len(gaps)):
+        for v in range(u + 1):
+            root[u, v] += 2 * sigma * (first[gaps[u], gaps[v]] + second[gaps[u], gaps[v]])
+            for w in range(v):
+                root[u, v] -= root[u, w] * root[v, w]
+            root[u, v] = np.sqrt(max(root[u, u], 1.0)) if u == v else root[u, v] / root[v, v]
+        scale /= root[u, u]
+    return gaps, root, scale
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _expected_rbf(first: tuple, second: tuple, sigma: float) -> np.ndarray:
-    """|A|^-½ exp(-σ dᵀA⁻¹d), where A = I + 2σ(S + S′) differs from I only on columns that either row lacks."""
-    (X, S, rows, row_starts), (Z, T, columns, column_starts) = first, second
-    out, d = np.empty((len(X), len(Z))), np.empty(X.shape[1])
-    for a in range(len(S)):
-        for b in range(len(T)):
-            gaps = np.flatnonzero(np.diag(S[a]) + np.diag(T[b]))
-            root, scale = np.eye(len(gaps)), 1.0
-            for u in range(len(gaps)):
-                for v in range(u + 1):
-                    root[u, v] += 2 * sigma * (S[a, gaps[u], gaps[v]] + T[b, gaps[u], gaps[v]])
-                    for w in range(v):
-                        root[u, v] -= root[u, w] * root[v, w]
-                    root[u, v] = np.sqrt(max(root[u, u], 1.0)) if u == v else root[u, v] / root[v, v]
-                scale /= root[u, u]
+    """|A|^-½ exp(-σ dᵀA⁻¹d), where d is the difference of two rows' means and A depends only on their patterns."""
+    row_means, row_covariances, rows, row_starts = first
+    column_means, column_covariances, columns, column_starts = second
+    matrix = np.empty((len(row_means), len(column_means)))
+    difference = np.empty(row_means.shape[1])
+    for a in range(len(row_covariances)):
+        for b in range(len(column_covariances)):
+            gaps, root, scale = _widening(row_covariances[a], column_covariances[b], sigma)
             for i in rows[row_starts[a] : row_starts[a + 1]]:
                 for j in columns[column_starts[b] : column_starts[b + 1]]:
-                    for k in range(len(d)):
-                        d[k] = X[i, k] - Z[j, k]
-                    for u in range(len(gaps)):
+                    for k in range(len(difference)):
+                        difference[k] = row_means[i, k] - column_means[j, k]
+                    for u in range(len(gaps)):  # forward substitution
                         for v in range(u):
-                            d[gaps[u]] -= root[u, v] * d[gaps[v]]
-                        d[gaps[u]] /= root[u, u]
+                            difference[gaps[u]] -= root[u, v] * difference[gaps[v]]
+                        difference[gaps[u]] /= root[u, u]
                     distance = 0.0
-                    for k in range(len(d)):
-                        distance += d[k] * d[k]
-                    out[i, j] = scale * np.exp(-sigma * distance)
-    return out
+                    for k in range(len(difference)):
+                        distance += difference[k] * difference[k]
+                    matrix[i, j] = scale * np.exp(-sigma * distance)
+    return matrix
 
 
 def expected_kernel(first: Moments, second: Moments, sigma: float | None) -> np.ndarray:
     """The kernel's mean over independent normal draws of both rows' gaps; linear if σ is None."""
-    return first.mean @ second.mean.T if sigma is None else _expected_rbf(first.grouped(), second.grouped(), sigma)
+    if sigma is None:
+        return first.mean @ second.mean.T
+    return _expected_rbf(first.by_pattern(), second.by_pattern(), sigma)
 
 
 def _moments(normals: ClassNormals, X: np.ndarray) -> Moments:
@@ -96,58 +77,62 @@ def _moments(normals: ClassNormals, X: np.ndarray) -> Moments:
 
 
 @dataclass(frozen=True)
-class _Function:
+class _Path:
+    """`coef` has shape (n_training_rows, n_lams, n_functions)."""
+
     normals: ClassNormals
     train: Moments
     sigma: float | None
     coef: np.ndarray
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
-        parts = (
-            expected_kernel(_moments(self.normals, X[part]), self.train, self.sigma) for part in blocks(len(X), 1000)
-        )
-        return np.concatenate([np.tensordot(part + 1, self.coef, 1) for part in parts])
+        values = []
+        for block in blocks(len(X), 1000):
+            matrix = expected_kernel(_moments(self.normals, X[block]), self.train, self.sigma)
+            values.append(np.tensordot(matrix + 1, self.coef, 1))
+        return np.concatenate(values)
 
 
-class ExpectedKernelClassifier(Searching):
+@dataclass(eq=False, repr=False)
+class ExpectedKernelClassifier(HingeStrategy):
     """A hinge machine on the kernel's expectation under a normal model of the columns, fitted without labels.
 
-    `lam` and `sigma` are each a number, a list to search, or None for the default grid.
+    It takes at most 5,000 rows.
+
+    Parameters
+    ----------
+    lam, sigma, cv, random_state
+        As in `drkm4mc.dr`, for standardised columns.
+    kernel : {"rbf", "linear"}, default="rbf"
+    tol : float, default=1e-4
+        The relative duality gap at which to stop.
+
+    References
+    ----------
+    Anderson and Gupta (2011), as surveyed by Stewart, Zeng and Wu (2018).
     """
 
-    def __init__(
-        self,
-        lam: Any = None,
-        sigma: Any = None,
-        *,
-        kernel: str = "rbf",
-        cv: Any = 5,
-        tol: float = 1e-4,
-        random_state: Any = None,
-    ) -> None:
-        self.lam = lam
-        self.sigma = sigma
-        self.kernel = kernel
-        self.cv = cv
-        self.tol = tol
-        self.random_state = random_state
+    lam: Candidates = None
+    sigma: Candidates = None
+    _: KW_ONLY
+    kernel: Literal["rbf", "linear"] = "rbf"
+    cv: Folds = 5
+    tol: float = 1e-4
+    random_state: Seed = None
 
-    def _sigmas(self, p: int) -> Sequence[float | None]:
-        check_choice("kernel", self.kernel, KERNELS)
-        given = np.array([0.1, 0.5, 2.5]) / p if self.sigma is None else self.sigma
-        return [None] if self.kernel == "linear" else grid_values("sigma", given, check_positive, False)
+    _most_rows = MAX_ROWS
 
-    def _fit(self, subjects: Subjects, rng: np.random.Generator) -> None:
-        check_rows(self, len(subjects), MAX_ROWS)
-        super()._fit(subjects, rng)
+    def _kernel_and_sigmas(self) -> tuple[Kernel, Candidates]:
+        return make_kernel(self.kernel), self.sigma
 
-    def _path(self, subjects: Subjects, lams: Sequence[float], sigma: float | None) -> Path:
-        n, tol = len(subjects), check_positive("tol", self.tol)
-        normals = fit_normals(subjects.X, np.zeros(n, int), 1, flexible=False)
+    def _path(self, subjects: Subjects, lams: Sequence[float], kernel: Kernel) -> Path:
+        tol = check_positive("tol", self.tol)
+        n_rows = len(subjects)
+        normals = fit_normals(subjects.X, np.zeros(n_rows, int), 1, flexible=False)
         train = _moments(normals, subjects.X)
-        rows = KernelRows.from_matrix(expected_kernel(train, train, sigma) + 1)
-        paths = [
-            list(working_set.path(rows, y, np.full(n, 1 / n), lams, tol)) for y in signs(subjects.y, subjects.n_classes)
-        ]
+        matrix = KernelRows.from_matrix(expected_kernel(train, train, kernel.sigma) + 1)
+        shares = np.full(n_rows, 1 / n_rows)
+        paths = [list(working_set.path(matrix, y, shares, lams, tol)) for y in signs(subjects.y, subjects.n_classes)]
         warn_if_unconverged(max(solution.gap for path in paths for solution in path), tol)
-        return _Function(normals, train, sigma, np.array([[solution.coef for solution in path] for path in paths]).T)
+        coef = np.array([[solution.coef for solution in path] for path in paths]).T
+        return _Path(normals, train, kernel.sigma, coef)

@@ -1,73 +1,83 @@
 """The geometric margin of Chechik et al. (2007)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
+from drkm4mc.constants import LEAST_MARGIN_SCALE
 from drkm4mc.machine.fitting import fit_paths, warn_if_unconverged
-from drkm4mc.machine.kernels import LinearKernel
+from drkm4mc.machine.kernels import Kernel
 from drkm4mc.machine.losses import make_loss
 from drkm4mc.machine.settings import Settings
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.scaling import Scaling
-from drkm4mc.options import check_count, check_positive
-from drkm4mc.strategies.searching import Path, Searching
+from drkm4mc.options import Candidates, Seed, check_count, check_positive
+from drkm4mc.strategies.hinge import HingeStrategy, Path
 from drkm4mc.tables.classes import signs
-
-LEAST_SCALE = 0.05
+from drkm4mc.tuning.folds import Folds
 
 
 def _scales(Z: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     """The share of ‖w‖ that lies in each row's observed columns."""
     squares = slopes**2 + 1e-300
-    return np.maximum(np.sqrt(np.tensordot(~np.isnan(Z), squares / squares.sum(axis=0), 1)), LEAST_SCALE)
+    observed_share = np.tensordot(~np.isnan(Z), squares / squares.sum(axis=0), 1)
+    return np.maximum(np.sqrt(observed_share), LEAST_MARGIN_SCALE)
 
 
 @dataclass(frozen=True)
-class _Function:
-    """`coef` is by standardised column (the intercept last), λ and function."""
+class _Path:
+    """`coef` has shape (n_columns + 1, n_lams, n_functions), with the intercept last."""
 
     scaling: Scaling
     coef: np.ndarray
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
-        Z, slopes = self.scaling(X), self.coef[:-1]
+        Z = self.scaling(X)
+        slopes = self.coef[:-1]
         return np.tensordot(np.nan_to_num(Z), slopes, 1) / _scales(Z, slopes) + self.coef[-1]
 
 
-class GeometricMarginClassifier(Searching):
+@dataclass(eq=False, repr=False)
+class GeometricMarginClassifier(HingeStrategy):
     """A linear hinge machine that measures each row's margin in the space of its observed columns.
 
-    Gaps count as zero after standardising. Each of `n_iter` rounds trains on the rows divided by their
-    scales, then recomputes the scales from the new slopes.
+    Gaps count as zero after standardising.
+
+    Parameters
+    ----------
+    lam, cv, random_state
+        As in `drkm4mc.dr`, for standardised columns.
+    n_iter : int, default=3
+        Rounds. Each trains on the rows divided by their scales, then recomputes the scales from the new slopes.
+    tol : float, default=1e-4
+        The relative duality gap at which to stop.
+
+    References
+    ----------
+    Chechik et al. (2007), as surveyed by Stewart, Zeng and Wu (2018).
     """
 
-    def __init__(
-        self, lam: Any = None, *, n_iter: int = 3, cv: Any = 5, tol: float = 1e-4, random_state: Any = None
-    ) -> None:
-        self.lam = lam
-        self.n_iter = n_iter
-        self.cv = cv
-        self.tol = tol
-        self.random_state = random_state
+    lam: Candidates = None
+    _: KW_ONLY
+    n_iter: int = 3
+    cv: Folds = 5
+    tol: float = 1e-4
+    random_state: Seed = None
 
-    def _path(self, subjects: Subjects, lams: Sequence[float], sigma: float | None) -> Path:
-        scaling, n = Scaling.fit(subjects.X), len(subjects)
-        Z, settings = (
-            scaling(subjects.X),
-            Settings(LinearKernel(), make_loss("hinge"), tol=check_positive("tol", self.tol)),
-        )
+    def _path(self, subjects: Subjects, lams: Sequence[float], kernel: Kernel) -> Path:
+        settings = Settings(kernel, make_loss("hinge"), tol=check_positive("tol", self.tol))
+        scaling = Scaling.fit(subjects.X)
+        Z = scaling(subjects.X)
+        shares = np.full((1, len(Z)), 1 / len(Z))
 
         def solve(y: np.ndarray, lam: float) -> np.ndarray:
-            scales = np.ones((n, 1))
+            scales = np.ones((len(Z), 1))
             for _ in range(check_count("n_iter", self.n_iter)):
-                fits = fit_paths(np.nan_to_num(Z) / scales, y[None], np.full((1, n), 1 / n), [lam], 1.0, settings)
+                fits = fit_paths(np.nan_to_num(Z) / scales, y[None], shares, [lam], 1.0, settings)
                 warn_if_unconverged(fits.gap, settings.tol)
                 scales = _scales(Z, fits.functions.coef)
             return np.append(fits.functions.coef, fits.functions.intercept)
 
-        return _Function(
-            scaling, np.array([[solve(y, lam) for lam in lams] for y in signs(subjects.y, subjects.n_classes)]).T
-        )
+        coef = np.array([[solve(y, lam) for lam in lams] for y in signs(subjects.y, subjects.n_classes)])
+        return _Path(scaling, coef.T)

@@ -1,128 +1,200 @@
 """Fill the gaps, then train as if there had been none."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
 from sklearn.impute import KNNImputer
 
-from drkm4mc.estimators.base import require_complete
-from drkm4mc.missing.completion import NormalCompletion, average_over_gaps
-from drkm4mc.missing.imputers import check_imputer, draw_valid, fit_imputer
+from drkm4mc.missing.completion import Completion, NormalCompletion, average_over_gaps
+from drkm4mc.missing.imputers import Imputer, check_imputer, draw_valid, fit_imputer
 from drkm4mc.missing.normal import fit_normals
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.scaling import Scaling
-from drkm4mc.options import check_count, check_rows
-from drkm4mc.strategies.base import Wrapping, values_of
+from drkm4mc.options import ImputerName, Seed, check_count, check_rows
+from drkm4mc.strategies.base import Strategy, inner_values, train_inner
 from drkm4mc.tables.classes import class_columns
+from drkm4mc.tables.frames import TableLike
 
 MAX_KNN_ROWS = 20_000  # the search for neighbours is quadratic
 
 
-class MeanImputationClassifier(Wrapping):
-    """Fill each gap with its column's mean, then train `estimator` (by default a tuned kernel machine)."""
+@dataclass(frozen=True)
+class _FillingRule:
+    fill: Callable[[np.ndarray], np.ndarray]
+    estimator: ClassifierMixin
 
-    def __init__(self, estimator: Any = None, *, random_state: Any = None) -> None:
-        self.estimator = estimator
-        self.random_state = random_state
-
-    def _fit(self, subjects: Subjects, rng: np.random.Generator) -> None:
-        self.means_ = Scaling.fit(subjects.X).centre
-        self.estimator_ = self._train(np.where(np.isnan(subjects.X), self.means_, subjects.X), subjects.y, rng)
-
-    def _values(self, X: np.ndarray) -> np.ndarray:
-        return values_of(self.estimator_, np.where(np.isnan(X), self.means_, X))
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        return inner_values(self.estimator, self.fill(X))
 
 
-class KNNImputationClassifier(Wrapping):
-    """Fill each gap with the mean of its nearest rows, then train `estimator`.
+@dataclass(frozen=True)
+class _MeanFill:
+    means: np.ndarray
 
-    Distances are on standardised columns. In training the label counts as `label_weight` more columns.
-    `weights` is that of scikit-learn's KNNImputer.
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(X), self.means, X)
+
+
+@dataclass(eq=False, repr=False)
+class MeanImputationClassifier(Strategy):
+    """Fill each gap with its column's mean, then train a classifier.
+
+    Parameters
+    ----------
+    estimator : classifier with `decision_function`, optional
+        By default, the package's tuned kernel machine.
+    random_state : int, Generator or RandomState, optional
     """
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        n_neighbors: int = 10,
-        weights: Any = "uniform",
-        label_weight: int = 1,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.label_weight = label_weight
-        self.random_state = random_state
+    estimator: ClassifierMixin | None = None
+    _: KW_ONLY
+    random_state: Seed = None
 
-    def _fit(self, subjects: Subjects, rng: np.random.Generator) -> None:
-        check_rows(self, len(subjects), MAX_KNN_ROWS)
-        self.imputer_, self.scaling_ = (
-            KNNImputer(n_neighbors=self.n_neighbors, weights=self.weights),
-            Scaling.fit(subjects.X),
-        )
-        Z, labels = self.scaling_(subjects.X), class_columns(subjects.y, subjects.n_classes)
-        table = np.hstack([Z, *[labels / labels.std(axis=0)] * check_count("label_weight", self.label_weight, 0)])
-        filled = self.imputer_.fit_transform(table)[:, : Z.shape[1]]
-        self.imputer_.fit(Z)
-        self.estimator_ = self._train(self._fill(subjects.X, filled), subjects.y, rng)
-
-    def _fill(self, X: np.ndarray, standardised: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(X), self.scaling_.undo(standardised), X)
-
-    def _values(self, X: np.ndarray) -> np.ndarray:
-        return values_of(self.estimator_, self._fill(X, self.imputer_.transform(self.scaling_(X))))
+    def _learn(self, subjects: Subjects, rng: np.random.Generator) -> _FillingRule:
+        fill = _MeanFill(Scaling.fit(subjects.X).centre)
+        return _FillingRule(fill, train_inner(self.estimator, fill(subjects.X), subjects.y, rng))
 
 
-class MultipleImputationClassifier(Wrapping):
-    """Train `estimator` on each of several tables drawn given the label, and average the decision values.
+@dataclass(frozen=True)
+class _NeighbourFill:
+    """`imputer` was fitted on the standardised columns, followed by any that the call is given as `labels`."""
 
-    `estimators_` holds the separate machines, which take encoded rows and predict class numbers.
+    scaling: Scaling
+    imputer: KNNImputer
+
+    def __call__(self, X: np.ndarray, *labels: np.ndarray) -> np.ndarray:
+        filled = self.imputer.transform(np.hstack([self.scaling(X), *labels]))[:, : X.shape[1]]
+        return np.where(np.isnan(X), self.scaling.undo(filled), X)
+
+
+@dataclass(eq=False, repr=False)
+class KNNImputationClassifier(Strategy):
+    """Fill each gap with the mean of its nearest rows on standardised columns, then train a classifier.
+
+    It takes at most 20,000 rows.
+
+    Parameters
+    ----------
+    estimator, random_state
+        As in `MeanImputationClassifier`.
+    n_neighbors : int, default=10
+    weights : {"uniform", "distance"} or callable, default="uniform"
+        As in scikit-learn's `KNNImputer`.
+    label_weight : int, default=1
+        In training, the label counts as this many more columns.
     """
 
-    def __init__(
-        self, estimator: Any = None, *, imputer: Any = "normal", n_imputations: int = 5, random_state: Any = None
-    ) -> None:
-        self.estimator = estimator
-        self.imputer = imputer
-        self.n_imputations = n_imputations
-        self.random_state = random_state
+    estimator: ClassifierMixin | None = None
+    _: KW_ONLY
+    n_neighbors: int = 10
+    weights: Literal["uniform", "distance"] | Callable[[np.ndarray], np.ndarray] = "uniform"
+    label_weight: int = 1
+    random_state: Seed = None
 
-    def _fit(self, subjects: Subjects, rng: np.random.Generator) -> None:
+    def _learn(self, subjects: Subjects, rng: np.random.Generator) -> _FillingRule:
+        check_rows(type(self).__name__, len(subjects), MAX_KNN_ROWS)
+        scaling = Scaling.fit(subjects.X)
+        classes = class_columns(subjects.y, subjects.n_classes)
+        labels = [classes / classes.std(axis=0)] * check_count("label_weight", self.label_weight, 0)
+
+        def neighbours(*extra_columns: np.ndarray) -> _NeighbourFill:
+            imputer = KNNImputer(n_neighbors=self.n_neighbors, weights=self.weights)
+            return _NeighbourFill(scaling, imputer.fit(np.hstack([scaling(subjects.X), *extra_columns])))
+
+        filled = neighbours(*labels)(subjects.X, *labels)
+        return _FillingRule(neighbours(), train_inner(self.estimator, filled, subjects.y, rng))
+
+
+@dataclass(frozen=True)
+class _PooledRule:
+    estimators: list[ClassifierMixin]
+    completion: Completion
+
+    def _pooled(self, points: np.ndarray) -> np.ndarray:
+        return np.mean([inner_values(estimator, points) for estimator in self.estimators], axis=0)
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        return average_over_gaps(self._pooled, X, self.completion)
+
+
+@dataclass(eq=False, repr=False)
+class MultipleImputationClassifier(Strategy):
+    """Train a classifier on each of several tables drawn given the label, and average the decision values.
+
+    Parameters
+    ----------
+    estimator, random_state
+        As in `MeanImputationClassifier`.
+    imputer : {"normal", "regression", "donors", "em"} or Imputer, default="normal"
+    n_imputations : int, default=5
+    """
+
+    estimator: ClassifierMixin | None = None
+    _: KW_ONLY
+    imputer: ImputerName | Imputer = "normal"
+    n_imputations: int = 5
+    random_state: Seed = None
+
+    def _learn(self, subjects: Subjects, rng: np.random.Generator) -> _PooledRule:
         check_imputer(self.imputer)
-        m = check_count("n_imputations", self.n_imputations)
+        n_tables = check_count("n_imputations", self.n_imputations)
+        if subjects.patterns.complete.all():
+            n_tables = 1
         imputer = fit_imputer(self.imputer, subjects, int(rng.integers(2**31)))
-        drawn = draw_valid(
-            imputer, subjects.X, subjects.y, 1 if subjects.patterns.complete.all() else m, subjects.groups, rng
+        drawn = draw_valid(imputer, subjects.X, subjects.y, n_tables, subjects.categories, rng)
+        estimators = [train_inner(self.estimator, table, subjects.y, rng) for table in drawn.swapaxes(0, 1)]
+        normals = fit_normals(subjects.X, subjects.y, subjects.n_classes)
+        return _PooledRule(estimators, NormalCompletion(normals, subjects.categories))
+
+    @property
+    def estimators_(self) -> list[ClassifierMixin]:
+        """The separate machines, which take encoded rows and predict class numbers."""
+        return self._model().rule.estimators
+
+
+def _as_it_is(X: np.ndarray) -> np.ndarray:
+    if np.isnan(X).any():
+        raise ValueError(
+            "The oracle takes no gaps (NaN). Train it with fit(X, y, X_full=...), and give it complete rows."
         )
-        self.estimators_ = [self._train(table, subjects.y, rng) for table in drawn.swapaxes(0, 1)]
-        self.normals_ = fit_normals(subjects.X, subjects.y, subjects.n_classes)
-
-    def _values(self, X: np.ndarray) -> np.ndarray:
-        def pooled(points: np.ndarray) -> np.ndarray:
-            return np.mean([values_of(estimator, points) for estimator in self.estimators_], axis=0)
-
-        return average_over_gaps(pooled, X, NormalCompletion(self.normals_, self.schema_.groups))
+    return X
 
 
-class OracleClassifier(Wrapping):
-    """Train `estimator` on the values that the gaps hide: the yardstick of a simulation."""
+@dataclass(eq=False, repr=False)
+class OracleClassifier(Strategy):
+    """Train a classifier on the values that the gaps hide: the yardstick of a simulation.
+
+    Parameters
+    ----------
+    estimator, random_state
+        As in `MeanImputationClassifier`.
+    """
+
+    estimator: ClassifierMixin | None = None
+    _: KW_ONLY
+    random_state: Seed = None
 
     _takes_gaps = False
 
-    def __init__(self, estimator: Any = None, *, random_state: Any = None) -> None:
-        self.estimator = estimator
-        self.random_state = random_state
+    def fit(self, X: TableLike, y: ArrayLike, X_full: TableLike | None = None) -> Self:
+        """Train on the table before its gaps.
 
-    def fit(self, X: Any, y: Any, X_full: Any = None) -> Self:
-        """Train on `X_full`, the table before its gaps, or on X if that has none."""
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+            Used if `X_full` is not given, and then without gaps.
+        y : array-like of shape (n_rows,)
+        X_full : array-like or DataFrame of shape (n_rows, n_columns), optional
+
+        Returns
+        -------
+        self
+        """
         return super().fit(X if X_full is None else X_full, y)
 
-    def _fit(self, subjects: Subjects, rng: np.random.Generator) -> None:
-        if not subjects.patterns.complete.all():
-            raise ValueError("The oracle needs the table without its gaps (NaN): fit(X, y, X_full=...).")
-        self.estimator_ = self._train(subjects.X, subjects.y, rng)
-
-    def _values(self, X: np.ndarray) -> np.ndarray:
-        require_complete(X, self.schema_, "the oracle")
-        return values_of(self.estimator_, X)
+    def _learn(self, subjects: Subjects, rng: np.random.Generator) -> _FillingRule:
+        return _FillingRule(_as_it_is, train_inner(self.estimator, _as_it_is(subjects.X), subjects.y, rng))

@@ -1,65 +1,98 @@
 """One machine for each pattern of gaps."""
 
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import ClassifierMixin
 
 from drkm4mc.missing.patterns import Patterns, Subjects
-from drkm4mc.options import check_count
-from drkm4mc.strategies.base import Wrapping, values_of
+from drkm4mc.options import Seed, UnsuitableTableError, check_count
+from drkm4mc.strategies.base import Strategy, inner_values, train_inner
 from drkm4mc.tables.classes import signs
 
 MAX_PATTERNS = 300
 
-Machine = tuple[np.ndarray, BaseEstimator | None]  # the columns that it reads; None if there are none
+
+class _Machine(NamedTuple):
+    """The columns that a pattern's machine reads, and the machine: None if there are no columns."""
+
+    columns: np.ndarray
+    estimator: ClassifierMixin | None
 
 
 def _by_pattern(X: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The observed columns and the rows of each pattern that occurs."""
+    """The observed columns and the rows of each pattern that occurs, both as masks."""
     patterns = Patterns.find(np.isnan(X))
     if len(patterns.masks) > MAX_PATTERNS:
-        raise ValueError(
+        raise UnsuitableTableError(
             f"The table has {len(patterns.masks):,} patterns of gaps, and a pattern mixture takes at most "
             f"{MAX_PATTERNS}. Use dr(), or predict in smaller batches."
         )
-    seen = np.vstack([~patterns.masks, np.ones(X.shape[1], bool)])
-    return [(seen[r], patterns.index == r) for r in np.unique(patterns.index)]
+    observed = np.vstack([~patterns.masks, np.ones(X.shape[1], bool)])
+    return [(observed[pattern], patterns.index == pattern) for pattern in np.unique(patterns.index)]
 
 
-class PatternMixtureClassifier(Wrapping):
-    """Train `estimator` for each pattern, on that pattern's rows and observed columns.
+@dataclass(frozen=True)
+class _MixtureRule:
+    """It keeps the training rows, to train a machine for a pattern that is first met at prediction."""
+
+    subjects: Subjects
+    template: ClassifierMixin | None
+    min_rows: int
+    seed: int
+    machines: dict[bytes, _Machine] = field(default_factory=dict)
+
+    def _has_every_class(self, rows: np.ndarray) -> bool:
+        return len(np.unique(self.subjects.y[rows])) == self.subjects.n_classes
+
+    def train(self, pattern: np.ndarray) -> _Machine:
+        """The machine for rows that observe the columns marked in `pattern`."""
+        observed = ~np.isnan(self.subjects.X)
+        columns = np.flatnonzero(pattern)
+        rows = (observed == pattern).all(axis=1)
+        if rows.sum() < self.min_rows or not self._has_every_class(rows):
+            rows = observed[:, columns].all(axis=1)
+        while not self._has_every_class(rows):
+            gappiest = observed[:, columns].sum(axis=0).argmin()
+            columns = np.delete(columns, gappiest)
+            rows = observed[:, columns].all(axis=1)
+        if len(columns) == 0:
+            return _Machine(columns, None)
+        X = self.subjects.X[np.ix_(rows, columns)]
+        return _Machine(columns, train_inner(self.template, X, self.subjects.y[rows], np.random.default_rng(self.seed)))
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        mean_label = signs(self.subjects.y, self.subjects.n_classes).mean(axis=1)
+        values = np.tile(mean_label, (len(X), 1))
+        for pattern, rows in _by_pattern(X):
+            columns, estimator = self.machines.get(pattern.tobytes()) or self.train(pattern)
+            if estimator is not None:
+                values[rows] = inner_values(estimator, X[np.ix_(rows, columns)])
+        return values
+
+
+@dataclass(eq=False, repr=False)
+class PatternMixtureClassifier(Strategy):
+    """Train a classifier for each pattern of gaps, on that pattern's rows and observed columns.
 
     A pattern with fewer than `min_rows` rows, or without every class, or first met at prediction, trains
     on all the rows that observe its columns. If even those lack a class, its gappiest columns are left
-    out. The estimator therefore keeps its training rows.
+    out. The estimator therefore keeps its training rows. It takes at most 300 patterns.
+
+    Parameters
+    ----------
+    estimator, random_state
+        As in `MeanImputationClassifier`.
+    min_rows : int, default=50
     """
 
-    def __init__(self, estimator: Any = None, *, min_rows: int = 50, random_state: Any = None) -> None:
-        self.estimator = estimator
-        self.min_rows = min_rows
-        self.random_state = random_state
+    estimator: ClassifierMixin | None = None
+    _: KW_ONLY
+    min_rows: int = 50
+    random_state: Seed = None
 
-    def _fit(self, subjects: Subjects, rng: np.random.Generator) -> None:
-        check_count("min_rows", self.min_rows)
-        self.subjects_, self.seed_ = subjects, int(rng.integers(2**31))
-        self.machines_ = {seen.tobytes(): self._machine(seen) for seen, _ in _by_pattern(subjects.X)}
-
-    def _machine(self, seen: np.ndarray) -> Machine:
-        X, y, classes = self.subjects_.X, self.subjects_.y, self.subjects_.n_classes
-        observed, columns = ~np.isnan(X), np.flatnonzero(seen)
-        rows = (observed == seen).all(axis=1)
-        if rows.sum() < self.min_rows or len(np.unique(y[rows])) < classes:
-            while len(np.unique(y[rows := observed[:, columns].all(axis=1)])) < classes:
-                columns = np.delete(columns, observed[:, columns].sum(axis=0).argmin())
-        if len(columns) == 0:
-            return columns, None
-        return columns, self._train(X[np.ix_(rows, columns)], y[rows], np.random.default_rng(self.seed_))
-
-    def _values(self, X: np.ndarray) -> np.ndarray:
-        values = np.tile(signs(self.subjects_.y, self.subjects_.n_classes).mean(axis=1), (len(X), 1))
-        for seen, rows in _by_pattern(X):
-            columns, machine = self.machines_.get(seen.tobytes()) or self._machine(seen)
-            if machine is not None:
-                values[rows] = values_of(machine, X[np.ix_(rows, columns)])
-        return values
+    def _learn(self, subjects: Subjects, rng: np.random.Generator) -> _MixtureRule:
+        rule = _MixtureRule(subjects, self.estimator, check_count("min_rows", self.min_rows), int(rng.integers(2**31)))
+        machines = {pattern.tobytes(): rule.train(pattern) for pattern, _ in _by_pattern(subjects.X)}
+        return replace(rule, machines=machines)

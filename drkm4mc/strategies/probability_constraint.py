@@ -2,118 +2,141 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
 
-import clarabel
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
+from drkm4mc.machine.kernels import Kernel
 from drkm4mc.missing.completion import NormalCompletion, average_over_gaps
 from drkm4mc.missing.gaussian import ClassNormals
 from drkm4mc.missing.normal import fit_normals
 from drkm4mc.missing.patterns import Subjects
-from drkm4mc.options import check_fraction, check_positive, check_rows
-from drkm4mc.strategies.expected_kernel import Moments
-from drkm4mc.strategies.searching import Path, Searching
+from drkm4mc.options import Candidates, Seed, check_fraction, check_positive
+from drkm4mc.strategies.hinge import HingeStrategy, Path
+from drkm4mc.strategies.moments import Moments
 from drkm4mc.tables.classes import signs
+from drkm4mc.tuning.folds import Folds
 
 MAX_ROWS = 10_000
 
 
 def class_moments(Z: np.ndarray, y: np.ndarray) -> Moments:
     """Each row's conditional moments under a normal model of its own class."""
-    mean, pattern, covariances = np.empty_like(Z), np.empty(len(Z), int), [np.empty((0, Z.shape[1], Z.shape[1]))]
+    mean = np.empty_like(Z)
+    pattern = np.empty(len(Z), int)
+    covariances: list[np.ndarray] = []
     for label in np.unique(y):
         rows = y == label
         normals = fit_normals(Z[rows], np.zeros(rows.sum(), int), 1, flexible=False)
         spread = normals.scaling.spread
-        own = Moments.of(
-            Z[rows], normals.scaling.undo(normals.mean[0]), normals.precision[0] / np.outer(spread, spread)
-        )
-        mean[rows], pattern[rows] = own.mean, own.pattern + sum(map(len, covariances))
-        covariances.append(own.covariance)
-    return Moments(mean, pattern, np.concatenate(covariances))
+        centre = normals.scaling.undo(normals.mean[0])
+        of_class = Moments.of(Z[rows], centre, normals.precision[0] / np.outer(spread, spread))
+        mean[rows] = of_class.mean
+        pattern[rows] = of_class.pattern + len(covariances)
+        covariances.extend(of_class.covariance)
+    return Moments(mean, pattern, np.array(covariances))
+
+
+def _cone_rows(covariance: np.ndarray) -> np.ndarray:
+    """S^½ as rows that act on (w, b), below an empty row for the cone's bound."""
+    values, vectors = np.linalg.eigh(covariance)
+    kept = values > 1e-12
+    root = (vectors[:, kept] * np.sqrt(values[kept])).T * (covariance.diagonal() > 0)
+    return np.pad(root, ((1, 0), (0, 1)))
+
+
+def _constraints(moments: Moments, y: np.ndarray, kappa: float, cone_rows: list[np.ndarray]) -> sparse.csc_array:
+    """The margins, then ξ ≥ 0, then each pattern's cone. The variables are (w, b), ξ and the patterns' bounds."""
+    n_rows = len(y)
+    n_patterns = len(cone_rows)
+    margins = sparse.coo_array(y[:, None] * np.column_stack([moments.mean, np.ones(n_rows)]))
+    slack = sparse.eye_array(n_rows)
+    bound_of_row = sparse.coo_array(
+        (np.full(n_rows, -kappa), (np.arange(n_rows), moments.pattern)), (n_rows, n_patterns)
+    )
+    starts = np.cumsum([0, *map(len, cone_rows)])
+    bound_of_cone = sparse.coo_array(
+        (np.ones(n_patterns), (starts[:-1], np.arange(n_patterns))), (starts[-1], n_patterns)
+    )
+    roots = sparse.coo_array(np.vstack(cone_rows))
+    return sparse.block_array(
+        [[margins, slack, bound_of_row], [None, slack, None], [roots, None, bound_of_cone]]
+    ).tocsc()
 
 
 def solve_cone_program(moments: Moments, y: np.ndarray, costs: Sequence[float], kappa: float) -> list[np.ndarray]:
     """For each cost C, the (w, b) that minimises ½‖w‖² + CΣξ with y(wᵀm + b) ≥ 1 - ξ + κ‖S^½ w‖ and ξ ≥ 0.
 
-    The variables are w, b, ξ, and a bound t on ‖S^½ w‖ that the rows of a pattern share.
+    The rows of a pattern share one bound on ‖S^½ w‖.
     """
-    (n, p), k = moments.mean.shape, len(moments.covariance)
-    slack, own_bound = (
-        sparse.eye_array(n),
-        sparse.coo_array((np.full(n, -kappa), (np.arange(n), moments.pattern)), (n, k)),
-    )
-    margins = sparse.coo_array(y[:, None] * np.column_stack([moments.mean, np.ones(n)]))
-    roots, cones = [], [clarabel.NonnegativeConeT(2 * n)]
-    for covariance in moments.covariance:
-        values, vectors = np.linalg.eigh(covariance)
-        kept = values > 1e-12
-        roots.append(
-            np.pad((vectors[:, kept] * np.sqrt(values[kept])).T * (covariance.diagonal() > 0), ((1, 0), (0, 1)))
-        )
-        cones.append(clarabel.SecondOrderConeT(len(roots[-1])) if kept.any() else clarabel.ZeroConeT(1))
-    starts = np.cumsum([0, *map(len, roots)])
-    heads = sparse.coo_array((np.ones(k), (starts[:-1], np.arange(k))), (starts[-1], k))
-    inside = sparse.block_array(
-        [[margins, slack, own_bound], [None, slack, None], [sparse.coo_array(np.vstack(roots)), None, heads]]
-    )
-    offset = np.concatenate([-np.ones(n), np.zeros(n + starts[-1])])
-    penalty = sparse.diags_array(np.repeat([1.0, 0.0], [p, 1 + n + k])).tocsc()
-    settings, solutions = clarabel.DefaultSettings(), []
+    import clarabel
+
+    n_rows, n_columns = moments.mean.shape
+    n_patterns = len(moments.covariance)
+    cone_rows = [_cone_rows(covariance) for covariance in moments.covariance]
+    constraints = _constraints(moments, y, kappa, cone_rows)
+    offset = np.repeat([-1.0, 0.0], [n_rows, constraints.shape[0] - n_rows])
+    cones = [clarabel.NonnegativeConeT(2 * n_rows)]
+    cones += [clarabel.SecondOrderConeT(len(rows)) if len(rows) > 1 else clarabel.ZeroConeT(1) for rows in cone_rows]
+    quadratic = sparse.diags_array(np.repeat([1.0, 0.0], [n_columns, 1 + n_rows + n_patterns])).tocsc()
+    settings = clarabel.DefaultSettings()
     settings.verbose = False
+    solutions = []
     for cost in costs:
-        linear = np.repeat([0.0, cost, 0.0], [p + 1, n, k])
-        result = clarabel.DefaultSolver(penalty, linear, (-inside).tocsc(), offset, cones, settings).solve()
+        linear = np.repeat([0.0, cost, 0.0], [n_columns + 1, n_rows, n_patterns])
+        result = clarabel.DefaultSolver(quadratic, linear, -constraints, offset, cones, settings).solve()
         if str(result.status) not in ("Solved", "AlmostSolved"):
             warnings.warn(f"Clarabel stopped with status {result.status}. Raise lam.", ConvergenceWarning, stacklevel=2)
-        solutions.append(np.array(result.x[: p + 1]))
+        solutions.append(np.array(result.x[: n_columns + 1]))
     return solutions
 
 
 @dataclass(frozen=True)
-class _Function:
-    """`coef` is by standardised column (the intercept last), λ and function."""
+class _Path:
+    """`coef` has shape (n_columns + 1, n_lams, n_functions), with the intercept last."""
 
     normals: ClassNormals
     coef: np.ndarray
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
-        return (
-            np.tensordot(average_over_gaps(self.normals.scaling, X, NormalCompletion(self.normals)), self.coef[:-1], 1)
-            + self.coef[-1]
-        )
+        filled = average_over_gaps(self.normals.scaling, X, NormalCompletion(self.normals))
+        return np.tensordot(filled, self.coef[:-1], 1) + self.coef[-1]
 
 
-class ProbabilityConstraintClassifier(Searching):
+@dataclass(eq=False, repr=False)
+class ProbabilityConstraintClassifier(HingeStrategy):
     """A linear hinge machine in which a row with gaps must meet its margin with probability 1 - `nu`.
 
     The bound holds for any distribution with the conditional moments of the row's class. The intercept is
-    not penalised, and `lam` corresponds to the cost C = 1/(2 n lam). A new row's gaps get their
-    conditional means.
+    not penalised. A new row's gaps get their conditional means. It takes at most 10,000 rows.
+
+    Parameters
+    ----------
+    lam, cv, random_state
+        As in `drkm4mc.dr`, for standardised columns. `lam` corresponds to the cost C = 1/(2 n lam).
+    nu : float, default=0.5
+        Above 0 and at most 1.
+
+    References
+    ----------
+    Shivaswamy, Bhattacharyya and Smola (2006), as surveyed by Stewart, Zeng and Wu (2018).
     """
 
-    def __init__(self, lam: Any = None, *, nu: float = 0.5, cv: Any = 5, random_state: Any = None) -> None:
-        self.lam = lam
-        self.nu = nu
-        self.cv = cv
-        self.random_state = random_state
+    lam: Candidates = None
+    _: KW_ONLY
+    nu: float = 0.5
+    cv: Folds = 5
+    random_state: Seed = None
 
-    def _fit(self, subjects: Subjects, rng: np.random.Generator) -> None:
-        check_rows(self, len(subjects), MAX_ROWS)
-        super()._fit(subjects, rng)
+    _most_rows = MAX_ROWS
 
-    def _path(self, subjects: Subjects, lams: Sequence[float], sigma: float | None) -> Path:
+    def _path(self, subjects: Subjects, lams: Sequence[float], kernel: Kernel) -> Path:
         nu = check_fraction("nu", check_positive("nu", self.nu))
+        kappa = np.sqrt(1 / nu - 1)
         normals = fit_normals(subjects.X, subjects.y, subjects.n_classes, flexible=False)
-        moments, costs = (
-            class_moments(normals.scaling(subjects.X), subjects.y),
-            [1 / (2 * len(subjects) * lam) for lam in lams],
-        )
-        rules = [
-            solve_cone_program(moments, y, costs, np.sqrt(1 / nu - 1)) for y in signs(subjects.y, subjects.n_classes)
-        ]
-        return _Function(normals, np.array(rules).T)
+        moments = class_moments(normals.scaling(subjects.X), subjects.y)
+        costs = [1 / (2 * len(subjects) * lam) for lam in lams]
+        rules = [solve_cone_program(moments, y, costs, kappa) for y in signs(subjects.y, subjects.n_classes)]
+        return _Path(normals, np.array(rules).T)

@@ -14,6 +14,7 @@ from drkm4mc import strategies
 from drkm4mc.datasets.real import bundled
 from drkm4mc.datasets.stewart import chained_gaps, first_column_gaps, logistic_boundary, two_normals
 from drkm4mc.estimators.classifiers import ESTIMATORS, CompleteCaseClassifier
+from drkm4mc.options import KernelName
 from drkm4mc.studies.figures import box_plots
 from drkm4mc.studies.runner import Cell, seed_for
 from drkm4mc.studies.tables import failures, write_tables, yes_or_no
@@ -35,11 +36,11 @@ class _CompleteData(NamedTuple):
 
     train: _Rows
     validation: _Rows
-    kernel: str
+    kernel: KernelName
     oracle_error: float
 
 
-def _svm(kernel: str, n: int, p: int, seed: int) -> CompleteCaseClassifier:
+def _svm(kernel: KernelName, n: int, p: int, seed: int) -> CompleteCaseClassifier:
     """An SVM on n standardised rows, its cost and width chosen by the five-fold error."""
     if kernel == "linear":
         costs = 2.0 ** np.arange(-5, 6)
@@ -61,7 +62,7 @@ def _svm(kernel: str, n: int, p: int, seed: int) -> CompleteCaseClassifier:
     )
 
 
-def _classifier(method: str, kernel: str, n: int, p: int, seed: int) -> BaseEstimator:
+def _classifier(method: str, kernel: KernelName, n: int, p: int, seed: int) -> BaseEstimator:
     """The unfitted classifier of a method that will train on n rows."""
     if method in ("WCC", "DR"):
         return ESTIMATORS[method.lower()](kernel=kernel, n_jobs=1, random_state=seed)
@@ -71,12 +72,12 @@ def _classifier(method: str, kernel: str, n: int, p: int, seed: int) -> BaseEsti
         "Imp": lambda: strategies.MeanImputationClassifier(svm),
         "KNN": lambda: strategies.KNNImputationClassifier(svm),
         "MI": lambda: strategies.MultipleImputationClassifier(svm, imputer="regression", random_state=seed),
-        "PC": lambda: strategies.ProbabilityConstraintClassifier(svm.lam[::5], random_state=seed),
+        "PC": lambda: strategies.ProbabilityConstraintClassifier(np.asarray(svm.lam)[::5], random_state=seed),
     }
     return makers[method]()
 
 
-def _error(method: str, kernel: str, train: _Rows, validation: _Rows, seed: int) -> float:
+def _error(method: str, kernel: KernelName, train: _Rows, validation: _Rows, seed: int) -> float:
     """A method's validation error, in per cent."""
     n, p = train.X.shape
     if method == "CC":
@@ -89,7 +90,7 @@ def _error(method: str, kernel: str, train: _Rows, validation: _Rows, seed: int)
     return 100 * np.mean(classifier.predict(validation.X) != validation.y)
 
 
-def _with_oracle(train: _Rows, validation: _Rows, kernel: str, rng: np.random.Generator) -> _CompleteData:
+def _with_oracle(train: _Rows, validation: _Rows, kernel: KernelName, rng: np.random.Generator) -> _CompleteData:
     """The oracle is the SVM on the training rows before they get their gaps."""
     oracle_error = _error("CC", kernel, train, validation, seed=int(rng.integers(2**31)))
     return _CompleteData(train, validation, kernel, oracle_error)
@@ -108,7 +109,7 @@ def _complete_data_2(boundary: str, rep: int, seed: int) -> _CompleteData:
     rng = np.random.default_rng(seed_for(seed, boundary, rep))
     train = _Rows(*logistic_boundary(ROWS_2, boundary, rng))
     validation = _Rows(*logistic_boundary(VALIDATION_ROWS, boundary, rng))
-    kernel = "rbf" if boundary == "nonlinear" else "linear"
+    kernel: KernelName = "rbf" if boundary == "nonlinear" else "linear"
     return _with_oracle(train, validation, kernel, rng)
 
 

@@ -1,14 +1,16 @@
-"""Checking the labels, weights and propensities that come with a table."""
+"""Taking in labelled rows: a table, with its labels, weights and any known propensities."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.utils import column_or_1d
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-from drkm4mc.missing.patterns import Subjects
-from drkm4mc.tables.schema import Schema, as_frame, case_twins, match_levels
+from drkm4mc.tables.frames import TableLike, as_frame
+from drkm4mc.tables.levels import case_twins, match_levels
+from drkm4mc.tables.schema import Schema
 
 MAX_CLASSES = 50
 
@@ -72,8 +74,9 @@ def check_weights(sample_weight: Any, n: int) -> np.ndarray:
     return weight
 
 
-def check_known_propensity(propensity: np.ndarray, subjects: Subjects) -> None:
-    wrong = ~((propensity >= 0) & (propensity <= 1)) | (subjects.patterns.complete & (propensity == 0))
+def _check_known_propensity(propensity: np.ndarray, X: np.ndarray) -> None:
+    complete = ~np.isnan(X).any(axis=1)
+    wrong = ~((propensity >= 0) & (propensity <= 1)) | (complete & (propensity == 0))
     if wrong.any():
         raise ValueError(
             f"propensity is {propensity[wrong][0]} in row {wrong.argmax()}. Give each row's probability of "
@@ -81,50 +84,66 @@ def check_known_propensity(propensity: np.ndarray, subjects: Subjects) -> None:
         )
 
 
-def read_training(
-    X: Any, y: Any, sample_weight: Any = None, propensity: Any = None, estimator: Any = None
-) -> tuple[Subjects, Schema, np.ndarray, np.ndarray]:
-    """The rows of positive weight, their columns, the classes, and which of the given rows those are."""
-    frame = as_frame(X)
-    if estimator is not None:
-        validate_data(estimator, frame, skip_check_array=True)
-    y, weight = check_labels(y, len(frame)), check_weights(sample_weight, len(frame))
+def match_classes(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each label's place among a fitted model's classes."""
+    codes = match_levels(pd.Series(labels), classes.tolist())
+    if (codes < 0).any():
+        stranger = labels[codes < 0].tolist()[0]
+        raise ValueError(f"The label {stranger!r} is not one of the model's classes, {classes.tolist()}.")
+    return codes
+
+
+@dataclass(frozen=True)
+class LabelledRows:
+    """A user's rows of positive weight, checked and encoded.
+
+    Attributes
+    ----------
+    X : ndarray of shape (n_rows, schema.width)
+        NaN marks a gap.
+    y : ndarray of shape (n_rows,)
+        Each label's place in `classes`.
+    weight : ndarray of shape (n_rows,)
+    propensity : ndarray of shape (n_rows,) or None
+        Known probabilities of being complete.
+    kept : ndarray of shape (n_given_rows,)
+        Which of the user's rows these are.
+    """
+
+    X: np.ndarray
+    y: np.ndarray
+    weight: np.ndarray
+    propensity: np.ndarray | None
+    kept: np.ndarray
+    schema: Schema
+    classes: np.ndarray
+    target_name: str | None
+
+
+def read_labelled(
+    X: TableLike,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    propensity: ArrayLike | None = None,
+    *,
+    schema: Schema | None = None,
+    classes: np.ndarray | None = None,
+) -> LabelledRows:
+    """Check and encode labelled rows: with a fitted model's `schema` and `classes`, or finding both."""
+    frame = as_frame(X) if schema is None else schema.align(X)
+    labels = check_labels(y, len(frame))
+    weight = check_weights(sample_weight, len(frame))
     kept = weight > 0
     known = None if propensity is None else _per_row("propensity", propensity, len(frame))[kept]
     if not kept.all():
-        frame, y, weight = frame[kept], y[kept], weight[kept]
-    classes, codes = find_classes(y)
-    schema = Schema.infer(frame)
-    subjects = Subjects.of(schema.encode(frame), codes, len(classes), weight, known, schema.groups)
+        frame = frame[kept]
+    if classes is None:
+        classes, codes = find_classes(labels[kept])
+    else:
+        codes = match_classes(labels[kept], classes)
+    schema = schema or Schema.infer(frame)
+    encoded = schema.encode(frame)
     if known is not None:
-        check_known_propensity(known, subjects)
-    return subjects, schema, classes, kept
-
-
-def read_features(estimator: Any, X: Any) -> np.ndarray:
-    """New rows, encoded as at fit. Named columns may come in any order."""
-    check_is_fitted(estimator, "schema_")
-    frame = as_frame(X)
-    given, names = frame.columns.map(str), estimator.schema_.names
-    if sorted(given) == sorted(names) and not given.equals(pd.Index(names)) and isinstance(X, pd.DataFrame):
-        frame = frame.iloc[:, given.get_indexer(names)]
-    validate_data(estimator, frame, skip_check_array=True, reset=False)
-    return estimator.schema_.encode(frame)
-
-
-def read_labelled(estimator: Any, X: Any, y: Any, sample_weight: Any = None, propensity: Any = None) -> Subjects:
-    """New labelled rows, encoded as at fit."""
-    encoded = read_features(estimator, X)
-    y, weight = check_labels(y, len(encoded)), check_weights(sample_weight, len(encoded))
-    codes = match_levels(pd.Series(y), estimator.classes_.tolist())
-    if (codes < 0).any():
-        raise ValueError(
-            f"The label {y[codes < 0].tolist()[0]!r} is not one of the model's classes, {estimator.classes_.tolist()}."
-        )
-    kept = weight > 0
-    known = None if propensity is None else _per_row("propensity", propensity, len(y))[kept]
-    classes, groups = len(estimator.classes_), estimator.schema_.groups
-    subjects = Subjects.of(encoded[kept], codes[kept], classes, weight[kept], known, groups)
-    if known is not None:
-        check_known_propensity(known, subjects)
-    return subjects
+        _check_known_propensity(known, encoded)
+    target_name = y.name if isinstance(y, pd.Series) and isinstance(y.name, str) else None
+    return LabelledRows(encoded, codes, weight[kept], known, kept, schema, classes, target_name)

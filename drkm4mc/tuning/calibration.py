@@ -3,20 +3,32 @@
 import numpy as np
 from scipy.special import expit, softmax
 
-_SLOPES = np.geomspace(0.02, 60, 64)  # per root mean square of the decision values
-_LEAST_SIDE = 30  # subjects needed on each side of the boundary for it to get its own slope
+from drkm4mc.constants import CALIBRATION_SLOPES, ROWS_FOR_A_SLOPE_PER_SIDE
 
 
 def probabilities(values: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     """A logistic curve with a slope for each side of 0, or a softmax for more than two classes.
 
     Neither has an offset, so the likeliest class is always the predicted one.
+
+    Parameters
+    ----------
+    values : ndarray of shape (n_rows, n_functions)
+    slopes : ndarray of shape (2,)
+        Below 0 and above it.
+
+    Returns
+    -------
+    ndarray of shape (n_rows, n_classes)
     """
     if values.shape[1] > 1:
         return softmax(slopes[0] * values, axis=1)
     f = values[:, 0]
-    winner = np.maximum(expit(np.where(f < 0, -slopes[0], slopes[1]) * f), np.nextafter(0.5, 1))
-    return np.where((f < 0)[:, None] == [True, False], winner[:, None], 1 - winner[:, None])
+    negative = f < 0
+    log_odds = np.where(negative, -slopes[0], slopes[1]) * f
+    predicted_chance = np.maximum(expit(log_odds), np.nextafter(0.5, 1))[:, None]
+    is_predicted = np.column_stack([negative, ~negative])
+    return np.where(is_predicted, predicted_chance, 1 - predicted_chance)
 
 
 def fit_slopes(values: np.ndarray, y: np.ndarray, shares: np.ndarray, n: int) -> np.ndarray:
@@ -24,13 +36,17 @@ def fit_slopes(values: np.ndarray, y: np.ndarray, shares: np.ndarray, n: int) ->
 
     The log loss would not do: it is unbounded, so a negative weight could drive it to minus infinity.
     """
-    classes = max(2, values.shape[1])
-    targets = (n * (y[:, None] == np.arange(classes)) + 1) / (n + classes)  # never quite certain
-    candidates = _SLOPES / max(np.sqrt(np.mean(values**2)), 1e-100)
-    sides = shares * np.stack([values[:, 0] < 0, values[:, 0] >= 0])
-    scores = np.array(
-        [sides @ ((probabilities(values, np.array([a, a])) - targets) ** 2).sum(axis=1) for a in candidates]
-    )
-    if classes > 2 or n * sides.sum(axis=1).min() < _LEAST_SIDE * shares.sum():
+    n_classes = max(2, values.shape[1])
+    targets = (n * (y[:, None] == np.arange(n_classes)) + 1) / (n + n_classes)  # never quite certain
+    candidates = np.geomspace(*CALIBRATION_SLOPES) / max(np.sqrt(np.mean(values**2)), 1e-100)
+    shares_by_side = shares * np.stack([values[:, 0] < 0, values[:, 0] >= 0])
+
+    def brier_by_side(slope: float) -> np.ndarray:
+        misses = probabilities(values, np.array([slope, slope])) - targets
+        return shares_by_side @ (misses**2).sum(axis=1)
+
+    scores = np.array([brier_by_side(slope) for slope in candidates])
+    a_side_is_thin = n * shares_by_side.sum(axis=1).min() < ROWS_FOR_A_SLOPE_PER_SIDE * shares.sum()
+    if n_classes > 2 or a_side_is_thin:
         return np.repeat(candidates[scores.sum(axis=1).argmin()], 2)
     return candidates[scores.argmin(axis=0)]

@@ -2,110 +2,129 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from drkm4mc.machine.losses import QUADRATIC
-from drkm4mc.machine.settings import Settings
+from drkm4mc import constants
+from drkm4mc.machine.kernels import Kernel
+from drkm4mc.machine.losses import QUADRATIC, Loss
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.recipe import Recipe
-from drkm4mc.options import check_fraction, check_positive
-
-FLOORS = (1.0, 0.3, 0.1, 0.02)
-_LAM_STEPS = 10 ** np.arange(1.5, -1.6, -0.5)
-_SIGMA_STEPS = 10 ** np.arange(-1.0, 1.1, 0.5)
+from drkm4mc.options import Candidates, check_fraction, check_positive
 
 
-def grid_values(name: str, given: Any, check: Callable[[str, Any], float], falling: bool) -> tuple[float, ...]:
-    values = {check(name, value) for value in (given if np.ndim(given) else [given])}
-    if not values:
-        raise ValueError(f"{name} is an empty list. Give a number, a list of numbers, or None for the default grid.")
-    return tuple(sorted(values, reverse=falling))
+class Candidate(NamedTuple):
+    lam: float
+    sigma: float
+    floor: float
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One setting's candidates, smoothest first. A default axis has a `usual` value; a user's has None."""
+
+    values: tuple[float, ...]
+    usual: float | None = None
+
+    @classmethod
+    def given(cls, name: str, given: Any, check: Callable[[str, Any], float], falling: bool) -> Self:
+        values = {check(name, value) for value in (given if np.ndim(given) else [given])}
+        if not values:
+            raise ValueError(
+                f"{name} is an empty list. Give a number, a list of numbers, or None for the default grid."
+            )
+        return cls(tuple(sorted(values, reverse=falling)))
+
+    @classmethod
+    def around(cls, usual: float, decades: tuple[float, ...]) -> Self:
+        return cls(tuple((usual * 10 ** np.array(decades)).tolist()), usual)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def decades_from_usual(self, values: np.ndarray) -> np.ndarray:
+        return np.zeros(len(values)) if self.usual is None else np.abs(np.log10(values / self.usual))
+
+
+NO_SIGMA = Axis((1.0,))
+NO_FLOOR = Axis((0.0,))
+
+
+def lam_axis(lam: Candidates, kernel: Kernel, loss: Loss, rows: int, variance: float) -> Axis:
+    """`variance` is the sum of the columns' variances as the kernel sees them."""
+    if lam is not None:
+        return Axis.given("lam", lam, check_positive, falling=True)
+    usual = (constants.USUAL_LAM_QUADRATIC if loss.kind == QUADRATIC else constants.USUAL_LAM_OTHER) / rows
+    if kernel.is_linear:
+        usual *= variance
+    return Axis.around(usual, constants.LAM_DECADES)
+
+
+def sigma_axis(sigma: Candidates, kernel: Kernel, variance: float) -> Axis:
+    if sigma is None:
+        axis = Axis.around(constants.USUAL_SIGMA / variance, constants.SIGMA_DECADES)
+    else:
+        axis = Axis.given("sigma", sigma, check_positive, falling=False)
+    return NO_SIGMA if kernel.is_linear else axis
+
+
+def floor_axis(floor: Candidates, recipe: Recipe, subjects: Subjects) -> Axis:
+    if floor is None:
+        axis = Axis((1.0,) if recipe.lacks_complete_rows(subjects) else constants.FLOORS, usual=1.0)
+    else:
+        axis = Axis.given("min_propensity", floor, check_fraction, falling=True)
+    if not recipe.needs_propensity(subjects):
+        return NO_FLOOR
+    if not subjects.patterns.complete.any():
+        return replace(axis, values=(1.0,))
+    return axis
 
 
 def judging_floor(recipe: Recipe, subjects: Subjects, rows: int) -> float:
     """The floor of held-out weights. It trades bias for noise like any other, so it falls as the rows grow."""
-    return 1.0 if recipe.lacks_complete_rows(subjects) else min(0.2, max(0.04, 4 / rows**0.5))
+    if recipe.lacks_complete_rows(subjects):
+        return 1.0
+    return float(np.clip(constants.JUDGING_FLOOR_RATE / rows**0.5, *constants.JUDGING_FLOOR_RANGE))
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Candidates, smoothest first. A default grid has a `usual` value; a user's grid has None."""
+    """Every combination of three axes, for a machine that learns from `rows` rows."""
 
-    lams: tuple[float, ...]
-    sigmas: tuple[float, ...]
-    floors: tuple[float, ...]
-    judging_floor: float
+    lams: Axis
+    sigmas: Axis
+    floors: Axis
     rows: int
-    usual_lam: float | None
-    usual_sigma: float | None
-    usual_floor: float | None
-
-    @classmethod
-    def build(
-        cls,
-        lam: Any,
-        sigma: Any,
-        floor: Any,
-        subjects: Subjects,
-        recipe: Recipe,
-        settings: Settings,
-        variance: float,
-    ) -> "Grid":
-        """`variance` is the sum of the columns' variances as the kernel sees them."""
-        rows = len(subjects) if recipe.method.uses_imputer else int(subjects.patterns.complete.sum())
-        usual_lam = usual_sigma = usual_floor = None
-        if lam is None:
-            usual_lam = (2 if settings.loss.kind == QUADRATIC else 0.7) / rows
-            usual_lam *= variance if settings.kernel.is_linear else 1
-            lam = usual_lam * _LAM_STEPS
-        if sigma is None:
-            usual_sigma = 0.6 / variance
-            sigma = usual_sigma * _SIGMA_STEPS
-        if floor is None:
-            usual_floor, floor = 1.0, 1.0 if recipe.lacks_complete_rows(subjects) else FLOORS
-        sigmas, floors = (
-            grid_values("sigma", sigma, check_positive, False),
-            grid_values("min_propensity", floor, check_fraction, True),
-        )
-        if settings.kernel.is_linear:
-            usual_sigma, sigmas = None, (1.0,)
-        if not recipe.method.uses_propensity or subjects.patterns.complete.all():
-            usual_floor, floors = None, (0.0,)
-        elif not subjects.patterns.complete.any():
-            floors = (1.0,)
-        lams = grid_values("lam", lam, check_positive, True)
-        return cls(
-            lams, sigmas, floors, judging_floor(recipe, subjects, rows), rows, usual_lam, usual_sigma, usual_floor
-        )
 
     @property
-    def size(self) -> int:
-        return len(self.lams) * len(self.sigmas) * len(self.floors)
+    def candidates(self) -> list[Candidate]:
+        """By σ, then floor, then λ: the order in which they are fitted."""
+        combinations = product(self.sigmas.values, self.floors.values, self.lams.values)
+        return [Candidate(lam, sigma, floor) for sigma, floor, lam in combinations]
 
-    def for_share(self, share: float) -> "Grid":
+    def for_share(self, share: float) -> Self:
         """The grid for a search on this share of the rows."""
-        if self.usual_lam is None:
-            return replace(self, rows=max(1, round(self.rows * share)))
-        lams = tuple(lam / share for lam in self.lams)
-        return replace(self, rows=max(1, round(self.rows * share)), lams=lams, usual_lam=self.usual_lam / share)
+        lams = self.lams
+        if lams.usual is not None:
+            lams = Axis(tuple(lam / share for lam in lams.values), lams.usual / share)
+        return replace(self, lams=lams, rows=max(1, round(self.rows * share)))
 
-    def carry_over(self, lam: float, share: float) -> float:
-        """λ for all the rows, from the best on a share of them. A value from a user's grid is kept."""
-        return lam if self.usual_lam is None else lam * share**0.5
+    def carry_over(self, best: Candidate, share: float) -> Candidate:
+        """The candidate for all the rows, from the best on a share of them. A λ from a user's grid is kept."""
+        return best if self.lams.usual is None else best._replace(lam=best.lam * share**0.5)
 
-    def penalty(self, lam: np.ndarray, sigma: np.ndarray, floor: np.ndarray) -> np.ndarray:
-        """The lead that a candidate needs to be chosen over the usual values.
+    def penalties(self) -> np.ndarray:
+        """The lead that each candidate needs to be chosen over the usual values.
 
         On few rows, the best of 140 noisy scores is mostly the luckiest. The penalty falls as 1/n, faster
         than the noise, so with enough rows the scores alone decide.
         """
-        total = np.zeros(len(lam))
-        if self.usual_lam is not None:
-            total += np.log10(lam / self.usual_lam) ** 2
-        if self.usual_sigma is not None:
-            total += np.log10(sigma / self.usual_sigma) ** 2
-        if self.usual_floor is not None:
-            total += 2 * np.log10(self.usual_floor / floor)
-        return 2 * total / max(self.rows, 50)
+        lam, sigma, floor = np.array(self.candidates).T
+        distance = (
+            self.lams.decades_from_usual(lam) ** 2
+            + self.sigmas.decades_from_usual(sigma) ** 2
+            + constants.PENALTY_PER_FLOOR_DECADE * self.floors.decades_from_usual(floor)
+        )
+        return constants.PENALTY_RATE * distance / max(self.rows, constants.PENALTY_LEAST_ROWS)

@@ -1,156 +1,121 @@
-"""Cross-validated choice of λ, σ and the propensity floor.
+"""The one search: every candidate of a grid, judged on the same held-out points with the same weights."""
 
-Folds split subjects. Scaling and both nuisance models are fitted once on each fold's training part, and
-every candidate is judged on the same held-out sample with the same weights.
-"""
-
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import product
-from numbers import Integral
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
-from sklearn.model_selection import check_cv
 
-from drkm4mc.criteria import Criterion, error_rate
-from drkm4mc.machine.fitting import fit_paths, warn_if_unconverged
-from drkm4mc.machine.losses import QUADRATIC
-from drkm4mc.machine.routes import MAX_QUADPROG_POINTS, plan
-from drkm4mc.machine.settings import Settings
+from drkm4mc.criteria.scores import Criterion, HeldOut, error_rate
 from drkm4mc.missing.patterns import Subjects
-from drkm4mc.missing.recipe import Recipe, scaled_sample
 from drkm4mc.missing.sample import WeightedSample
-from drkm4mc.options import check_count
-from drkm4mc.parallel import single_threaded_blas, with_progress
-from drkm4mc.tables.classes import signs
-from drkm4mc.tuning.grid import Grid
+from drkm4mc.parallel import in_threads
+from drkm4mc.tuning.grid import Candidate, Grid
 
-SEARCH_TOL = 1e-3  # ranking candidates needs less precision than the final fit
-SEARCH_RANK = 150  # Nyström features in a search with the quadratic loss
-MAX_LOW_RANK_POINTS, MAX_EXACT_POINTS = 60_000, 12_000  # a larger table is searched on a sample of its rows
-
-Splits = list[tuple[np.ndarray, np.ndarray]]
+# From σ to held-out decision values of shape (n_points, n_floors × n_lams, n_functions).
+Trial = Callable[[float], np.ndarray]
 
 
 @dataclass(frozen=True)
-class Search:
-    """The table of candidates, the best one's place in it, and its out-of-fold decision values."""
+class Fold:
+    """Held-out points, their signed `shares`, the `size` of their subjects, and the machines to try on them."""
 
-    results: dict[str, np.ndarray]
-    best: int
-    rows: int
+    held: HeldOut
+    shares: np.ndarray
+    size: float
+    trial: Trial
+
+    @classmethod
+    def on_sample(cls, held: WeightedSample, floor: float, trial: Trial) -> "Fold":
+        """Judge on a weighted sample, as if the rows had been complete."""
+        return cls(held, held.shares(floor), held.subject_weight.sum(), trial)
+
+    @classmethod
+    def on_rows(cls, held: Subjects, trial: Trial) -> "Fold":
+        """Judge on rows as they stand."""
+        size = held.weight.sum()
+        return cls(held, held.weight / size, size, trial)
+
+
+class OutOfFold(NamedTuple):
+    """One candidate's values at all held-out points.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n_points, n_functions)
+    y : ndarray of shape (n_points,)
+    shares : ndarray of shape (n_points,)
+        Signed weights, class weights included.
+    """
+
     values: np.ndarray
     y: np.ndarray
     shares: np.ndarray
 
 
-def make_splits(cv: Any, subjects: Subjects, kept: np.ndarray, rng: np.random.Generator) -> Splits:
-    """Training and held-out row numbers. `kept` marks which of the user's rows are among the subjects."""
-    if isinstance(cv, Integral):
-        folds = min(check_count("cv", cv, 2), len(subjects))
-        fold = np.empty(len(subjects), int)
-        fold[subjects.shuffled_strata(rng)] = np.arange(len(subjects)) % folds
-        return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(folds)]
-    splitter = check_cv(cv)
-    if hasattr(cv, "split"):
-        return list(splitter.split(subjects.X, subjects.y))
-    place = np.cumsum(kept) - 1
-    parts = [[np.arange(len(kept))[rows] for rows in split] for split in splitter.split()]
-    return [(place[train[kept[train]]], place[held[kept[held]]]) for train, held in parts]
+@dataclass(frozen=True)
+class Search:
+    """The table of candidates, and the winner's out-of-fold values."""
+
+    results: dict[str, np.ndarray]
+    out_of_fold: OutOfFold
+
+    @property
+    def best(self) -> Candidate:
+        place = choose_winner(self.results)
+        return Candidate(*(float(self.results[name][place]) for name in ("lam", "sigma", "min_propensity")))
+
+    @property
+    def error(self) -> float:
+        return float(self.results["error"][choose_winner(self.results)])
 
 
-def _search_settings(settings: Settings) -> tuple[Settings, int]:
-    """How the search solves its many problems, and the most points that it takes."""
-    settings = replace(settings, tol=max(settings.tol, SEARCH_TOL), n_jobs=1, label=None)
-    if settings.solver == "quadprog":
-        return settings, MAX_QUADPROG_POINTS
-    if settings.kernel.is_linear:
-        return settings, MAX_LOW_RANK_POINTS
-    if settings.loss.kind == QUADRATIC and settings.solver in ("auto", "nystroem"):
-        return replace(settings, rank=min(settings.rank or SEARCH_RANK, 2 * SEARCH_RANK)), MAX_LOW_RANK_POINTS
-    return settings, MAX_EXACT_POINTS
-
-
-def _prepare(
-    subjects: Subjects, split: tuple[np.ndarray, np.ndarray], recipe: Recipe, grid: Grid, rng: np.random.Generator
-) -> tuple[WeightedSample, WeightedSample]:
-    train, held = subjects.take(split[0]), subjects.take(split[1])
-    if recipe.points(train) == 0 or len(held) == 0:
-        raise ValueError("A fold has no usable training rows or no held-out rows. Use other folds, such as cv=5.")
-    with single_threaded_blas():
-        nuisance, scaling = recipe.nuisance(train, rng), recipe.scaling(train)
-        return (
-            scaled_sample(nuisance, scaling, train, grid.floors, rng),
-            scaled_sample(nuisance, scaling, held, [grid.judging_floor], rng),
-        )
-
-
-def _try_sigma(
-    train: WeightedSample,
-    held: WeightedSample,
-    class_weight: np.ndarray,
-    grid: Grid,
-    sigma: float,
-    settings: Settings,
-    criterion: Criterion,
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """Held-out values by point, candidate and function; each candidate's error and criterion; the worst gap."""
-    with single_threaded_blas():
-        weights = np.array([train.shares(floor) for floor in grid.floors]) * class_weight[train.y]
-        labels = signs(train.y, len(class_weight))
-        fits = fit_paths(train.X, labels, weights, grid.lams, sigma, settings)
-        values = fits.functions(held.X, dtype=fits.dtype)
-        values = values.reshape(len(held.y), len(grid.floors) * len(grid.lams), len(labels))
-        shares = held.shares(grid.judging_floor)
-        scores = np.vstack([error_rate(held, values, shares), criterion(held, values, shares * class_weight[held.y])])
-    return values.astype(np.float32), scores, fits.gap
+def choose_winner(results: Mapping[str, np.ndarray]) -> int:
+    """The place of the least penalised criterion. A tie goes to the smoothest, which comes first."""
+    return int(np.argmin(np.round(results["criterion"] + results["penalty"], 12)))
 
 
 def search(
-    subjects: Subjects,
-    cv: Any,
-    kept: np.ndarray,
-    recipe: Recipe,
+    folds: Sequence[Fold],
     grid: Grid,
-    settings: Settings,
     criterion: Criterion,
     class_weight: np.ndarray,
-    rng: np.random.Generator,
+    n_jobs: int | None = 1,
+    label: str | None = None,
 ) -> Search:
-    """Score every candidate in `grid`. The result does not depend on `settings.n_jobs`."""
-    inner, most_points = _search_settings(settings)
-    candidates = len(grid.floors) * len(grid.lams) * (subjects.n_classes if subjects.n_classes > 2 else 1)
-    # The folds' samples and held-out values take at most half of the budget.
-    per_point = 5 * recipe.memory(subjects) / recipe.points(subjects) + 4.0 * candidates * len(grid.sigmas)
-    most_points = min(most_points, int(settings.memory / 2 / per_point))
-    n = len(subjects)
-    if isinstance(cv, Integral) or hasattr(cv, "split"):
-        subjects = subjects.at_most(max(100, n * most_points // recipe.points(subjects)), rng)
-    grid, splits = grid.for_share(len(subjects) / n), make_splits(cv, subjects, kept, rng)
+    """Score every candidate in `grid`. The result does not depend on `n_jobs`."""
 
-    inner = replace(inner, memory=settings.memory / 2)
-    route = plan(recipe.points(subjects), subjects.X.shape[1], inner, candidates, 8)
-    n_jobs = int(max(1, min(effective_n_jobs(settings.n_jobs), inner.memory // route.memory)))
-    with Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator") as run:
-        seeded = zip(splits, rng.spawn(len(splits)), strict=True)
-        folds = list(run(delayed(_prepare)(subjects, split, recipe, grid, own) for split, own in seeded))
-        tasks = list(product(grid.sigmas, folds))
-        done = run(delayed(_try_sigma)(*fold, class_weight, grid, sigma, inner, criterion) for sigma, fold in tasks)
-        values, scores, gaps = zip(*with_progress(done, len(tasks), settings.label and "tuning"), strict=True)
-    warn_if_unconverged(max(gaps), inner.tol)
+    def judge(task: tuple[float, Fold]) -> tuple[np.ndarray, np.ndarray]:
+        sigma, fold = task
+        values = fold.trial(sigma)
+        errors = error_rate(fold.held, values, fold.shares)
+        criteria = criterion(fold.held, values, fold.shares * class_weight[fold.held.y])
+        return values.astype(np.float32), np.vstack([errors, criteria])
 
-    size = np.array([held.subject_weight.sum() for _, held in folds])
-    shares = [held.shares(grid.judging_floor) * part for (_, held), part in zip(folds, size, strict=True)]
-    y, pooled = np.concatenate([held.y for _, held in folds]), np.concatenate(shares)
-    by_fold = np.reshape(scores, (len(grid.sigmas), len(folds), *scores[0].shape))
-    error, *variants = np.einsum("sfkc,f->ksc", by_fold, size / pooled.sum()).reshape(-1, grid.size)
-    score = np.min(variants, axis=0)
-    sigma, floor, lam = np.array(list(product(grid.sigmas, grid.floors, grid.lams))).T
-    penalty = grid.penalty(lam, sigma, floor)
-    results = {"lam": lam, "sigma": sigma, "min_propensity": floor, "criterion": score, "penalty": penalty}
-    results["error"] = np.clip(error, 0, 1)
-    best = int(np.argmin(np.round(score + penalty, 12)))  # a tie goes to the smoothest
-    which, column = divmod(best, by_fold.shape[-1])
-    chosen = [part[:, column] for part in values[which * len(folds) : (which + 1) * len(folds)]]
-    return Search(results, best, len(subjects), np.concatenate(chosen, dtype=float), y, pooled * class_weight[y])
+    tasks = list(product(grid.sigmas.values, folds))
+    values, scores = zip(*in_threads(judge, tasks, n_jobs, label), strict=True)
+    shares = np.concatenate([fold.shares * fold.size for fold in folds])
+    results = _tabulate(grid, scores, np.array([fold.size for fold in folds]) / shares.sum())
+
+    sigma_place, column = divmod(choose_winner(results), len(grid.floors) * len(grid.lams))
+    by_fold = values[sigma_place * len(folds) : (sigma_place + 1) * len(folds)]
+    winning_values = np.concatenate([fold_values[:, column] for fold_values in by_fold], dtype=float)
+    y = np.concatenate([fold.held.y for fold in folds])
+    return Search(results, OutOfFold(winning_values, y, shares * class_weight[y]))
+
+
+def _tabulate(grid: Grid, scores: Sequence[np.ndarray], fold_weight: np.ndarray) -> dict[str, np.ndarray]:
+    """Pool the folds. `scores` has, for each σ and fold, a row of errors and then the criterion's rows."""
+    by_sigma_and_fold = np.reshape(scores, (len(grid.sigmas), len(fold_weight), *scores[0].shape))
+    pooled = np.einsum("sfkc,f->ksc", by_sigma_and_fold, fold_weight)
+    error, *criterion_rows = pooled.reshape(len(pooled), -1)
+    lam, sigma, floor = np.array(grid.candidates).T
+    return {
+        "lam": lam,
+        "sigma": sigma,
+        "min_propensity": floor,
+        "criterion": np.min(criterion_rows, axis=0),
+        "penalty": grid.penalties(),
+        "error": np.clip(error, 0, 1),
+    }

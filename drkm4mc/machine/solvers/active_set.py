@@ -9,12 +9,10 @@ Throughout, `y`, `cost`, `dual`, `f` and the kernel's `diagonal` have shape (n_p
 import numpy as np
 from numba import njit
 
-from drkm4mc.constants import RELEASED_VARIABLES, WORKING_SET_SIZE
+from drkm4mc.constants import ACTIVE_SET_PATIENCE, RELEASED_VARIABLES, WORKING_SET_SIZE
 from drkm4mc.machine.arithmetic import add_rows
 from drkm4mc.machine.solvers.cache import RowCache, fetch
 from drkm4mc.machine.solvers.cholesky import append_variable, remove_variable, solve_backward, solve_forward
-
-ACTIVE_SET_PATIENCE = 20  # rounds without progress after which rounding is taken to have set the limit
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

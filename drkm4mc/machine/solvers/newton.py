@@ -15,7 +15,7 @@ from typing import Protocol
 import numpy as np
 from numba import njit
 
-from drkm4mc.constants import NEWTON_PATIENCE
+from drkm4mc.constants import BAND_SHRINKAGE, LINE_SEARCH_SLOPE_SHARE, NEWTON_PATIENCE, WARM_START_BAND
 from drkm4mc.machine.losses import HINGE, Loss, slopes, value
 from drkm4mc.parallel import ignore
 
@@ -23,10 +23,6 @@ Report = Callable[[float], None]
 MAX_STEPS = 2000
 _NARROWEST_BAND = 1e-8
 _MAX_LINE_SEARCH_STEPS = 60
-
-LINE_SEARCH_SLOPE_SHARE = 0.01  # of the first slope, at which a line search stops: its passes against Newton steps
-BAND_SHRINKAGE = 4  # of the hinge's band at each re-centring: fewer re-centrings against harder inner solves
-WARM_START_BAND = 0.25  # the first band after the previous λ: smaller Newton systems against more steps
 
 
 @dataclass(frozen=True)

@@ -8,18 +8,22 @@ from numpy.typing import DTypeLike
 from scipy.linalg import cho_factor, cho_solve, lu_factor, lu_solve
 from scipy.sparse.linalg import LinearOperator, cg
 
-from drkm4mc.constants import DIRECT_NEWTON_POINTS, KERNEL_TASK_CELLS, NEWTON_WORKSPACE_CELLS, PRECONDITIONER_RANK
+from drkm4mc.constants import (
+    CONJUGATE_GRADIENT_ITERATIONS,
+    CONJUGATE_GRADIENT_TOL,
+    DIRECT_NEWTON_POINTS,
+    KERNEL_TASK_CELLS,
+    NEWTON_WORKSPACE_CELLS,
+    PRECONDITIONER_LEAST_RANK,
+    PRECONDITIONER_POINTS_PER_LANDMARK,
+    PRECONDITIONER_RANK,
+    PRECONDITIONER_TOL,
+)
 from drkm4mc.machine.arithmetic import add_rows, as_columns, fill_rbf, rbf
 from drkm4mc.machine.kernels import Expansion, GaussianKernel
 from drkm4mc.machine.landmarks import choose_landmarks
 from drkm4mc.machine.solvers.cache import RowCache
 from drkm4mc.parallel import blocks, in_threads
-
-PRECONDITIONER_LEAST_RANK = 8  # however tight the memory
-PRECONDITIONER_POINTS_PER_LANDMARK = 8  # in a small system: fewer iterations against the cost of building it
-PRECONDITIONER_TOL = 1e-5  # a landmark that the others span this closely is dropped: cheaper against more iterations
-CONJUGATE_GRADIENT_TOL = 1e-4  # a rougher Newton step is cheaper, and more of them are needed
-CONJUGATE_GRADIENT_ITERATIONS = 500  # the most for one Newton step: its cost against its accuracy
 
 
 def _centre(points: np.ndarray, dtype: DTypeLike) -> np.ndarray:

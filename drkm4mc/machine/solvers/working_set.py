@@ -10,7 +10,19 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numba import njit
 
-from drkm4mc.constants import ROUGH_GAP, SOLVER_CELLS_PER_CALL, WORKING_SET_SIZE
+from drkm4mc.constants import (
+    ACTIVE_SET_SPARE_VARIABLES,
+    ACTIVE_STEP_OVERHEAD_CELLS,
+    BLOCK_GAIN_SHARE,
+    BLOCK_STEPS_PER_VARIABLE,
+    PATH_DIRECT_RATIO,
+    PATH_STEP_RATIO,
+    ROUGH_GAP,
+    ROUND_OVERHEAD_CELLS,
+    SEPARATED_LOSS_SHARE,
+    SOLVER_CELLS_PER_CALL,
+    WORKING_SET_SIZE,
+)
 from drkm4mc.machine.arithmetic import add_rows, float_bits, near_argmax
 from drkm4mc.machine.solvers.active_set import finish, score_variables
 from drkm4mc.machine.solvers.cache import RowCache, fetch
@@ -19,15 +31,6 @@ from drkm4mc.machine.solvers.rows import KernelRows
 from drkm4mc.parallel import ignore
 
 MAX_SWEEPS = 5000  # passes through the kernel matrix before giving up
-
-BLOCK_STEPS_PER_VARIABLE = 8  # the most coordinate steps in a working set: its accuracy against a fresh choice
-BLOCK_GAIN_SHARE = 1e-3  # of the first step's gain, at which a working set is left: the same trade
-ROUND_OVERHEAD_CELLS = 150_000  # a working set's fixed cost. Larger turns to the active-set method sooner
-ACTIVE_STEP_OVERHEAD_CELLS = 10_000  # an active-set step's fixed cost. Larger allows fewer steps in a call
-ACTIVE_SET_SPARE_VARIABLES = 128  # beyond twice those now free: memory against building the factor again
-PATH_STEP_RATIO = 4  # λ falls by this between warm starts: more solves against harder ones
-PATH_DIRECT_RATIO = 6  # a smaller fall in λ is made in one solve
-SEPARATED_LOSS_SHARE = 0.1  # of λ·Σ dual. With less loss, the last solution starts better unscaled
 
 
 @njit(cache=True, nogil=True)

@@ -1,0 +1,12 @@
+"""`drkm4mc evaluate`: judge a saved model on a labelled file."""
+
+from argparse import Namespace
+
+from drkm4mc.cli.tables import read_test_file
+from drkm4mc.estimators.functions import load
+
+
+def run(args: Namespace) -> None:
+    fit = load(args.model)
+    X, y = read_test_file(args.test, fit.model_, args)
+    print(fit.evaluate(X, y, random_state=args.seed))

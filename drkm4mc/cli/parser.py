@@ -1,0 +1,153 @@
+"""The commands and their options. It imports nothing heavy, so that `--help` answers at once."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import NoReturn, get_args
+
+from drkm4mc import __version__
+from drkm4mc.options import (
+    DatasetName,
+    ImputerName,
+    KernelName,
+    LinkName,
+    LossName,
+    MethodName,
+    ProtocolName,
+    StrategyName,
+)
+
+STUDY_FILTERS = {
+    "model": "table2",
+    "n": "table2",
+    "dataset": "table4",
+    "p": "stewart1",
+    "bayes": "stewart1",
+    "missing": "stewart1",
+    "boundary": "stewart2",
+    "mechanism": "both of Stewart's",
+    "beta": "both of Stewart's",
+    "method": "any study",
+}
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"drkm4mc: error: {message} (see '{self.prog} --help')\n")
+
+
+def build_parser() -> ArgumentParser:
+    """`command` in the result names the module of `drkm4mc.cli` whose `run` does the work."""
+    parser = _Parser(prog="drkm4mc", description="Train classifiers on tables with missing values.")
+    parser.add_argument("--version", action="version", version=f"drkm4mc {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", dest="command", required=True)
+    for name, add_options, purpose in (
+        ("demo", _demo, "compare CC, WCC and DR on a data set with the paper's gaps"),
+        ("fit", _fit, "train on a file and save the model"),
+        ("predict", _predict, "write a prediction for each row of a file"),
+        ("evaluate", _evaluate, "estimate a model's error on a labelled file"),
+        ("inspect", _inspect, "show the gaps in a file, or the diagnostics of a model; --target fits the file first"),
+        ("compare", _compare, "cross-validate every strategy for missing values on a file"),
+        ("reproduce", _reproduce, "rerun a published study; repeat a command to resume it"),
+    ):
+        command = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
+        add_options(command)
+        command.add_argument("--traceback", action="store_true", help="on an error, show where it arose")
+    return parser
+
+
+def _add_format_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--decimal", choices=[".", ","], metavar="MARK", help="decimal mark, if the file leaves it in doubt"
+    )
+    parser.add_argument("--sheet", metavar="NAME", help="sheet or data frame, if the file holds several")
+
+
+def _add_columns_option(parser: ArgumentParser, name: str, text: str) -> None:
+    parser.add_argument(name, nargs="+", action="extend", default=[], metavar="COL", help=text)
+
+
+def _add_training_options(parser: ArgumentParser, target_required: bool = True) -> None:
+    parser.add_argument("--target", required=target_required, metavar="COL", help="the column of labels")
+    _add_columns_option(parser, "--id", "columns that identify rows; predict copies them to its output")
+    _add_columns_option(parser, "--drop", "other columns that are not features")
+    _add_columns_option(parser, "--categorical", "columns whose numbers are codes")
+    _add_format_options(parser)
+    parser.add_argument("--seed", type=int, default=0)
+
+
+def _demo(parser: ArgumentParser) -> None:
+    parser.add_argument("--dataset", choices=get_args(DatasetName), default="vertebral")
+    parser.add_argument("--splits", type=int, default=10, help="random splits to average over (default: 10)")
+    parser.add_argument("--seed", type=int, default=0)
+
+
+def _fit(parser: ArgumentParser) -> None:
+    parser.add_argument("train", type=Path, metavar="TRAIN", help="CSV, TSV, xlsx, Parquet, .rds or .rda")
+    parser.add_argument("--out", required=True, type=Path, metavar="MODEL")
+    _add_training_options(parser)
+    parser.add_argument("--method", choices=get_args(MethodName), default="dr", help="default: dr")
+    parser.add_argument("--quiet", action="store_true", help="no progress bars and no summary")
+    options = parser.add_argument_group("options of the estimator")
+    for name, kind in {"kernel": KernelName, "loss": LossName, "imputer": ImputerName, "propensity": LinkName}.items():
+        options.add_argument(f"--{name}", choices=get_args(kind))
+    for name in ("lam", "sigma", "min-propensity"):
+        options.add_argument(f"--{name}", type=float, nargs="+", metavar="X", help="one value, or several to search")
+    options.add_argument("--class-weight", choices=["balanced"])
+    options.add_argument("--n-imputations", type=int, metavar="M")
+    options.add_argument("--max-memory", metavar="SIZE", help="such as 8GB (default: 3GB)")
+    options.add_argument("--jobs", type=int, dest="n_jobs", metavar="N")
+
+
+def _predict(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL")
+    parser.add_argument("new", type=Path, metavar="NEW", help="columns are matched by name, and others are ignored")
+    parser.add_argument("--out", required=True, type=Path, metavar="FILE", help="CSV, TSV, xlsx or Parquet")
+    _add_columns_option(parser, "--id", "columns to copy to the output (default: those given to fit)")
+    _add_format_options(parser)
+
+
+def _evaluate(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL")
+    parser.add_argument("test", type=Path, metavar="FILE", help="rows that the model was not trained on")
+    parser.add_argument("--target", metavar="COL", help="the column of labels (default: the one given to fit)")
+    _add_format_options(parser)
+    parser.add_argument("--seed", type=int, default=0)
+
+
+def _inspect(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="MODEL_OR_TABLE")
+    parser.add_argument("--html", "--out", type=Path, metavar="PAGE", help="also write one HTML page with the plots")
+    _add_training_options(parser, target_required=False)
+
+
+def _compare(parser: ArgumentParser) -> None:
+    names = get_args(StrategyName)
+    parser.add_argument("file", type=Path, metavar="FILE")
+    _add_training_options(parser)
+    parser.add_argument(
+        "--strategies",
+        nargs="+",
+        choices=names,
+        default=names,
+        metavar="NAME",
+        help=f"of {', '.join(names)} (default: all)",
+    )
+    parser.add_argument("--folds", type=int, default=5)
+    parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--out", type=Path, metavar="FILE", help="also write the table as CSV, TSV, xlsx or Parquet")
+    parser.add_argument("--plot", type=Path, metavar="PNG", help="also draw the differences and their intervals")
+    parser.add_argument("--quiet", action="store_true", help="no progress bar")
+
+
+def _reproduce(parser: ArgumentParser) -> None:
+    parser.add_argument("study", choices=["table2", "table4", "stewart1", "stewart2"])
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="folder for results, tables and figures")
+    parser.add_argument("--protocol", choices=get_args(ProtocolName), help="for table2 and table4 (default: authors)")
+    parser.add_argument("--reps", type=int, default=100, help="replications (default: 100)")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=-1, help="processes (default: one for each core)")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
+    parser.add_argument("--quiet", action="store_true", help="no progress bar")
+    filters = parser.add_argument_group("filters")
+    for name, studies in STUDY_FILTERS.items():
+        filters.add_argument(f"--{name}", nargs="+", action="extend", help=f"values to keep, in {studies}")

@@ -1,0 +1,154 @@
+"""Tuning and fitting the paper's machine, whose kernel is Gaussian or linear.
+
+Folds split subjects. Scaling and both nuisance models are fitted once on each fold's training part.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from joblib import effective_n_jobs
+
+from drkm4mc import constants
+from drkm4mc.estimators.plan import FitPlan
+from drkm4mc.machine.fitting import Fits, fit_paths, warn_if_unconverged
+from drkm4mc.machine.losses import QUADRATIC
+from drkm4mc.machine.routes import MAX_QUADPROG_POINTS
+from drkm4mc.machine.routes import plan as plan_route
+from drkm4mc.machine.settings import Settings
+from drkm4mc.missing.patterns import Subjects
+from drkm4mc.missing.sample import WeightedSample
+from drkm4mc.missing.scaling import Scaling
+from drkm4mc.parallel import in_threads
+from drkm4mc.tables.classes import count_functions, signs
+from drkm4mc.tuning.folds import Split, can_split_a_sample, make_splits
+from drkm4mc.tuning.grid import Candidate, Grid, floor_axis, judging_floor, lam_axis, sigma_axis
+from drkm4mc.tuning.search import Fold, Search, search
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """The settings for the final fit, and the search on `rows` rows that chose them, if there was one."""
+
+    chosen: Candidate
+    search: Search | None = None
+    rows: int = 0
+
+
+def fit_scaling(subjects: Subjects, plan: FitPlan) -> Scaling:
+    n_columns = subjects.X.shape[1]
+    if not plan.standardize:
+        return Scaling.linear(np.zeros(n_columns), np.ones(n_columns))
+    if not plan.recipe.method.uses_propensity:
+        subjects = subjects.take(subjects.patterns.complete)
+    unskew = plan.unskew and not plan.settings.kernel.is_linear
+    return Scaling.fit(subjects.X, subjects.weight, subjects.categories, unskew)
+
+
+def make_grid(subjects: Subjects, scaled: np.ndarray, plan: FitPlan) -> Grid:
+    """The user's candidates or the default ones, which follow the number of rows and the `scaled` columns."""
+    kernel = plan.settings.kernel
+    rows = plan.recipe.learning_rows(subjects)
+    variance = _total_variance(scaled)
+    return Grid(
+        lams=lam_axis(plan.lam, kernel, plan.settings.loss, rows, variance),
+        sigmas=sigma_axis(plan.sigma, kernel, variance),
+        floors=floor_axis(plan.floor, plan.recipe, subjects),
+        rows=rows,
+    )
+
+
+def tune(
+    subjects: Subjects, kept: np.ndarray, grid: Grid, class_weight: np.ndarray, plan: FitPlan, rng: np.random.Generator
+) -> Tuned:
+    """Choose λ, σ and the floor by cross-validation, on a sample of the rows if they are many."""
+    if plan.cv is None:
+        if len(grid.candidates) > 1:
+            raise ValueError("cv=None cannot choose among candidates. Fix lam, sigma and min_propensity, or set cv.")
+        return Tuned(grid.candidates[0])
+
+    settings, most_points = _search_settings(plan.settings)
+    n_problems = len(grid.floors) * len(grid.lams) * count_functions(subjects.n_classes)
+    searched = subjects
+    if can_split_a_sample(plan.cv):
+        searched = subjects.at_most(_search_rows(subjects, plan, most_points, n_problems * len(grid.sigmas)), rng)
+    share = len(searched) / len(subjects)
+    search_grid = grid.for_share(share)
+    held_floor = judging_floor(plan.recipe, subjects, grid.rows)
+    splits = make_splits(plan.cv, searched, kept, rng)
+
+    route = plan_route(plan.recipe.points(searched), subjects.X.shape[1], settings, n_problems, 8)
+    n_jobs = int(max(1, min(effective_n_jobs(plan.settings.n_jobs), settings.memory // route.memory)))
+    gaps: list[float] = []
+
+    def prepare(task: tuple[Split, Any]) -> Fold:
+        train, held = _fold_samples(searched, *task, plan, search_grid, held_floor)
+
+        def trial(sigma: float) -> np.ndarray:
+            weights = np.array([train.shares(floor) for floor in search_grid.floors.values]) * class_weight[train.y]
+            labels = signs(train.y, subjects.n_classes)
+            fits = fit_paths(train.X, labels, weights, search_grid.lams.values, sigma, settings)
+            gaps.append(fits.gap)
+            values = fits.functions(held.X, dtype=fits.dtype)
+            return values.reshape(len(held.y), len(weights) * len(search_grid.lams), len(labels))
+
+        return Fold.on_sample(held, held_floor, trial)
+
+    folds = list(in_threads(prepare, list(zip(splits, rng.spawn(len(splits)), strict=True)), n_jobs))
+    found = search(folds, search_grid, plan.criterion, class_weight, n_jobs, plan.progress("tuning"))
+    warn_if_unconverged(max(gaps), settings.tol)
+    return Tuned(grid.carry_over(found.best, share), found, len(searched))
+
+
+def fit_machine(sample: WeightedSample, chosen: Candidate, class_weight: np.ndarray, settings: Settings) -> Fits:
+    weights = sample.shares(chosen.floor) * class_weight[sample.y]
+    labels = signs(sample.y, len(class_weight))
+    fits = fit_paths(sample.X, labels, weights[None], [chosen.lam], chosen.sigma, settings)
+    warn_if_unconverged(fits.gap, settings.tol)
+    return fits
+
+
+def _total_variance(scaled: np.ndarray) -> float:
+    observed = scaled[:, ~np.isnan(scaled).all(axis=0)]
+    with np.errstate(over="ignore"):
+        variance = float(np.nanvar(observed, axis=0).sum())
+    if not variance < 1e200:
+        raise ValueError("The features are too large to square. Rescale them, or leave standardize=True.")
+    return variance if variance > 1e-200 else 1.0
+
+
+def _search_settings(final: Settings) -> tuple[Settings, int]:
+    """How the search solves its many problems, in half of the memory, and the most points that it takes."""
+    settings = replace(final, tol=max(final.tol, constants.SEARCH_TOL), memory=final.memory / 2, n_jobs=1, label=None)
+    if settings.solver == "quadprog":
+        return settings, MAX_QUADPROG_POINTS
+    if settings.kernel.is_linear:
+        return settings, constants.SEARCH_POINTS_LOW_RANK
+    if settings.loss.kind == QUADRATIC and settings.solver in ("auto", "nystroem"):
+        rank = min(settings.rank or constants.SEARCH_RANK, 2 * constants.SEARCH_RANK)
+        return replace(settings, rank=rank), constants.SEARCH_POINTS_LOW_RANK
+    return settings, constants.SEARCH_POINTS_EXACT
+
+
+def _search_rows(subjects: Subjects, plan: FitPlan, most_points: int, values_per_point: int) -> int:
+    """The most rows whose folds' samples and held-out values fit the other half of the memory."""
+    n_points = plan.recipe.points(subjects)
+    bytes_per_point = 5 * plan.recipe.memory(subjects) / n_points + 4.0 * values_per_point
+    most_points = min(most_points, int(plan.settings.memory / 2 / bytes_per_point))
+    return max(constants.SEARCH_LEAST_ROWS, len(subjects) * most_points // n_points)
+
+
+def _fold_samples(
+    subjects: Subjects, split: Split, rng: np.random.Generator, plan: FitPlan, grid: Grid, held_floor: float
+) -> tuple[WeightedSample, WeightedSample]:
+    """The scaled samples of a fold's two parts, from models that saw only the training part."""
+    train = subjects.take(split.train)
+    held = subjects.take(split.held)
+    if plan.recipe.points(train) == 0 or len(held) == 0:
+        raise ValueError("A fold has no usable training rows or no held-out rows. Use other folds, such as cv=5.")
+    nuisance = plan.recipe.nuisance(train, rng)
+    scaling = fit_scaling(train, plan)
+    samples = nuisance.sample(train, grid.floors.values, rng), nuisance.sample(held, [held_floor], rng)
+    for sample in samples:
+        scaling(sample.X, out=sample.X)
+    return samples

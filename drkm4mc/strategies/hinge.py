@@ -1,0 +1,77 @@
+"""Strategies with a hinge machine of their own, tuned by the estimators' search on rows as they stand."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from drkm4mc.criteria import brier
+from drkm4mc.machine.kernels import Kernel, LinearKernel
+from drkm4mc.machine.losses import make_loss
+from drkm4mc.missing.patterns import Subjects
+from drkm4mc.options import Candidates, check_rows
+from drkm4mc.strategies.base import Strategy
+from drkm4mc.tables.schema import MAX_ROWS
+from drkm4mc.tuning.folds import Folds, Split, make_splits
+from drkm4mc.tuning.grid import NO_FLOOR, Candidate, Grid, lam_axis, sigma_axis
+from drkm4mc.tuning.search import Fold, search
+
+Path = Callable[[np.ndarray], np.ndarray]  # from encoded rows to values of shape (n_rows, n_lams, n_functions)
+
+
+@dataclass(frozen=True)
+class _ChosenRule:
+    path: Path
+    lam: float
+    sigma: float | None
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        return self.path(X)[:, 0]
+
+
+class HingeStrategy(Strategy):
+    lam: Candidates
+    cv: Folds
+
+    _most_rows: ClassVar[int] = MAX_ROWS
+
+    @abstractmethod
+    def _path(self, subjects: Subjects, lams: Sequence[float], kernel: Kernel) -> Path:
+        """The machines for falling λ."""
+
+    def _kernel_and_sigmas(self) -> tuple[Kernel, Candidates]:
+        return LinearKernel(), None
+
+    def _learn(self, subjects: Subjects, rng: np.random.Generator) -> _ChosenRule:
+        n_rows, n_columns = subjects.X.shape
+        check_rows(type(self).__name__, n_rows, self._most_rows)
+        kernel, sigmas = self._kernel_and_sigmas()
+        variance = n_columns  # each is standardised
+        lams = lam_axis(self.lam, kernel, make_loss("hinge"), n_rows, variance)
+        grid = Grid(lams, sigma_axis(sigmas, kernel, variance), NO_FLOOR, n_rows)
+        best = grid.candidates[0] if len(grid.candidates) == 1 else self._search(subjects, grid, kernel, rng)
+        kernel = kernel.with_sigma(best.sigma)
+        return _ChosenRule(self._path(subjects, [best.lam], kernel), best.lam, kernel.sigma)
+
+    def _search(self, subjects: Subjects, grid: Grid, kernel: Kernel, rng: np.random.Generator) -> Candidate:
+        def fold(split: Split) -> Fold:
+            train = subjects.take(split.train)
+            held = subjects.take(split.held)
+            return Fold.on_rows(
+                held, lambda sigma: self._path(train, grid.lams.values, kernel.with_sigma(sigma))(held.X)
+            )
+
+        splits = make_splits(self.cv, subjects, np.ones(len(subjects), bool), rng)
+        return search([fold(split) for split in splits], grid, brier, np.ones(subjects.n_classes)).best
+
+    @property
+    def lam_(self) -> float:
+        """The chosen penalty λ."""
+        return self._model().rule.lam
+
+    @property
+    def sigma_(self) -> float | None:
+        """The chosen σ, or None for a linear machine."""
+        return self._model().rule.sigma
