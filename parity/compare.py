@@ -164,7 +164,7 @@ def estimator_values(case, outputs):
     X = np.where(complete[:, None] | (np.arange(Z.shape[1]) < case.px), Z, np.nan)
     options = {**PAPER, "kernel": case.kernel.lower(), "lam": case.lam, "sigma": case.sigma}
     if case.method != "CC":
-        options["propensity"] = outputs["chance1"]
+        options |= {"propensity": outputs["chance1"], "min_propensity": 0}
     if case.method == "WCC":
         options["lam"] *= complete.mean()
     if case.method == "DR":

@@ -4,7 +4,7 @@ import numpy as np
 import quadprog
 from scipy.spatial.distance import cdist
 
-PAPER = {"standardize": False, "fit_intercept": False, "min_propensity": 0, "loss": "hinge", "cv": None, "tol": 1e-12}
+PAPER = {"standardize": False, "fit_intercept": False, "loss": "hinge", "cv": None, "tol": 1e-12}
 
 
 def kernel(name, A, B, sigma):

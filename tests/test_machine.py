@@ -53,6 +53,7 @@ def test_dr_solves_the_program_of_appendix_a(solver, name, sigma, lam):
         imputer=FixedImputer(),
         n_imputations=m,
         solver=solver,
+        min_propensity=0,
         **PAPER,
     )
     np.testing.assert_allclose(fit.decision_function(GRID), expected, atol=1e-5, rtol=0)
@@ -64,7 +65,7 @@ def test_complete_case_methods_solve_their_programs(method, data):
     Z, y = data.X[R], data.y[R]
     weight = 1 / data.propensity[R] if method == "wcc" else np.full(len(y), 200 / len(y))
     a = box_qp(kernel("rbf", Z, Z, 0.5) * np.outer(y, y), weight / (2 * 200 * 0.01))
-    known = {"propensity": data.propensity} if method == "wcc" else {}
+    known = {"propensity": data.propensity, "min_propensity": 0} if method == "wcc" else {}
     fit = getattr(km, method)(data.X, data.y, lam=0.01, sigma=0.5, **known, **PAPER)
     np.testing.assert_allclose(fit.decision_function(GRID), kernel("rbf", GRID, Z, 0.5) @ (a * y), atol=1e-5)
 

@@ -12,10 +12,11 @@ from sklearn.linear_model import LogisticRegression
 
 from drkm4mc import r
 from drkm4mc.missing.methods import METHODS
+from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.recipe import Recipe
 from drkm4mc.r.layout import GENERAL, NESTED, Table, read_table
 from drkm4mc.r.weights import Closures
-from drkm4mc.tables.labelled import read_training
+from drkm4mc.tables.labelled import read_labelled
 
 
 def train(case, purpose="testing", **options):
@@ -196,9 +197,9 @@ def test_the_estimators_can_tune_on_r_s_risk(method):
         return lambda B, x, y: np.zeros((B, 2))
 
     fit = r.trainingMisCov(case.train, 2, "RBF", case.method, 0.01, 0.5, r.ModelPS1, zeros, 2, "cv", r_defects=True)
-    held = Recipe(METHODS[method], imputer=Zeros(), m=2)
+    held = Recipe(METHODS[method], **({"imputer": Zeros(), "n_imputations": 2} if method == "dr" else {}))
     X = np.where((R[:, None] == 1) | [True, True, False], Z, np.nan)
-    subjects = read_training(X[30:], y[30:], propensity=pi[30:])[0]
+    subjects = Subjects.from_rows(read_labelled(X[30:], y[30:], propensity=pi[30:]))
     rng = np.random.default_rng(0)
     sample = held.nuisance(subjects, rng).sample(subjects, [0.2], rng)
     f = r.decisionValues(fit, np.column_stack([sample.X, np.ones((len(sample.X), 2))]))[:, None, None]

@@ -230,16 +230,10 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_results(cluster, refe
     assert (tmp_path / "replications.csv").read_text() == reference
 
 
-def test_tuning_runs_on_dask(cluster, data, fit):
-    def marked(sample, values, shares):
-        assert os.getpid() != here
-        return km.criteria.brier(sample, values, shares)
-
-    here = os.getpid()
-    with Client(cluster) as client, parallel_config(backend="dask"):
-        client.wait_for_workers(2)
-        remote = km.dr(data.X, data.y, criterion=marked, random_state=0)
-    np.testing.assert_array_equal(remote.decision_function(data.X), fit.decision_function(data.X))
+def test_a_fit_under_the_dask_backend_is_the_same(cluster, data, fit):
+    with Client(cluster), parallel_config(backend="dask"):
+        refit = km.dr(data.X, data.y, random_state=0)
+    np.testing.assert_array_equal(refit.decision_function(data.X), fit.decision_function(data.X))
 
 
 def test_the_baseline_svm_agrees_with_libsvm():

@@ -71,10 +71,6 @@ def make_gaps(
     ndarray or DataFrame of shape (n_rows, n_columns)
         A DataFrame if `X` is one.
 
-    References
-    ----------
-    Rubin, D. B. (1976). Inference and missing data. Biometrika 63(3), 581-592.
-
     Examples
     --------
     >>> import drkm4mc as km

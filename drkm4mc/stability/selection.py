@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from drkm4mc.estimators.classifiers import ESTIMATORS, GapClassifier
+from drkm4mc.missing.methods import METHODS
 from drkm4mc.options import check_choice, random_streams
 from drkm4mc.stability.perturbation import Perturbation, difference_interval, perturb
 
@@ -66,7 +67,7 @@ def select_stable(
     random_state : int, sequence of int, numpy Generator, RandomState or None, default=None
         Seeds the folds, imputations and weights, which all candidates share.
     **options
-        Passed to the estimator. `min_propensity` is 0.1 unless given, so that all candidates share one
+        Passed to the estimator. `min_propensity` is 0.1 for DR and WCC unless given, so that all candidates share one
         weighted sample.
 
     Returns
@@ -92,7 +93,8 @@ def select_stable(
     if len(lum_gammas) == 0:
         raise ValueError("lum_gammas is empty. Give at least one value from 0 to 1.")
     seed = int(random_streams(random_state)[0].integers(2**31))
-    options = {"min_propensity": 0.1, **options}
+    if METHODS[method].uses_propensity:
+        options = {"min_propensity": 0.1, **options}
 
     candidates = {}
     for gamma in lum_gammas:
