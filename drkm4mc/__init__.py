@@ -21,11 +21,15 @@ _NAMES_BY_MODULE = {
     ],
     "estimators.functions": ["cc", "dr", "load", "wcc"],
     "estimators.kernel_machine": ["KernelMachine"],
+    "estimators.plan": ["PAPER"],
     "files.read": ["read_table"],
     "missing.donors": ["DonorImputer"],
     "missing.em": ["EMImputer"],
     "missing.imputers": ["Imputer"],
+    "missing.mixed": ["MixedImputer"],
     "missing.normal": ["NormalImputer", "RegressionImputer"],
+    "model.questions": ["GapsMatterWarning"],
+    "tables.ranges": ["FarValueWarning"],
     "reporting.plots": ["plot_boundary", "plot_patterns", "plot_propensities", "plot_tuning"],
     "validation.comparison": ["compare"],
 }
@@ -33,13 +37,17 @@ _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for nam
 _SUBPACKAGES = ["criteria", "stability", "strategies"]
 
 __all__ = [
+    "PAPER",
     "CompleteCaseClassifier",
     "DonorImputer",
     "DoublyRobustClassifier",
     "EMImputer",
+    "FarValueWarning",
     "GapClassifier",
+    "GapsMatterWarning",
     "Imputer",
     "KernelMachine",
+    "MixedImputer",
     "NormalImputer",
     "RegressionImputer",
     "WeightedCompleteCaseClassifier",
@@ -79,12 +87,16 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     )
     from drkm4mc.estimators.functions import cc, dr, load, wcc
     from drkm4mc.estimators.kernel_machine import KernelMachine
+    from drkm4mc.estimators.plan import PAPER
     from drkm4mc.files.read import read_table
     from drkm4mc.missing.donors import DonorImputer
     from drkm4mc.missing.em import EMImputer
     from drkm4mc.missing.imputers import Imputer
+    from drkm4mc.missing.mixed import MixedImputer
     from drkm4mc.missing.normal import NormalImputer, RegressionImputer
+    from drkm4mc.model.questions import GapsMatterWarning
     from drkm4mc.reporting.plots import plot_boundary, plot_patterns, plot_propensities, plot_tuning
+    from drkm4mc.tables.ranges import FarValueWarning
     from drkm4mc.validation.comparison import compare
 else:
 

@@ -40,6 +40,7 @@ EXACT_ROUTE_POINTS = 30_000  # "auto" turns to low rank beyond this, or half of 
 DENSE_HINGE_POINTS = 4_000  # a larger single hinge fit reads few rows, so computing them on demand is faster
 DEFAULT_RANK = 600  # Nyström features of a final fit: accuracy against time, which grows as their square
 LEAST_RANK = 50  # below this, refusing the memory budget is better than the fit
+MOST_LINEAR_FEATURES = 1000  # with more, and fewer points, the linear kernel's matrix is the smaller
 SINGLE_PRECISION_POINTS = 500  # with fewer, single precision saves no time
 WORKING_SET_SIZE = 64  # dual variables solved together: fewer passes over f against a costlier inner solve
 RELEASED_VARIABLES = 8  # freed at a time by the active-set method: fewer updates of f against wasted steps
@@ -60,6 +61,7 @@ KERNEL_TASK_CELLS = 2**23
 FEATURE_BLOCK_ROWS = 2048
 FEATURE_BLOCKS_PER_TASK = 8
 SOLVER_CELLS_PER_CALL = 2**27  # compiled code returns this often, so that Ctrl-C is seen
+CELL_BY_CELL = 600  # a table of no more cells is encoded in plain Python
 SAMPLE_BLOCK_CELLS = 2**21
 COMPLETION_BLOCK_CELLS = 2**19
 PREDICTION_TASK_CELLS = 2**22
@@ -74,6 +76,7 @@ DISTANCE_TILE_LEAST_POINTS = 256  # however many columns there are, so that the 
 
 NUISANCE_ROWS = 50_000  # they learn from a sample of this many rows, beyond which more gains nothing
 NUISANCE_CELLS = 5_000_000  # or of this many cells
+NUISANCE_LEAST_ROWS = 1000  # however wide the table
 PROPENSITY_LEAST_ROWS = 5  # with fewer rows on either side, a constant predicts better than a regression
 PROPENSITY_PRODUCTS = 300  # more products of a column and the class cost more than they explain
 PROPENSITY_LEAST_RIDGE = 0.1  # keeps a separated regression finite, at a little bias
@@ -131,3 +134,79 @@ SEPARATED_LOSS_SHARE = 0.1  # of λ·Σ dual. With less loss, the last solution 
 LINE_SEARCH_SLOPE_SHARE = 0.01  # of the first slope, at which a line search stops: its passes against Newton steps
 BAND_SHRINKAGE = 4  # of the hinge's band at each re-centring: fewer re-centrings against harder inner solves
 WARM_START_BAND = 0.25  # the first band after the previous λ: smaller Newton systems against more steps
+
+# The learnt kernel's inputs
+
+WARP_KNOTS = 26  # of each column's map: its detail against time, and against what a saved model shows
+WARP_RANK_SHARE = 0.8  # of normal scores, the rest being z-scores: robustness against keeping real distances
+WARP_CLIP = 3.0  # the z-scores level off towards this: an outlier's pull against a real tail's
+WARP_TAIL = 0.4  # how far the map goes on beyond the training values, as a share of their reach from the median
+WARP_ROWS = 4000  # sorted values on which a map is fitted: time against its extreme quantiles
+FAMILIAR_GAPS = 3  # a column with fewer gaps in training gets no flag, and its gaps are averaged over
+MOST_FLAGS = 64  # for the commonest gaps: what the rest might say against noise and time
+ROWS_PER_FLAG = 8  # the same trade in a short table
+FLAG_SHARE = 0.3  # a flag's first weight over a column's: informative gaps against noise
+STEPS_PER_COLUMN = 11  # finer additive shapes against time
+MOST_STEPS = 600  # in all, so that a wide table has fewer in each column, and a very wide one none
+STEP_REACH = 2.1  # the outermost step, in standard deviations
+STEP_SHARPNESS = 3.0  # thresholds against smooth curves
+
+# Learning the kernel's weights
+
+FIRST_TERM_WEIGHTS = (0.25, 0.25, 0.1)  # the prior's centre for the Matérn, linear and step weights, over all columns
+FIRST_AMPLITUDE = 0.8  # the same for the Matérn term, in variances of the label
+FIRST_NOISE = 0.6  # where the noise variance starts
+LEAST_NOISE = 0.15  # added to it: nearly separable tables overfit without
+INTERCEPT_SHARE = 0.1  # the variance of a block's mean label
+WEIGHT_STEPS = 30  # time against convergence
+WEIGHT_RATE = 0.35  # a log weight's move in a step: reaching far against noise
+WEIGHT_MEMORY = (0.7, 0.9)  # of Adam's mean and square: smoothing against lag
+WEIGHT_BLOCK_ROWS = (256, 512)  # an eighth of the rows, within these: finer shapes against time, which is cubic
+BLOCK_BALANCE = 0.5  # 0 draws blocks like the table, and 1 with equal classes: a rare class's say against bias
+WEIGHT_PRIOR_SPREAD = 1.5  # of the log weights: dropping useless columns against chasing noise
+WEIGHT_PRIOR_ROWS = 600  # the spread is at most √(rows over this)
+WEIGHT_PRIOR_CORRELATION = 0.6  # among a column's three weights: sharing evidence against telling shapes apart
+
+# Fitting the learnt machine
+
+CENTRES = (256, 512)  # a twentieth of the rows, within these: fine interactions against time to fit and predict
+CENTRES_PER_ROW = 2  # at most, since more add nothing
+CENTRE_NEIGHBOURS = 12  # rows mixed into a centre: hiding each row against staying near the data
+CENTRE_NOISE = 0.1  # added to each centre, in standard deviations: the same trade
+CENTRE_JITTER = 1e-4  # on the diagonal among centres: single precision against the finest shapes
+MOST_ADDITIVE_AXES = 500  # weak columns of a wide table against time, which grows as the square
+INTERCEPT_SPREAD = 10.0  # the intercept's prior, in log odds: all but free
+LEARNT_LAM_DECADES = (0.8, 0.4, 0.0, -0.4, -0.8, -1.2)  # about the value that the marginal likelihood implies
+LEARNT_PENALTY_RATE = 0.5  # as PENALTY_RATE, for λ
+LEARNT_FLOOR_PENALTY_RATE = 0.25  # and for the floor
+ANSWERS_EVIDENCE = 2.5  # standard errors by which the two questions' scores must differ for a warning
+ANSWERS_DISTANCE = 0.05  # and the mean difference of their probabilities: noise against a missed choice
+LEARNT_SEARCH_ROWS = 20_000  # a larger table's weights, λ and calibration come from a sample: time against noise
+LEARNT_SEARCH_CELLS = 10_000_000  # the same for a wide table
+IMPUTED_POINTS = 400_000  # fewer copies are drawn, down to one, once they would pass this: time against their noise
+FADING_SHARE = 0.2  # of its label's trusted chance, below which a negative weight fades: bias against running away
+HESSIAN_POINTS = (2000, 30_000)  # a thirtieth of the points, within these: its cost against more steps
+LOGISTIC_TOL = 0.02  # twice the log likelihood that may be left to gain, far below its sampling noise
+LOGISTIC_TOL_PER_ROW = 4e-6  # the same for a large table, where each step is a slow pass
+LOGISTIC_LINE_SHARE = 0.15  # of the first slope, at which a line search stops: its passes against more steps
+LOG_ODDS_PER_MARGIN = 3.0  # criteria expect a margin loss's scale, on which 1 is about this in log odds
+RECALIBRATION_PRIOR = (2.0, 2.0)  # the Brier score, summed, that a unit of log slope or of offset must gain
+BASIS_BLOCK_CELLS = 2**17
+BASIS_BLOCKS_PER_TASK = 64
+
+# The default imputer
+
+SCORE_PASSES = 6  # of EM: time against the last digits
+DENSE_NORMAL_COLUMNS = (30, 100)  # as many as the rows, within these; a wider table gets a factor model
+MOST_FACTORS = 12  # weaker correlations against time
+ROWS_PER_FACTOR = 8  # at least
+FACTOR_PASSES = 3  # time against the gaps' pull towards the mean
+LEAST_UNIQUE_SHARE = 0.1  # of a column's variance: near copies against overconfident draws
+FULLY_SCORED_LEVELS = 10  # a larger category gets a few scores, not one for each level: time against detail
+MOST_LEVEL_SCORES = 3
+LEVEL_PRIOR_ROWS = 1.0  # for each level, towards its frequency in all classes: noise against bias
+CURVE_CANDIDATES = 60  # a table with more scores is not searched for curves: time
+MOST_CURVES = 8  # bent relations against noise
+ROWS_PER_CURVE = 30
+CURVE_EVIDENCE = 4.0  # a χ² beyond twice the log of the number of tests: missed curves against false ones
+CURVE_SOFTENING = 1.0  # larger is nearer a parabola, smaller nearer |z|

@@ -8,10 +8,12 @@ from typing import Any, Literal
 import numpy as np
 
 MethodName = Literal["dr", "wcc", "cc"]
-KernelName = Literal["rbf", "linear"]
+KernelName = Literal["rbf", "linear"]  # the paper's fixed kernels
+KernelOption = Literal["auto", "learnt", KernelName]
+FutureGaps = Literal["auto", "same", "random"]
 LossName = Literal["hinge", "quadratic", "logistic", "exponential", "lum"]
 LinkName = Literal["logit", "probit"]
-ImputerName = Literal["normal", "regression", "donors", "em"]
+ImputerName = Literal["mixed", "normal", "regression", "donors", "em"]
 CriterionName = Literal["brier", "error", "hinge"]
 SolverName = Literal["auto", "dense", "cached", "nystroem", "quadprog"]
 StrategyName = Literal[

@@ -61,7 +61,7 @@ def mean_and_standard_error(values: np.ndarray, weight: np.ndarray) -> tuple[flo
 
 
 def evaluate(model: FittedModel, rows: LabelledRows, min_propensity: float, random_state: Seed) -> ErrorEstimate:
-    """The propensity model is fitted on these rows. Imputations come from the model's own normals."""
+    """The propensity model is fitted on these rows. Imputations come from the model's own population."""
     subjects = Subjects.from_rows(rows)
     recipe = Recipe(DR, n_imputations=EVALUATION_IMPUTATIONS)
     recipe.check(subjects, model.classes)
@@ -73,7 +73,7 @@ def evaluate(model: FittedModel, rows: LabelledRows, min_propensity: float, rand
         floor = 1.0
     rng = random_streams(random_state)[0]
     with single_threaded_blas():
-        sample = recipe.nuisance(subjects, rng, model.normals).sample(subjects, [floor], rng)
+        sample = recipe.nuisance(subjects, rng, model.population).sample(subjects, [floor], rng)
     errors = subject_errors(sample, winners(model.values(sample.X)), floor)
     error, standard_error = mean_and_standard_error(errors, subjects.weight)
     wrong_as_given = winners(model.values(subjects.X)) != subjects.y

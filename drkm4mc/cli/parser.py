@@ -7,8 +7,9 @@ from typing import NoReturn, get_args
 from drkm4mc import __version__
 from drkm4mc.options import (
     DatasetName,
+    FutureGaps,
     ImputerName,
-    KernelName,
+    KernelOption,
     LinkName,
     LossName,
     MethodName,
@@ -88,10 +89,16 @@ def _fit(parser: ArgumentParser) -> None:
     parser.add_argument("--method", choices=get_args(MethodName), default="dr", help="default: dr")
     parser.add_argument("--quiet", action="store_true", help="no progress bars and no summary")
     options = parser.add_argument_group("options of the estimator")
-    for name, kind in {"kernel": KernelName, "loss": LossName, "imputer": ImputerName, "propensity": LinkName}.items():
+    for name, kind in {
+        "kernel": KernelOption,
+        "loss": LossName,
+        "imputer": ImputerName,
+        "propensity": LinkName,
+    }.items():
         options.add_argument(f"--{name}", choices=get_args(kind))
     for name in ("lam", "sigma", "min-propensity"):
         options.add_argument(f"--{name}", type=float, nargs="+", metavar="X", help="one value, or several to search")
+    options.add_argument("--future-gaps", choices=get_args(FutureGaps), help="how new rows will get their gaps")
     options.add_argument("--class-weight", choices=["balanced"])
     options.add_argument("--n-imputations", type=int, metavar="M")
     options.add_argument("--max-memory", metavar="SIZE", help="such as 8GB (default: 3GB)")

@@ -28,7 +28,7 @@ def run(args: Namespace) -> None:
 def _predictions(model: FittedModel, X: pd.DataFrame) -> pd.DataFrame:
     values = model.decide(X)
     results = pd.DataFrame({"prediction": model.classes[winners(values)]}, X.index)
-    if model.slopes is not None:
+    if model.rule.has_probabilities:
         results[[f"probability_{label}" for label in model.classes]] = model.probabilities(values)
     return results
 

@@ -2,10 +2,11 @@
 
 import os
 from abc import ABC, abstractmethod
-from dataclasses import KW_ONLY, dataclass
-from typing import Self
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Literal, Self, get_args
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
@@ -13,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from drkm4mc.assessment.evaluation import ErrorEstimate, evaluate
 from drkm4mc.criteria import Criterion, make_criterion
 from drkm4mc.estimators.base import DecisionClassifier
-from drkm4mc.estimators.plan import ClassWeight, FitPlan
+from drkm4mc.estimators.plan import ClassWeight, FitPlan, choose_kernel
 from drkm4mc.estimators.training import train
 from drkm4mc.files.model_file import write_model
 from drkm4mc.machine.settings import Settings
@@ -25,12 +26,14 @@ from drkm4mc.model.summary import Summary
 from drkm4mc.options import (
     Candidates,
     CriterionName,
+    FutureGaps,
     ImputerName,
-    KernelName,
+    KernelOption,
     LinkName,
     LossName,
     Seed,
     SolverName,
+    check_choice,
     check_flag,
 )
 from drkm4mc.tables.frames import TableLike
@@ -55,8 +58,8 @@ class GapClassifier(DecisionClassifier[FittedModel], ABC):
     lam: Candidates = None
     sigma: Candidates = None
     _: KW_ONLY
-    kernel: KernelName = "rbf"
-    loss: LossName = "quadratic"
+    kernel: KernelOption = "auto"
+    loss: LossName | Literal["auto"] = "auto"
     lum_gamma: float = 0.5
     standardize: bool = True
     unskew: bool = True
@@ -79,9 +82,16 @@ class GapClassifier(DecisionClassifier[FittedModel], ABC):
     def plan(self) -> FitPlan:
         """The options, checked."""
         recipe, floor = self._recipe_and_floor()
+        options = self.get_params(deep=False)
+        kernel = choose_kernel(options)
+        learnt = kernel == "learnt"
+        usual_loss: LossName = "logistic" if learnt else "quadratic"
+        loss = usual_loss if self.loss == "auto" else self.loss
+        future_gaps = options.get("future_gaps", "auto")
+        check_choice("future_gaps", future_gaps, get_args(FutureGaps))
         settings = Settings.checked(
-            kernel=self.kernel,
-            loss=self.loss,
+            kernel="rbf" if learnt else kernel,
+            loss=loss,
             lum_gamma=self.lum_gamma,
             fit_intercept=self.fit_intercept,
             solver=self.solver,
@@ -92,12 +102,15 @@ class GapClassifier(DecisionClassifier[FittedModel], ABC):
             verbose=self.verbose,
         )
         return FitPlan(
-            recipe=recipe,
+            recipe=replace(recipe, thrifty=learnt),
+            chooses_imputer=options.get("imputer") == "auto",
+            learnt=learnt,
             settings=settings,
-            loss_name=self.loss,
+            loss_name=loss,
             lam=self.lam,
             sigma=self.sigma,
             floor=floor,
+            future_gaps=future_gaps,
             standardize=check_flag("standardize", self.standardize),
             unskew=check_flag("unskew", self.unskew),
             class_weight=self.class_weight,
@@ -212,6 +225,14 @@ class GapClassifier(DecisionClassifier[FittedModel], ABC):
         return self.summary().min_propensity
 
     @property
+    def relevance_(self) -> pd.Series:
+        """The learnt kernel's weight for each column, as shares that sum to 1."""
+        model = self._model()
+        if model.relevance is None:
+            raise AttributeError("Only the learnt kernel has a weight for each column. Fit with the default kernel.")
+        return pd.Series(model.relevance, model.schema.names, name="relevance")
+
+    @property
     def cv_results_(self) -> dict[str, np.ndarray]:
         """Each candidate's settings, criterion, penalty and error rate, as arrays of shape (n_candidates,)."""
         return self._model().cv_results
@@ -294,11 +315,13 @@ class DoublyRobustClassifier(GapClassifier):
     min_propensity: Candidates = None
     _: KW_ONLY
     propensity: LinkName | ClassifierMixin = "logit"
-    imputer: ImputerName | Imputer = "normal"
+    imputer: ImputerName | Literal["auto"] | Imputer = "auto"
     n_imputations: int = 5
+    future_gaps: FutureGaps = "auto"
 
     def _recipe_and_floor(self) -> tuple[Recipe, Candidates]:
-        return Recipe(DR, self.propensity, self.imputer, self.n_imputations), self.min_propensity
+        imputer = Recipe.imputer if self.imputer == "auto" else self.imputer
+        return Recipe(DR, self.propensity, imputer, self.n_imputations), self.min_propensity
 
 
 ESTIMATORS: dict[str, type[GapClassifier]] = {

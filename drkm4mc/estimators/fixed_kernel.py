@@ -10,17 +10,27 @@ import numpy as np
 from joblib import effective_n_jobs
 
 from drkm4mc import constants
+from drkm4mc.estimators.machines import Machine
 from drkm4mc.estimators.plan import FitPlan
 from drkm4mc.machine.fitting import Fits, fit_paths, warn_if_unconverged
 from drkm4mc.machine.losses import QUADRATIC
 from drkm4mc.machine.routes import MAX_QUADPROG_POINTS
 from drkm4mc.machine.routes import plan as plan_route
 from drkm4mc.machine.settings import Settings
+from drkm4mc.missing.completion import Completion, NormalPopulation
+from drkm4mc.missing.imputers import MAX_DENSE_COLUMNS
+from drkm4mc.missing.mixed import MixedModel, mixed_population
+from drkm4mc.missing.normal import NormalImputer, fit_normals
+from drkm4mc.missing.nuisance import Nuisance, rows_for_models
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.sample import WeightedSample
 from drkm4mc.missing.scaling import Scaling
+from drkm4mc.model.fixed_kernel import FixedKernelRule
+from drkm4mc.options import random_streams
 from drkm4mc.parallel import in_threads
 from drkm4mc.tables.classes import count_functions, signs
+from drkm4mc.tables.labelled import LabelledRows
+from drkm4mc.tuning.calibration import fit_slopes
 from drkm4mc.tuning.folds import Split, can_split_a_sample, make_splits
 from drkm4mc.tuning.grid import Candidate, Grid, floor_axis, judging_floor, lam_axis, sigma_axis
 from drkm4mc.tuning.search import Fold, Search, search
@@ -33,6 +43,64 @@ class Tuned:
     chosen: Candidate
     search: Search | None = None
     rows: int = 0
+
+
+def fit(rows: LabelledRows, subjects: Subjects, class_weight: np.ndarray, plan: FitPlan) -> Machine:
+    """Nuisance models → scaling → search → weighted sample → kernel machine → calibration."""
+    plan_route(plan.recipe.points(subjects), subjects.X.shape[1], plan.settings)  # refuses now what it would later
+    sample_rng, search_rng = random_streams(plan.random_state)
+    nuisance = plan.recipe.nuisance(subjects, sample_rng)
+    modelled = rows_for_models(subjects, search_rng)
+    scaling = fit_scaling(modelled, plan)
+    grid = make_grid(subjects, scaling(modelled.X), plan)
+    tuned = tune(subjects, rows.kept, grid, class_weight, plan, search_rng)
+    sample = nuisance.sample(subjects, [tuned.chosen.floor], sample_rng, plan.progress("sampling"))
+    scaling(sample.X, out=sample.X)
+    fits = fit_machine(sample, tuned.chosen, class_weight, plan.settings)
+
+    population = _population(nuisance, modelled)
+    rule = FixedKernelRule(
+        scaling=scaling,
+        function=fits.functions,
+        completion=_with_class_weights(population, class_weight),
+        slopes=fit_slopes(*tuned.search.out_of_fold, tuned.rows) if tuned.search else None,
+        n_jobs=plan.settings.n_jobs,
+        verbose=plan.settings.label is not None,
+    )
+    return Machine(
+        rule=rule,
+        population=population,
+        sample=sample,
+        chosen=tuned.chosen,
+        kernel=fits.functions.kernel.name,
+        sigma=fits.functions.kernel.sigma,
+        route=fits.route.name,
+        n_centres=len(fits.functions.centres),
+        cv_results=tuned.search.results if tuned.search else {},
+        search_rows=tuned.rows if tuned.search else None,
+        cv_error=tuned.search.error if tuned.search else None,
+        unskewed=[name for name, power in zip(rows.schema.encoded_names, scaling.power, strict=True) if power != 1],
+    )
+
+
+def _population(nuisance: Nuisance, subjects: Subjects) -> NormalPopulation | MixedModel:
+    """The normal model of each class, which the default imputer has already fitted, if the table is not too wide."""
+    imputer = nuisance.imputer
+    if subjects.X.shape[1] > MAX_DENSE_COLUMNS:
+        return mixed_population(imputer, subjects)
+    if type(imputer) is NormalImputer and len(imputer.normals_.prior) == subjects.n_classes:
+        return NormalPopulation(imputer.normals_, subjects.categories)
+    normals = fit_normals(subjects.X, subjects.y, subjects.n_classes, subjects.weight)
+    return NormalPopulation(normals, subjects.categories)
+
+
+def _with_class_weights(population: NormalPopulation | MixedModel, class_weight: np.ndarray) -> Completion:
+    """The population in which the classes have their weighted shares, as the machine takes them to."""
+    if np.ptp(class_weight) == 0:
+        return population
+    shares = population.normals.prior * class_weight
+    normals: Any = replace(population.normals, prior=shares / shares.sum())
+    return replace(population, normals=normals)
 
 
 def fit_scaling(subjects: Subjects, plan: FitPlan) -> Scaling:

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,17 @@ from drkm4mc.estimators.classifiers import (
 from drkm4mc.estimators.plan import ClassWeight
 from drkm4mc.files.model_file import read_model
 from drkm4mc.missing.imputers import Imputer
-from drkm4mc.options import Candidates, CriterionName, ImputerName, KernelName, LinkName, LossName, Seed, SolverName
+from drkm4mc.options import (
+    Candidates,
+    CriterionName,
+    FutureGaps,
+    ImputerName,
+    KernelOption,
+    LinkName,
+    LossName,
+    Seed,
+    SolverName,
+)
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tuning.folds import Folds
 
@@ -35,10 +45,11 @@ def dr(
     sigma: Candidates = None,
     min_propensity: Candidates = None,
     propensity: LinkName | ClassifierMixin | ArrayLike = "logit",
-    imputer: ImputerName | Imputer = "normal",
+    imputer: ImputerName | Literal["auto"] | Imputer = "auto",
     n_imputations: int = 5,
-    kernel: KernelName = "rbf",
-    loss: LossName = "quadratic",
+    future_gaps: FutureGaps = "auto",
+    kernel: KernelOption = "auto",
+    loss: LossName | Literal["auto"] = "auto",
     lum_gamma: float = 0.5,
     standardize: bool = True,
     unskew: bool = True,
@@ -145,8 +156,8 @@ def wcc(
     sigma: Candidates = None,
     min_propensity: Candidates = None,
     propensity: LinkName | ClassifierMixin | ArrayLike = "logit",
-    kernel: KernelName = "rbf",
-    loss: LossName = "quadratic",
+    kernel: KernelOption = "auto",
+    loss: LossName | Literal["auto"] = "auto",
     lum_gamma: float = 0.5,
     standardize: bool = True,
     unskew: bool = True,
@@ -201,8 +212,8 @@ def cc(
     sample_weight: ArrayLike | None = None,
     lam: Candidates = None,
     sigma: Candidates = None,
-    kernel: KernelName = "rbf",
-    loss: LossName = "quadratic",
+    kernel: KernelOption = "auto",
+    loss: LossName | Literal["auto"] = "auto",
     lum_gamma: float = 0.5,
     standardize: bool = True,
     unskew: bool = True,

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from drkm4mc.estimators.fixed_kernel import Tuned
+from drkm4mc.estimators.machines import Machine
 from drkm4mc.estimators.plan import FitPlan
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.sample import WeightedSample
 from drkm4mc.model.description import commonest_patterns
 from drkm4mc.model.fitted import Propensities
-from drkm4mc.model.fixed_kernel import FixedKernelRule
 from drkm4mc.model.summary import Summary
 from drkm4mc.tables.labelled import LabelledRows
 
@@ -22,17 +21,10 @@ def _range(values: np.ndarray) -> tuple[float, float] | None:
     return (float(values.min()), float(values.max())) if len(values) else None
 
 
-def summarise(
-    rows: LabelledRows,
-    subjects: Subjects,
-    sample: WeightedSample,
-    plan: FitPlan,
-    tuned: Tuned,
-    rule: FixedKernelRule,
-    route: str,
-) -> Summary:
+def summarise(rows: LabelledRows, subjects: Subjects, plan: FitPlan, machine: Machine) -> Summary:
     schema = rows.schema
-    floor = tuned.chosen.floor
+    sample = machine.sample
+    floor = machine.chosen.floor
     has_floor = plan.recipe.needs_propensity(subjects)
     known = ~np.isnan(sample.propensity) & has_floor
     before_floor = sample.propensity[known]
@@ -48,20 +40,23 @@ def summarise(
         structure=subjects.patterns.kind,
         n_patterns=len(subjects.patterns.masks),
         patterns=commonest_patterns(subjects.patterns, schema.names, [span.start for span in schema.spans]),
-        kernel=rule.function.kernel.name,
+        kernel=machine.kernel,
         loss=plan.loss_name,
-        lam=tuned.chosen.lam,
-        sigma=rule.function.kernel.sigma,
+        lam=machine.chosen.lam,
+        sigma=machine.sigma,
         min_propensity=floor if has_floor else None,
-        candidates=len(tuned.search.results["lam"]) if tuned.search else 0,
-        search_rows=tuned.rows if tuned.search else None,
-        cv_error=tuned.search.error if tuned.search else None,
+        candidates=len(machine.cv_results.get("lam", ())),
+        search_rows=machine.search_rows,
+        cv_error=machine.cv_error,
         propensity_range=_range(before_floor),
         floored_range=_range(after_floor),
         rows_floored=int(np.sum(after_floor > before_floor * (1 + 1e-9))),
         effective_size=float(observed_shares.sum() ** 2 / (observed_shares @ observed_shares or 1)),
         points=len(sample.y),
-        route=route,
-        support=len(rule.function.centres),
-        unskewed=[name for name, power in zip(schema.encoded_names, rule.scaling.power, strict=True) if power != 1],
+        route=machine.route,
+        support=machine.n_centres,
+        unskewed=machine.unskewed,
+        future_gaps=getattr(machine.rule, "future_gaps", "random"),
+        questions=machine.questions,
+        observed_cv_error=machine.observed_cv_error,
     )

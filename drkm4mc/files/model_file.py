@@ -15,7 +15,7 @@ import numpy as np
 
 from drkm4mc.files.atomic import replacing
 from drkm4mc.machine.kernels import Expansion, make_kernel
-from drkm4mc.missing.completion import NormalCompletion
+from drkm4mc.missing.completion import NormalPopulation
 from drkm4mc.missing.gaussian import ClassNormals
 from drkm4mc.missing.methods import method_named
 from drkm4mc.missing.scaling import Scaling
@@ -132,7 +132,7 @@ def _rebuild(header: dict[str, Any], entries: dict[str, np.ndarray]) -> tuple[Fi
     rule = FixedKernelRule(
         scaling=Scaling(**section("scaling")),
         function=Expansion(kernel, **section("function")),
-        completion=NormalCompletion(normals, schema.categories),
+        completion=NormalPopulation(normals, schema.categories),
         n_jobs=options["n_jobs"],
         verbose=options["verbose"],
     )

@@ -8,6 +8,7 @@ from drkm4mc.constants import (
     EXACT_ROUTE_POINTS,
     FEATURE_BLOCK_ROWS,
     LEAST_RANK,
+    MOST_LINEAR_FEATURES,
     NEWTON_WORKSPACE_CELLS,
     WORKING_SET_SIZE,
 )
@@ -81,11 +82,11 @@ def _choose_route(n: int, p: int, settings: Settings, problems: int, itemsize: i
     """The route asked for, or else the fastest exact one that fits, or else low rank."""
     if settings.solver == "quadprog":
         return _quadprog_route(n)
-    if settings.kernel.is_linear and settings.solver != "dense":
+    if settings.kernel.is_linear and settings.solver != "dense" and p <= max(n, MOST_LINEAR_FEATURES):
         return _feature_route("linear", n, p + 1, settings, problems)
 
     dense, cached = _exact_routes(n, p, settings.memory, problems, itemsize)
-    if settings.solver == "dense":
+    if settings.solver == "dense" or settings.kernel.is_linear:
         return dense
     if settings.solver == "cached":
         return cached

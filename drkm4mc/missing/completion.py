@@ -1,6 +1,6 @@
 """Averaging a function over what a row's gaps might hold, without knowing its class."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple, Protocol
@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from drkm4mc.constants import COMPLETION_BLOCK_CELLS, COMPLETION_BLOCK_ROWS, COMPLETION_NODES, NEGLIGIBLE_CLASS_CHANCE
-from drkm4mc.missing.gaussian import ClassNormals
-from drkm4mc.missing.imputers import to_valid_levels
+from drkm4mc.missing.drawing import Drawer, to_valid_levels
+from drkm4mc.missing.gaussian import ClassNormals, Completer
 from drkm4mc.parallel import blocks, in_threads
 
 
@@ -57,23 +57,33 @@ class Completion(Protocol):
         """Fixed completions of rows with gaps. Each row's shares sum to 1, and no row affects another."""
 
 
+class Population(Completion, Drawer, Protocol):
+    """The distribution of a table's rows, which fills gaps with or without the class."""
+
+
+def complete_by_class(complete: Completer, X: np.ndarray, gaps: np.ndarray, chances: np.ndarray) -> Iterator[Completed]:
+    """Complete each row under each class, in proportion to its `chances`. `gaps` marks the cells that need a node."""
+    chances = np.where(chances < NEGLIGIBLE_CLASS_CHANCE, 0, chances)
+    for label in np.flatnonzero(chances.any(axis=0)):
+        rows = np.flatnonzero(chances[:, label])
+        place_in_row = np.cumsum(gaps[rows], axis=1) - 1
+        noise = _nodes(gaps.shape[1])[place_in_row[gaps[rows]]]
+        yield Completed(rows, chances[rows, label] / chances[rows].sum(axis=1), complete(X[rows], int(label), noise))
+
+
 @dataclass(frozen=True)
-class NormalCompletion:
-    """Completes a row under each class's normal model, in proportion to that class's chance."""
+class NormalPopulation:
+    """A normal distribution of the encoded columns in each class, with categories rounded to the nearest level."""
 
     normals: ClassNormals
-    categories: Sequence[slice] = ()
+    categories: tuple[slice, ...] = ()
+
+    def draw(self, X: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
+        return self.normals.draw(X, y, m, rng)
 
     def completions(self, X: np.ndarray) -> Iterator[Completed]:
-        chances = self.normals.posterior(X)
-        chances[chances < NEGLIGIBLE_CLASS_CHANCE] = 0
-        for label in np.flatnonzero(chances.any(axis=0)):
-            rows = np.flatnonzero(chances[:, label])
-            gaps = np.isnan(X[rows])
-            place_in_row = np.cumsum(gaps, axis=1) - 1
-            noise = _nodes(X.shape[1])[place_in_row[gaps]]
-            points = to_valid_levels(self.normals.complete(X[rows], label, noise), self.categories)
-            yield Completed(rows, chances[rows, label] / chances[rows].sum(axis=1), points)
+        for completed in complete_by_class(self.normals.complete, X, np.isnan(X), self.normals.posterior(X)):
+            yield completed._replace(points=to_valid_levels(completed.points, self.categories))
 
 
 def average_over_gaps(
@@ -83,6 +93,7 @@ def average_over_gaps(
     n_jobs: int | None = 1,
     block_rows: int = COMPLETION_BLOCK_ROWS,
     label: str | None = None,
+    averaged: np.ndarray | None = None,
 ) -> np.ndarray:
     """`function` of each complete row, and its conditional mean for each row with gaps.
 
@@ -100,6 +111,8 @@ def average_over_gaps(
         The most rows in a block of work.
     label : str, optional
         Names the progress bar.
+    averaged : ndarray of bool, shape (n_rows, n_columns), optional
+        The gaps to average over, if not all. `function` sees the others as NaN.
 
     Returns
     -------
@@ -109,13 +122,15 @@ def average_over_gaps(
 
     def evaluate(block: slice) -> np.ndarray:
         rows = X[block]
-        has_gaps = np.isnan(rows).any(axis=1)
+        gaps = np.isnan(rows) if averaged is None else averaged[block]
+        has_gaps = gaps.any(axis=1)
         direct = function(rows[~has_gaps])
         averages = np.zeros((len(rows), direct.shape[1]))
         averages[~has_gaps] = direct
         incomplete = np.flatnonzero(has_gaps)
         if len(incomplete):
             for some, share, points in completion.completions(rows[incomplete]):
+                points = np.where(gaps[incomplete[some], None], points, rows[incomplete[some], None])
                 values = function(points.reshape(-1, n_columns)).reshape(*points.shape[:2], -1)
                 averages[incomplete[some]] += share[:, None] * values.mean(axis=1)
         return averages

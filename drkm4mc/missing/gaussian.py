@@ -1,6 +1,8 @@
 """Normal distributions given the observed part of each row: draws, expectations and class probabilities."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri, softmax
@@ -67,6 +69,23 @@ def stratified_noise(n_cells: int, m: int, rng: np.random.Generator) -> np.ndarr
     return ndtri(np.clip(uniform, 1e-16, 1 - 1e-16))
 
 
+# From rows, their class and a row of standard normals for each gap, to draws of shape (n_rows, n_draws, n_columns).
+Completer = Callable[[np.ndarray, int, np.ndarray], np.ndarray]
+
+
+def draw_by_class(
+    complete: Completer, X: np.ndarray, gaps: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Stratified draws for each row given its class. `gaps` marks the cells that need noise."""
+    row_of_gap, _ = np.nonzero(gaps)
+    noise = stratified_noise(len(row_of_gap), m, rng)
+    completed = np.empty((len(X), m, X.shape[1]))
+    for label in np.unique(y):
+        in_class = y == label
+        completed[in_class] = complete(X[in_class], int(label), noise[in_class[row_of_gap]])
+    return completed
+
+
 @dataclass(frozen=True)
 class ClassNormals:
     """A normal distribution of the standardised columns for each class, and the classes' shares.
@@ -87,7 +106,13 @@ class ClassNormals:
     mean: np.ndarray
     precision: np.ndarray
 
-    def complete(self, X: np.ndarray, label: int | np.integer, noise: np.ndarray) -> np.ndarray:
+    def __post_init__(self) -> None:
+        n_classes, n_columns = self.mean.shape
+        expected = (n_classes,), (n_classes, n_columns, n_columns), (n_columns,)
+        if (self.prior.shape, self.precision.shape, self.scaling.centre.shape) != expected:
+            raise ValueError("The normal model's arrays do not fit together.")  # compiled code trusts them
+
+    def complete(self, X: np.ndarray, label: int, noise: np.ndarray) -> np.ndarray:
         """Draws for rows taken to be of one class, shape (n_rows, n_draws, n_columns).
 
         `noise` has shape (n_missing_cells, n_draws). Observed cells are returned exactly as given.
@@ -98,13 +123,28 @@ class ClassNormals:
 
     def draw(self, X: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
         """Stratified draws for each row given its class, shape (n_rows, m, n_columns)."""
-        row_of_gap, _ = np.nonzero(np.isnan(X))
-        noise = stratified_noise(len(row_of_gap), m, rng)
-        completed = np.empty((len(X), m, X.shape[1]))
-        for label in np.unique(y):
-            in_class = y == label
-            completed[in_class] = self.complete(X[in_class], label, noise[in_class[row_of_gap]])
-        return completed
+        return draw_by_class(self.complete, X, np.isnan(X), y, m, rng)
+
+    def fill(self, X: np.ndarray, label: int) -> np.ndarray:
+        """The rows with conditional means in their gaps, shape (n_rows, n_columns)."""
+        filled, _, _ = expectations(self.scaling(X), self.mean[label], self.precision[label])
+        return self.scaling.undo(filled)
+
+    def times_precision(self, residuals: np.ndarray, label: int) -> np.ndarray:
+        return residuals @ self.precision[label]
+
+    def blocks(self, columns: np.ndarray, label: int) -> tuple[np.ndarray, np.ndarray]:
+        """The precision and the covariance among each row of `columns`, shape (n_sets, size, size)."""
+        among = columns[:, :, None], columns[:, None, :]
+        return self.precision[label][among], self._covariance[label][among]
+
+    @cached_property
+    def _log_det_precision(self) -> np.ndarray:
+        return np.linalg.slogdet(self.precision)[1]
+
+    @cached_property
+    def _covariance(self) -> np.ndarray:
+        return np.linalg.inv(self.precision)
 
     def posterior(self, X: np.ndarray) -> np.ndarray:
         """Each class's probability given a row's observed columns, shape (n_rows, n_classes)."""
@@ -115,7 +155,6 @@ class ClassNormals:
             filled, half_log_det, _ = expectations(Z, mean, precision)
             centred = np.clip(filled - mean, -1e100, 1e100)
             squared_distance = np.einsum("ij,ij->i", centred @ precision, centred)
-            _, log_det_precision = np.linalg.slogdet(precision)
-            log_density[:, label] = half_log_det + (log_det_precision - squared_distance) / 2
+            log_density[:, label] = half_log_det + (self._log_det_precision[label] - squared_distance) / 2
         log_prior = np.log(np.maximum(self.prior, 1e-300))
         return softmax(log_density + log_prior, axis=1)

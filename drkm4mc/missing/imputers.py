@@ -1,6 +1,5 @@
 """What an imputer is, and the built-in ones by name."""
 
-from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -8,24 +7,21 @@ from sklearn.utils.validation import has_fit_parameter
 
 from drkm4mc.missing.donors import DonorImputer
 from drkm4mc.missing.em import EMImputer
+from drkm4mc.missing.mixed import MixedImputer
 from drkm4mc.missing.normal import NormalImputer, RegressionImputer
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.propensity import seeded_clone
-from drkm4mc.options import check_choice
+from drkm4mc.options import UnsuitableTableError, check_choice
+
+MAX_DENSE_COLUMNS = 1_000  # for a model with a term for every pair of columns
 
 IMPUTERS: dict[str, type["Imputer"]] = {
+    "mixed": MixedImputer,
     "normal": NormalImputer,
     "regression": RegressionImputer,
     "donors": DonorImputer,
     "em": EMImputer,
 }
-
-
-class Drawer(Protocol):
-    """Whatever can fill gaps given the class: a fitted imputer, or a fitted model's own description of the rows."""
-
-    def draw(self, X: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
-        """Completed copies of each row, shape (n_rows, m, n_columns). See `Imputer.draw`."""
 
 
 @runtime_checkable
@@ -40,11 +36,13 @@ class Imputer(Protocol):
 
     See Also
     --------
-    NormalImputer, RegressionImputer, DonorImputer, EMImputer : The built-in imputers.
+    MixedImputer, NormalImputer, RegressionImputer, DonorImputer, EMImputer : The built-in imputers.
     """
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> object:
-        """Learn from all rows, in place. `sample_weight`, shape (n_rows,), is passed too if the method takes it.
+        """Learn from all rows, in place.
+
+        `sample_weight` and `categories`, as in `MixedImputer.fit`, are passed too if the method takes them.
 
         Parameters
         ----------
@@ -91,35 +89,15 @@ def check_imputer(imputer: object) -> None:
 def fit_imputer(imputer: str | Imputer, subjects: Subjects, seed: int) -> Imputer:
     """Fit a seeded copy of an imputer, or a new one of that name."""
     template = IMPUTERS[imputer]() if isinstance(imputer, str) else imputer
+    n_columns = subjects.X.shape[1]
+    if isinstance(template, NormalImputer | EMImputer | DonorImputer) and n_columns > MAX_DENSE_COLUMNS:
+        raise UnsuitableTableError(
+            f"{type(template).__name__} takes at most {MAX_DENSE_COLUMNS:,} columns, not {n_columns:,}. "
+            "Use imputer='mixed'."
+        )
     model = seeded_clone(template, seed)
-    options = {"sample_weight": subjects.weight} if has_fit_parameter(model, "sample_weight") else {}
-    model.fit(subjects.X, subjects.y, **options)
+    offered = {"sample_weight": subjects.weight, "categories": subjects.categories}
+    model.fit(
+        subjects.X, subjects.y, **{name: value for name, value in offered.items() if has_fit_parameter(model, name)}
+    )
     return model
-
-
-def draw_valid(
-    imputer: Drawer, X: np.ndarray, y: np.ndarray, m: int, categories: Sequence[slice], rng: np.random.Generator
-) -> np.ndarray:
-    """An imputer's draws, checked, with observed cells untouched and categories valid; shape (n_rows, m, n_columns)."""
-    drawn = np.asarray(imputer.draw(X.copy(), y, m, rng), dtype=float)
-    name = type(imputer).__name__
-    shape = (len(X), m, X.shape[1])
-    if drawn.shape != shape:
-        raise ValueError(f"{name}.draw returned shape {drawn.shape}. It must return (rows, m, columns) = {shape}.")
-    drawn = np.where(np.isnan(X)[:, None], drawn, X[:, None])
-    if not np.isfinite(drawn).all():
-        raise ValueError(f"{name}.draw left NaN or infinite values. It must fill every gap with a number.")
-    return to_valid_levels(drawn, categories)
-
-
-def to_valid_levels(drawn: np.ndarray, categories: Sequence[slice]) -> np.ndarray:
-    """Round each category's indicators to the nearest level, in place. `drawn` has shape (..., n_columns)."""
-    for span in categories:
-        indicators = drawn[..., span]
-        n_indicators = indicators.shape[-1]
-        if n_indicators == 1:
-            indicators[:] = indicators > 0.5
-        else:
-            level = indicators.argmax(axis=-1)
-            indicators[:] = level[..., None] == np.arange(n_indicators)
-    return drawn

@@ -10,10 +10,13 @@ from typing import NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from drkm4mc.constants import IMPUTER_PASSES, IMPUTER_TOL_RATE
+from drkm4mc.constants import DENSE_NORMAL_COLUMNS, IMPUTER_PASSES, IMPUTER_TOL_RATE, SCORE_PASSES
+from drkm4mc.missing.factors import FactorNormals
 from drkm4mc.missing.gaussian import ClassNormals, expectations
 from drkm4mc.missing.regression import LEAST_VARIANCE, Regression, regress_by_class
 from drkm4mc.missing.scaling import Scaling
+
+ScoreNormals = ClassNormals | FactorNormals
 
 
 class _Run(NamedTuple):
@@ -68,9 +71,23 @@ def fit_normals(
     """
     if weight is None:
         weight = np.ones(len(X))
-    scaling = Scaling.fit(X, weight, unskew=flexible)
+    return _fit_scaled(X, y, n_classes, weight, Scaling.fit(X, weight, unskew=flexible), flexible, IMPUTER_PASSES)
+
+
+def fit_scores(Z: np.ndarray, y: np.ndarray, n_classes: int, weight: np.ndarray) -> ScoreNormals:
+    """The same for columns that are already scores, with a factor model if they are many."""
+    n_rows, n_columns = Z.shape
+    if n_columns > np.clip(n_rows, *DENSE_NORMAL_COLUMNS):
+        return FactorNormals.fit(Z, y, n_classes, weight)
+    unchanged = Scaling.linear(np.zeros(n_columns), np.ones(n_columns))
+    return _fit_scaled(Z, y, n_classes, weight, unchanged, flexible=True, passes=SCORE_PASSES)
+
+
+def _fit_scaled(
+    X: np.ndarray, y: np.ndarray, n_classes: int, weight: np.ndarray, scaling: Scaling, flexible: bool, passes: int
+) -> ClassNormals:
     fewest_gaps_first = np.argsort(np.isnan(X).sum(axis=0), kind="stable")
-    fitted = _fit_ordered(scaling(X)[:, fewest_gaps_first], y, n_classes, weight, flexible)
+    fitted = _fit_ordered(scaling(X)[:, fewest_gaps_first], y, n_classes, weight, flexible, passes)
 
     original_order = np.argsort(fewest_gaps_first)
     return ClassNormals(
@@ -81,7 +98,9 @@ def fit_normals(
     )
 
 
-def _fit_ordered(Z: np.ndarray, y: np.ndarray, n_classes: int, weight: np.ndarray, flexible: bool) -> _Parameters:
+def _fit_ordered(
+    Z: np.ndarray, y: np.ndarray, n_classes: int, weight: np.ndarray, flexible: bool, passes: int
+) -> _Parameters:
     """EM from standard normals, on standardised columns that have the fewest gaps first."""
     n_rows, n_columns = Z.shape
     observed = ~np.isnan(Z)
@@ -92,7 +111,7 @@ def _fit_ordered(Z: np.ndarray, y: np.ndarray, n_classes: int, weight: np.ndarra
 
     identity = np.tile(np.eye(n_columns), (n_classes, 1, 1))
     current = _Parameters(np.zeros((n_classes, n_columns)), identity, identity)
-    for _ in range(1 if monotone else IMPUTER_PASSES):
+    for _ in range(1 if monotone else passes):
         previous = current
         regressions = _regress_runs(runs, previous, flexible)
         current = _chain_regressions(runs, regressions, n_classes, n_columns)

@@ -1,12 +1,20 @@
 """Fitting a method's propensity and imputation models, and drawing a weighted sample with them."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from drkm4mc.constants import NUISANCE_CELLS, NUISANCE_ROWS, SAMPLE_BLOCK_CELLS, SAMPLE_ROW_OVERHEAD_CELLS
+from drkm4mc.constants import (
+    NUISANCE_CELLS,
+    NUISANCE_LEAST_ROWS,
+    NUISANCE_ROWS,
+    SAMPLE_BLOCK_CELLS,
+    SAMPLE_ROW_OVERHEAD_CELLS,
+)
 from drkm4mc.missing.corrections import LEAST_PROPENSITY, CorrectionWeights, Crossing, Nested
-from drkm4mc.missing.imputers import Drawer, Imputer, draw_valid, fit_imputer
+from drkm4mc.missing.drawing import Drawer, draw_valid
+from drkm4mc.missing.imputers import Imputer, fit_imputer
 from drkm4mc.missing.methods import Method
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.propensity import PropensityOption
@@ -18,17 +26,24 @@ from drkm4mc.parallel import blocks, with_progress
 def rows_for_models(subjects: Subjects, rng: np.random.Generator) -> Subjects:
     """The stratified sample that the nuisance models learn from. A wide table gives fewer rows."""
     n_columns = subjects.X.shape[1]
-    return subjects.at_most(min(NUISANCE_ROWS, NUISANCE_CELLS // n_columns), rng)
+    return subjects.at_most(int(np.clip(NUISANCE_CELLS // n_columns, NUISANCE_LEAST_ROWS, NUISANCE_ROWS)), rng)
 
 
-def most_points(subjects: Subjects, m: int) -> int:
-    """The size of a sample with m copies for each imputation, if no correction vanishes."""
+class Copies(NamedTuple):
+    """How many copies are drawn of a row with gaps, and of a row that is corrected."""
+
+    imputed: int
+    corrected: int
+
+
+def most_points(subjects: Subjects, copies: Copies) -> int:
+    """The size of a sample, if no correction vanishes."""
     patterns = subjects.patterns
     n_complete = int(patterns.complete.sum())
     n_incomplete = len(subjects) - n_complete
     # Under drop-out, every row that passed the first stage is corrected.
     n_corrected = int(np.count_nonzero(patterns.index)) if patterns.nested else n_complete
-    return n_complete + m * (n_incomplete + n_corrected)
+    return n_complete + copies.imputed * n_incomplete + copies.corrected * n_corrected
 
 
 class _Points:
@@ -59,8 +74,7 @@ class Nuisance:
     subjects : Subjects
     propensity : str, PropensityModel or scikit-learn classifier
     imputer : str or Imputer
-    m : int
-        The number of copies in each imputation.
+    copies : Copies
     rng : Generator
     fitted : Drawer, optional
         Used as it is, in place of fitting `imputer`.
@@ -79,12 +93,12 @@ class Nuisance:
         subjects: Subjects,
         propensity: PropensityOption,
         imputer: str | Imputer,
-        m: int,
+        copies: Copies,
         rng: np.random.Generator,
         fitted: Drawer | None = None,
     ) -> None:
         self.method = method
-        self.m = m
+        self.copies = copies
         self.missingness: Nested | Crossing | None = None
         self.imputer: Drawer | None = None
 
@@ -108,12 +122,12 @@ class Nuisance:
         `label` names the progress bar.
         """
         n_columns = subjects.X.shape[1]
-        n_copies = 0 if self.imputer is None else self.m
-        points = _Points(most_points(subjects, n_copies), n_columns)
+        m = self.copies.imputed
+        points = _Points(most_points(subjects, Copies(0, 0) if self.imputer is None else self.copies), n_columns)
         propensity = self._unmodelled_propensity(subjects)
         copy_weights = []
 
-        cells_per_row = self.m * n_columns + SAMPLE_ROW_OVERHEAD_CELLS
+        cells_per_row = m * n_columns + SAMPLE_ROW_OVERHEAD_CELLS
         row_blocks = blocks(len(subjects), SAMPLE_BLOCK_CELLS // cells_per_row)
         for block in with_progress(iter(row_blocks), len(row_blocks), label):
             part = subjects.take(block)
@@ -129,8 +143,8 @@ class Nuisance:
                 continue
             corrected, correction_copies, weights = self._draw_corrections(part, corrections, floors, rng)
             incomplete = np.flatnonzero(~part.patterns.complete)
-            imputed_copies = self._impute(part.X[incomplete], part.y[incomplete], self.m, part.categories, rng)
-            points.add(block.start + incomplete, imputed_copies, anchor=1 / self.m)
+            imputed_copies = self._impute(part.X[incomplete], part.y[incomplete], m, part.categories, rng)
+            points.add(block.start + incomplete, imputed_copies, anchor=1 / m)
             points.add(block.start + corrected, correction_copies, anchor=0.0)
             copy_weights.append(weights)
 
@@ -179,20 +193,21 @@ class Nuisance:
         weights : CorrectionWeights of shape (n_corrected * m,)
         """
         assert self.missingness is not None
+        m = self.copies.corrected
         masks = subjects.patterns.masks
         rows, chances = _term_chances(corrections, floors)
         if len(masks) == 1:
             # A row's copies all have one pattern, so they can be drawn together, and stratified.
-            terms = np.zeros((len(rows), self.m), np.intp)
+            terms = np.zeros((len(rows), m), np.intp)
             masked = np.where(masks[0], np.nan, subjects.X[rows])
-            copies = self._impute(masked, subjects.y[rows], self.m, subjects.categories, rng)
+            copies = self._impute(masked, subjects.y[rows], m, subjects.categories, rng)
         else:
-            terms = _choose_terms(chances, self.m, rng)
+            terms = _choose_terms(chances, m, rng)
             patterns = self.missingness.patterns_of(terms.ravel(), rng)
-            row_of_copy = np.repeat(rows, self.m)
+            row_of_copy = np.repeat(rows, m)
             masked = np.where(masks[patterns], np.nan, subjects.X[row_of_copy])
             copies = self._impute(masked, subjects.y[row_of_copy], 1, subjects.categories, rng)
-            copies = copies.reshape(len(rows), self.m, masks.shape[1])
+            copies = copies.reshape(len(rows), m, masks.shape[1])
         return rows, copies, _weights_of_copies(corrections, rows, terms, chances)
 
 

@@ -74,6 +74,8 @@ class Subjects:
     weight : ndarray of shape (n_rows,)
         Positive.
     patterns : Patterns
+    cluster : ndarray of shape (n_rows,)
+        Rows with one number are not independent, and stay together in folds and intervals.
     propensity : ndarray of shape (n_rows,) or None
         The chances of being complete, if they are known.
     categories : tuple of slice
@@ -85,6 +87,7 @@ class Subjects:
     n_classes: int
     weight: np.ndarray
     patterns: Patterns
+    cluster: np.ndarray
     propensity: np.ndarray | None = None
     categories: tuple[slice, ...] = ()
 
@@ -100,7 +103,7 @@ class Subjects:
     ) -> "Subjects":
         """Find the patterns of X, and scale the weights to a mean of 1."""
         weight = np.ones(len(X)) if weight is None else weight / weight.mean()
-        return cls(X, y, n_classes, weight, Patterns.find(np.isnan(X)), propensity, categories)
+        return cls(X, y, n_classes, weight, Patterns.find(np.isnan(X)), np.arange(len(X)), propensity, categories)
 
     @classmethod
     def from_rows(cls, rows: LabelledRows) -> "Subjects":
@@ -108,6 +111,11 @@ class Subjects:
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def effective_size(self) -> float:
+        """The number of equally weighted rows that would tell as much."""
+        return float(self.weight.sum() ** 2 / (self.weight @ self.weight))
 
     def take(self, rows: np.ndarray | slice) -> "Subjects":
         """Some of the rows, with the whole table's list of patterns."""
@@ -117,6 +125,7 @@ class Subjects:
             y=self.y[rows],
             weight=self.weight[rows],
             patterns=replace(self.patterns, index=self.patterns.index[rows]),
+            cluster=self.cluster[rows],
             propensity=None if self.propensity is None else self.propensity[rows],
         )
 

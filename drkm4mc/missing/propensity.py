@@ -105,7 +105,13 @@ class RegressionPropensity:
     def fit(self, Z: np.ndarray, signs: np.ndarray, observed: np.ndarray, weight: np.ndarray) -> Self:
         design = design_matrix(Z, signs)
         ridge = PROPENSITY_LEAST_RIDGE + PROPENSITY_RIDGE_RATE * design.shape[1] / _rarer_count(observed)
-        self.coef_ = binary_regression(design, observed, weight, self.link, ridge)
+        if design.shape[1] <= len(design):
+            self.coef_ = binary_regression(design, observed, weight, self.link, ridge)
+            return self
+        # A ridge keeps the slopes in the span of the rows, which in a wide table is the smaller space.
+        axes, _ = np.linalg.qr(design.T)
+        intercept, *slopes = binary_regression(design @ axes, observed, weight, self.link, ridge)
+        self.coef_ = np.append(intercept, axes @ slopes)
         return self
 
     def predict_propensity(self, Z: np.ndarray, signs: np.ndarray) -> np.ndarray:

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from drkm4mc.constants import FEW_COMPLETE_ROWS
-from drkm4mc.missing.imputers import Drawer, Imputer, check_imputer
+from drkm4mc.constants import FEW_COMPLETE_ROWS, IMPUTED_POINTS
+from drkm4mc.missing.drawing import Drawer
+from drkm4mc.missing.imputers import Imputer, check_imputer
 from drkm4mc.missing.methods import Method
-from drkm4mc.missing.nuisance import Nuisance, most_points
+from drkm4mc.missing.nuisance import Copies, Nuisance, most_points
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.propensity import check_propensity
 from drkm4mc.options import ImputerName, UnsuitableTableError, check_count
@@ -16,12 +17,13 @@ from drkm4mc.options import ImputerName, UnsuitableTableError, check_count
 
 @dataclass(frozen=True)
 class Recipe:
-    """A method with its nuisance models, unfitted."""
+    """A method with its nuisance models, unfitted. A `thrifty` one draws fewer copies where more would add little."""
 
     method: Method
     propensity: Any = "logit"
     imputer: ImputerName | Imputer = "normal"
     n_imputations: int = 5
+    thrifty: bool = False
 
     def __post_init__(self) -> None:
         check_propensity(self.propensity)
@@ -71,9 +73,20 @@ class Recipe:
         """The number of rows that give a point to the sample."""
         return len(subjects) if self.method.uses_imputer else int(subjects.patterns.complete.sum())
 
+    def copies(self, subjects: Subjects) -> Copies:
+        if not self.method.uses_imputer:
+            return Copies(0, 0)
+        if not self.thrifty:
+            return Copies(self.n_imputations, self.n_imputations)
+        n_complete = int(subjects.patterns.complete.sum())
+        n_incomplete = max(1, len(subjects) - n_complete)
+        imputed = int(np.clip(IMPUTED_POINTS // n_incomplete, 1, self.n_imputations))
+        # The corrections move as much weight as the incomplete rows have, so they need no more copies in all.
+        return Copies(imputed, int(np.clip(np.ceil(imputed * n_incomplete / max(1, n_complete)), 1, imputed)))
+
     def points(self, subjects: Subjects) -> int:
         """The most points that the sample can have."""
-        return most_points(subjects, self.n_imputations if self.method.uses_imputer else 0)
+        return most_points(subjects, self.copies(subjects))
 
     def memory(self, subjects: Subjects) -> float:
         """Bytes taken by the table, its sample and their weights."""
@@ -82,4 +95,4 @@ class Recipe:
 
     def nuisance(self, subjects: Subjects, rng: np.random.Generator, drawer: Drawer | None = None) -> Nuisance:
         """Fit both models on these subjects, or only the propensity model if a `drawer` fills the gaps."""
-        return Nuisance(self.method, subjects, self.propensity, self.imputer, self.n_imputations, rng, drawer)
+        return Nuisance(self.method, subjects, self.propensity, self.imputer, self.copies(subjects), rng, drawer)

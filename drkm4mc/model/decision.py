@@ -39,9 +39,13 @@ class DecisionModel(Generic[RuleType]):
             )
         return values
 
+    def read(self, X: TableLike) -> np.ndarray:
+        """A user's table, encoded as at fit."""
+        return self.schema.read(X)
+
     def decide(self, X: TableLike) -> np.ndarray:
-        """The same for a user's table."""
-        return self.values(self.schema.read(X))
+        """The rule's values for a user's table."""
+        return self.values(self.read(X))
 
     def predict(self, X: TableLike) -> np.ndarray:
         return self.classes[winners(self.decide(X))]

@@ -6,11 +6,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from drkm4mc.missing.gaussian import ClassNormals
+from drkm4mc.missing.completion import Population
 from drkm4mc.model.decision import DecisionModel
 from drkm4mc.model.fixed_kernel import FixedKernelRule
+from drkm4mc.model.learnt_kernel import LearntKernelRule
 from drkm4mc.model.summary import Summary
-from drkm4mc.tuning.calibration import probabilities
+from drkm4mc.tables.frames import TableLike
+from drkm4mc.tables.ranges import Ranges
 
 
 class Propensities(NamedTuple):
@@ -22,34 +24,38 @@ class Propensities(NamedTuple):
 
 
 @dataclass(frozen=True)
-class FittedModel(DecisionModel[FixedKernelRule]):
+class FittedModel(DecisionModel[LearntKernelRule | FixedKernelRule]):
     """All that prediction, assessment, the plots and the model file need.
 
     Attributes
     ----------
-    slopes : ndarray of shape (2,) or None
-        The calibration, if the fit was cross-validated.
-    normals : ClassNormals
+    population : Population
         The training rows' distribution in each class, from which assessment draws.
+    relevance : ndarray of shape (n_columns,) or None
+        The learnt kernel's share for each of the user's columns.
     target_name : str or None
         The name of the labels' column.
     id_columns : tuple of str
         Columns of the training file that identify rows, which the command copies to its predictions.
     """
 
-    slopes: np.ndarray | None
-    normals: ClassNormals
+    population: Population
+    ranges: Ranges
+    relevance: np.ndarray | None
     cv_results: dict[str, np.ndarray]
     propensities: Propensities
     summary: Summary
     target_name: str | None = None
     id_columns: tuple[str, ...] = ()
 
+    def read(self, X: TableLike) -> np.ndarray:
+        encoded = super().read(X)
+        self.ranges.warn_of_far_values(encoded, self.schema, self.rule.far_values)
+        return encoded
+
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         """Class probabilities of shape (n_rows, n_classes), from decision values."""
-        if self.slopes is None:
-            raise ValueError("Probabilities are calibrated on held-out folds. Fit with cv=5 rather than cv=None.")
-        return probabilities(values, self.slopes)
+        return self.rule.probabilities(values)
 
 
 class Fitted(Protocol):

@@ -1,6 +1,7 @@
 """The rule of a machine with a fixed kernel: f on scaled columns, averaged over what a row's gaps might hold."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -8,15 +9,30 @@ from drkm4mc.constants import PREDICTION_TASK_CELLS
 from drkm4mc.machine.kernels import Expansion
 from drkm4mc.missing.completion import Completion, average_over_gaps
 from drkm4mc.missing.scaling import Scaling
+from drkm4mc.tuning.calibration import probabilities
 
 
 @dataclass(frozen=True)
 class FixedKernelRule:
+    """`slopes`, of shape (2,), is the calibration, if the fit was cross-validated."""
+
     scaling: Scaling
     function: Expansion
     completion: Completion
+    slopes: np.ndarray | None
     n_jobs: int | None = 1
     verbose: bool = False
+
+    far_values: ClassVar[str] = "This kernel cannot predict well for such a row; the default one can."
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.slopes is not None
+
+    def probabilities(self, values: np.ndarray) -> np.ndarray:
+        if self.slopes is None:
+            raise ValueError("Probabilities are calibrated on held-out folds. Fit with cv=5 rather than cv=None.")
+        return probabilities(values, self.slopes)
 
     def at_complete_rows(self, X: np.ndarray) -> np.ndarray:
         return self.function(self.scaling(X))

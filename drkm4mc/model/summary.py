@@ -4,13 +4,16 @@ from dataclasses import dataclass
 
 from drkm4mc.constants import FEW_COMPLETE_ROWS
 from drkm4mc.missing.methods import METHODS
-from drkm4mc.model.description import Lines, ListedPattern, as_text, pattern_lines
+from drkm4mc.model.description import Lines, ListedPattern, as_text, pattern_lines, under_one_label
+from drkm4mc.model.questions import ANSWERED, Questions
+from drkm4mc.options import FutureGaps
 
 _ROUTES = {
     "dense": "exact, kernel matrix stored",
     "cached": "exact, kernel rows computed on demand and cached",
     "nystroem": "low rank",
     "linear": "exact, on the columns themselves",
+    "centres": "drawn centres, lines and steps",
     "quadprog": "exact, by the reference solver",
 }
 
@@ -43,6 +46,9 @@ class Summary:
     route: str
     support: int
     unskewed: list[str]
+    future_gaps: FutureGaps = "random"
+    questions: Questions | None = None
+    observed_cv_error: float | None = None
 
     @property
     def title(self) -> str:
@@ -72,7 +78,16 @@ class Summary:
             ("Classes", ", ".join(f"{label}: {rows:,}" for label, rows in self.class_rows.items())),
             *pattern_lines(self.structure, self.n_patterns, self.patterns),
             ("Assumption", self.assumption),
+            *self._question_lines(),
         ]
+
+    def _question_lines(self) -> Lines:
+        if self.structure == "none":
+            return []
+        lines = [("Predicts", f"{ANSWERED[self.future_gaps]} (future_gaps={self.future_gaps!r})")]
+        if self.questions and self.questions.differ:
+            lines += under_one_label("Gaps tell of the label", self.questions.scores())
+        return lines
 
     def _machine_lines(self) -> Lines:
         chosen = {"lam": self.lam, "sigma": self.sigma, "min_propensity": self.min_propensity}

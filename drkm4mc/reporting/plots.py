@@ -152,7 +152,7 @@ def plot_boundary(
     names = _two_numeric_columns(model, features)
     pair = [model.schema.numeric_columns[name] for name in names]
     colours = np.array([f"C{code % 10}" for code in range(len(model.classes))])
-    limits = model.normals.scaling.undo(np.outer([-2.5, 2.5], np.ones(model.schema.width)))[:, pair]
+    limits = np.array([model.ranges.low, model.ranges.high])[:, pair]
     ax = new_axes(ax)
     if X is not None:
         points = _scatter_rows(ax, model, X, y, pair, colours)

@@ -45,8 +45,8 @@ class Strategy(DecisionClassifier[DecisionModel[Any]], ABC):
 
 
 def train_inner(estimator: ClassifierMixin | None, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Any:
-    """A fitted copy of `estimator`, or of the package's tuned kernel machine if it is None."""
-    template = CompleteCaseClassifier() if estimator is None else estimator
+    """A fitted copy of `estimator`, or of the tuned Gaussian kernel machine if it is None."""
+    template = CompleteCaseClassifier(kernel="rbf") if estimator is None else estimator
     if not hasattr(template, "decision_function"):
         raise ValueError(f"{type(template).__name__} has no decision_function. Use a classifier with one, such as SVC.")
     return seeded_clone(template, int(rng.integers(2**31))).fit(X, y)

@@ -1,6 +1,7 @@
 """Classes as ±1 labels and back: one decision function for two classes, and one for each class if there are more."""
 
 import numpy as np
+from scipy.special import expit, softmax
 
 
 def count_functions(n_classes: int) -> int:
@@ -43,6 +44,23 @@ def margins(values: np.ndarray, y: np.ndarray) -> np.ndarray:
     true_class = np.where(is_true_class, values, 0).sum(axis=-1)
     best_rival = np.where(is_true_class, -np.inf, values).max(axis=-1)
     return (true_class - best_rival) / 2
+
+
+def class_probabilities(log_odds: np.ndarray) -> np.ndarray:
+    """Probabilities of shape (n_rows, n_classes). The largest is always that of the class that `winners` gives."""
+    if log_odds.shape[1] > 1:
+        return softmax(log_odds, axis=1)
+    chances = expit(log_odds * [-1, 1])
+    is_tie = chances[:, 0] == chances[:, 1]
+    if is_tie.any():
+        chances[is_tie, winners(log_odds[is_tie])] = np.nextafter(0.5, 1)
+    return chances
+
+
+def log_odds_of(probabilities: np.ndarray) -> np.ndarray:
+    """The inverse: shape (n_rows, n_functions)."""
+    logs = np.log(np.maximum(probabilities, 1e-300))
+    return np.diff(logs, axis=1) if logs.shape[1] == 2 else logs - logs.mean(axis=1, keepdims=True)
 
 
 def squeeze(values: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from drkm4mc.tables.levels import case_twins, distinct
+from drkm4mc.tables.levels import case_twins, distinct, spelling
 
 MAX_LEVELS = 200
 _AS_CATEGORY = "make it a category (astype('category'), or --categorical on the command line)"
@@ -53,6 +53,8 @@ def find_levels(column: pd.Series) -> list[str] | None:
         raise ValueError(f"Column {name!r} holds dates or times. Turn it into numbers, such as days, or drop it.")
     codes, words = distinct(column)
     levels, observed = sorted(set(words)), int((codes >= 0).sum())
+    if getattr(column.dtype, "ordered", False):
+        levels = [level for level in map(spelling, column.cat.categories) if level in levels]
     if kind != "categorical":
         numeric = pd.to_numeric(pd.Series(words), errors="coerce").notna().to_numpy()
         if 2 * numeric[codes[codes >= 0]].sum() > observed or numeric.sum() > 2 * (~numeric).sum():

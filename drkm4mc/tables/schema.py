@@ -1,5 +1,6 @@
 """Turning a user's table into numbers, the same way at fit and at predict."""
 
+import math
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,12 +9,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from drkm4mc.constants import CELL_BY_CELL
 from drkm4mc.tables.columns import find_levels, read_numbers
 from drkm4mc.tables.frames import TableLike, as_frame, has_named_columns
-from drkm4mc.tables.levels import match_levels
+from drkm4mc.tables.levels import match_levels, spelling
 
 MAX_ROWS = 20_000_000
-MAX_COLUMNS = 1_000  # counting one for each level of a category
+MAX_COLUMNS = 20_000  # counting one for each level of a category
 
 
 @dataclass(frozen=True)
@@ -21,12 +23,14 @@ class Schema:
     """The columns seen at fit: their names, and their levels or None for numbers.
 
     A category becomes one 0/1 column for each level, or a single one if it has at most two levels.
-    `named` is whether the user named the columns, rather than their being numbered.
+    `named` is whether the user named the columns, rather than their being numbered. `ordered` names the
+    categories whose levels are in a meaningful order.
     """
 
     names: list[str]
     levels: list[list[str] | None]
     named: bool
+    ordered: tuple[str, ...] = ()
 
     @classmethod
     def infer(cls, frame: pd.DataFrame) -> Self:
@@ -38,6 +42,7 @@ class Schema:
             names=[str(name) for name in frame.columns],
             levels=[find_levels(column) for _, column in frame.items()],
             named=has_named_columns(frame),
+            ordered=tuple(str(name) for name, dtype in frame.dtypes.items() if getattr(dtype, "ordered", False)),
         )
         if schema.width > MAX_COLUMNS:
             raise ValueError(
@@ -62,6 +67,17 @@ class Schema:
         """The spans of the categorical columns."""
         return tuple(span for span, levels in zip(self.spans, self.levels, strict=True) if levels)
 
+    @cached_property
+    def ordered_spans(self) -> tuple[slice, ...]:
+        """The spans of the ordered categories that have more than two levels."""
+        columns = zip(self.names, self.spans, strict=True)
+        return tuple(span for name, span in columns if name in self.ordered and span.stop - span.start > 1)
+
+    @cached_property
+    def column_of(self) -> np.ndarray:
+        """The user's column that each encoded one came from, shape (width,)."""
+        return np.repeat(np.arange(len(self.spans)), [span.stop - span.start for span in self.spans])
+
     @property
     def numeric_columns(self) -> dict[str, int]:
         """Each numeric column's place in the encoded array."""
@@ -81,12 +97,38 @@ class Schema:
 
     def read(self, X: TableLike) -> np.ndarray:
         """New rows, encoded as at fit: shape (n_rows, width). Named columns may come in any order."""
-        return self.encode(self.align(X))
+        frame = self.align(X)
+        encoded = self._encode_cell_by_cell(frame) if frame.size <= CELL_BY_CELL else None
+        return self.encode(frame) if encoded is None else encoded
+
+    @cached_property
+    def _cells_of_level(self) -> list[dict[str, list[float]] | None]:
+        """For each category, the indicators of each level."""
+        tables: list[dict[str, list[float]] | None] = []
+        for levels, span in zip(self.levels, self.spans, strict=True):
+            indicators = np.eye(max(2, len(levels or [])))[:, span.start - span.stop :].tolist()
+            tables.append(dict(zip(levels, indicators, strict=False)) if levels else None)
+        return tables
+
+    def _encode_cell_by_cell(self, frame: pd.DataFrame) -> np.ndarray | None:
+        """A few rows, sparing pandas' cost for each column. None if any cell needs the care of `encode`."""
+        cells: list[float] = []
+        for row in frame.to_numpy(dtype=object).tolist():
+            for cell, known, span in zip(row, self._cells_of_level, self.spans, strict=True):
+                if cell is None or cell is pd.NA or (type(cell) is float and math.isnan(cell)):
+                    cells += [math.nan] * (span.stop - span.start)
+                elif known is None and type(cell) in (float, int) and abs(cell) < 1e300:
+                    cells.append(cell)
+                elif known is not None and spelling(cell) in known:
+                    cells += known[spelling(cell)]
+                else:
+                    return None
+        return np.array(cells, float).reshape(len(frame), self.width)
 
     def align(self, X: TableLike) -> pd.DataFrame:
         """A new table with its columns in the order of the fit's."""
         frame = as_frame(X)
-        given = [str(name) for name in frame.columns]
+        given = [str(name) for name in frame.columns.tolist()]
         if given == self.names:
             return frame
         if isinstance(X, pd.DataFrame) and sorted(given) == sorted(self.names):
@@ -135,5 +177,7 @@ class Schema:
                 columns[name] = first
                 continue
             codes = X[:, span].argmax(axis=1) if len(levels) > 2 else (first > 0.5) * (len(levels) - 1)
-            columns[name] = pd.Categorical.from_codes(np.where(np.isnan(first), -1, codes), levels)
+            columns[name] = pd.Categorical.from_codes(
+                np.where(np.isnan(first), -1, codes), levels, name in self.ordered
+            )
         return pd.DataFrame(columns)

@@ -97,6 +97,7 @@ class Grid:
     sigmas: Axis
     floors: Axis
     rows: int
+    penalty_rate: float = constants.PENALTY_RATE
 
     @property
     def candidates(self) -> list[Candidate]:
@@ -127,4 +128,4 @@ class Grid:
             + self.sigmas.decades_from_usual(sigma) ** 2
             + constants.PENALTY_PER_FLOOR_DECADE * self.floors.decades_from_usual(floor)
         )
-        return constants.PENALTY_RATE * distance / max(self.rows, constants.PENALTY_LEAST_ROWS)
+        return self.penalty_rate * distance / max(self.rows, constants.PENALTY_LEAST_ROWS)

@@ -1,0 +1,182 @@
+"""Penalised logistic regression on a basis, for two classes or more, under signed weights.
+
+It minimises ½·ridge·‖f‖² + Σ weight · -log P(y | f), by conjugate gradients with a Hessian from some of the points.
+
+A negative weight keeps its sign, where the paper's machine moves it to the opposite label. The corrections then
+cancel exactly, and the probabilities stay right. Such a point would gain without end from being misclassified, so
+its pull fades once its label is much less likely than under a fit without corrections.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+from scipy.linalg import lapack
+
+from drkm4mc import constants
+from drkm4mc.machine.learnt.basis import Basis, Prior
+from drkm4mc.parallel import blocks, in_threads
+from drkm4mc.tables.classes import class_probabilities, count_functions
+
+_MAX_STEPS = 200
+_MAX_LINE_STEPS = 30
+
+
+class Design:
+    """The features of some points: stored if `memory` allows, and otherwise computed again in each pass."""
+
+    def __init__(self, basis: Basis, prior: Prior, inputs: np.ndarray, memory: float, n_jobs: int | None = 1) -> None:
+        self.basis = basis
+        self.prior = prior
+        self.inputs = inputs
+        self.n_jobs = n_jobs
+        self.block_rows = max(16, constants.BASIS_BLOCK_CELLS // len(basis))
+        self.stored = None
+        if 4 * len(inputs) * len(basis) <= memory:
+            stored = np.empty((len(inputs), len(basis)), np.float32)
+            self._over_blocks(lambda part: np.copyto(stored[part], basis(inputs[part])))
+            self.stored = stored
+
+        n_sampled = np.clip(len(inputs) // 30, *constants.HESSIAN_POINTS)
+        self.sampled = slice(None, None, -(-len(inputs) // n_sampled))
+
+    def values(self, coordinates: np.ndarray) -> np.ndarray:
+        """f at each point, shape (n_points, n_functions)."""
+        coef = self.prior.to_coefficients(coordinates)
+        if self.stored is not None:
+            return (self.stored @ coef).astype(float)
+        return np.concatenate(self._over_blocks(lambda part: self.basis.combine(self.inputs[part], coef)), dtype=float)
+
+    def gradient(self, residuals: np.ndarray) -> np.ndarray:
+        """The points' features times their residuals, summed: shape (n_coordinates, n_functions)."""
+        residuals = residuals.astype(np.float32)
+        if self.stored is not None:
+            sums = residuals.T @ self.stored
+        else:
+            parts = self._over_blocks(lambda part: residuals[part].T @ self.basis(self.inputs[part]))
+            sums = np.sum(parts, axis=0, dtype=float).astype(np.float32)
+        return self.prior.whitened(sums).T.astype(float)
+
+    @cached_property
+    def _sampled_features(self) -> np.ndarray:
+        features = self.basis(self.inputs[self.sampled]) if self.stored is None else self.stored[self.sampled]
+        return self.prior.whitened(features)
+
+    def hessian(self, curvature: np.ndarray) -> np.ndarray:
+        """An estimate of Σ curvature·φφᵀ from the sampled points, shape (n_coordinates, n_coordinates)."""
+        sampled = curvature[self.sampled] * len(curvature) / len(self._sampled_features)
+        rooted = self._sampled_features * np.sqrt(sampled).astype(np.float32)[:, None]
+        return (rooted.T @ rooted).astype(float)
+
+    def _over_blocks(self, work: Callable[[slice], np.ndarray | None]) -> list:
+        parts = blocks(len(self.inputs), self.block_rows)
+        tasks = [parts[task] for task in blocks(len(parts), constants.BASIS_BLOCKS_PER_TASK)]
+        done = in_threads(lambda task: [work(part) for part in task], tasks, self.n_jobs)
+        return [result for results in done for result in results]
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _residuals(values: np.ndarray, y: np.ndarray, weight: np.ndarray, fading: np.ndarray) -> np.ndarray:
+    """The loss's derivative in `values`, shape (n_points, n_functions). It fades where P(y) is below `fading`."""
+    n_points, n_functions = values.shape
+    residuals = np.empty((n_points, n_functions))
+    for point in range(n_points):
+        if n_functions == 1:
+            chance = 1 / (1 + np.exp(-values[point, 0]))
+            own_chance = chance if y[point] else 1 - chance
+            residuals[point, 0] = chance - y[point]
+        else:
+            largest = values[point].max()
+            total = 0.0
+            for label in range(n_functions):
+                residuals[point, label] = np.exp(values[point, label] - largest)
+                total += residuals[point, label]
+            for label in range(n_functions):
+                residuals[point, label] /= total
+            own_chance = residuals[point, y[point]]
+            residuals[point, y[point]] -= 1
+        pull = weight[point] * own_chance / fading[point] if own_chance < fading[point] else weight[point]
+        for label in range(n_functions):
+            residuals[point, label] *= pull
+    return residuals
+
+
+class Solver:
+    """Solves a series of problems on one design, each from the solution before."""
+
+    def __init__(self, design: Design, y: np.ndarray, coordinates: np.ndarray) -> None:
+        self.design = design
+        self.y = y
+        self.coordinates = coordinates
+        self.values = design.values(coordinates)
+        self.trusted_chance = np.zeros(len(y))
+
+    @staticmethod
+    def base_rates(prior: Prior, y: np.ndarray, weight: np.ndarray, n_classes: int) -> np.ndarray:
+        """The coordinates of the function that gives every point the classes' shares."""
+        log_shares = np.log(np.bincount(y, weight, n_classes) + 0.5)
+        coordinates = np.zeros((prior.size, count_functions(n_classes)))
+        coordinates[-1] = np.diff(log_shares) if n_classes == 2 else log_shares - log_shares.mean()
+        return coordinates / constants.INTERCEPT_SPREAD
+
+    def trust(self) -> None:
+        """Take the present solution as the one from which negative weights may not pull far."""
+        self.trusted_chance = class_probabilities(self.values)[np.arange(len(self.y)), self.y]
+
+    def hessian(self, weight: np.ndarray) -> np.ndarray:
+        """The loss's Hessian at the present solution, shared by the classes."""
+        chances = class_probabilities(self.values)
+        variance = (chances * (1 - chances)).sum(axis=1) / max(2, self.values.shape[1] - 1)
+        return self.design.hessian(variance * np.maximum(weight, 0))
+
+    def solve(self, weight: np.ndarray, ridge: float, hessian: np.ndarray | None = None) -> np.ndarray:
+        """The coordinates of the solution, shape (n_coordinates, n_functions). Any rough `hessian` will do."""
+        hessian = self.hessian(weight) if hessian is None else hessian.copy()
+        hessian.flat[:: len(hessian) + 1] += ridge + 1e-6 * hessian.diagonal().max()  # the latter for rounding
+        factor, _ = lapack.dpotrf(hessian.T, lower=True, overwrite_a=True)
+        fading = np.where(weight < 0, constants.FADING_SHARE * self.trusted_chance, 0.0)
+        tol = max(constants.LOGISTIC_TOL, constants.LOGISTIC_TOL_PER_ROW * weight.sum())
+
+        residuals = _residuals(self.values, self.y, weight, fading)
+        direction = previous_gradient = np.zeros_like(self.coordinates)
+        previous_decrement = np.inf
+        for _ in range(_MAX_STEPS):
+            gradient = self.design.gradient(residuals) + ridge * self.coordinates
+            newton_step, _ = lapack.dpotrs(factor, -gradient, lower=True)
+            decrement = -np.vdot(gradient, newton_step)
+            if decrement < tol:
+                break
+            momentum = np.vdot(newton_step, previous_gradient - gradient) / previous_decrement  # Polak and Ribière's
+            direction = newton_step + max(0.0, momentum) * direction
+            if np.vdot(gradient, direction) >= 0:
+                direction = newton_step
+            residuals = self._descend(direction, np.vdot(gradient, direction), weight, fading, ridge)
+            previous_gradient, previous_decrement = gradient, decrement
+        return self.coordinates
+
+    def _descend(
+        self, direction: np.ndarray, first_slope: float, weight: np.ndarray, fading: np.ndarray, ridge: float
+    ) -> np.ndarray:
+        """Move along `direction` until the slope has nearly vanished, and return the residuals there."""
+        change = self.design.values(direction)
+        short, short_slope = 0.0, first_slope
+        far, far_slope = np.inf, 0.0
+        length = 1.0
+        for _ in range(_MAX_LINE_STEPS):
+            values = self.values + length * change
+            coordinates = self.coordinates + length * direction
+            residuals = _residuals(values, self.y, weight, fading)
+            slope = np.vdot(residuals, change) + ridge * np.vdot(coordinates, direction)
+            if abs(slope) < -constants.LOGISTIC_LINE_SHARE * first_slope:
+                break
+            if slope < 0:
+                short, short_slope = length, slope
+            else:
+                far, far_slope = length, slope
+            if far == np.inf:
+                length *= min(4.0, first_slope / min(first_slope - slope, 1e-9 * first_slope))
+            else:
+                length = short + (far - short) * np.clip(short_slope / (short_slope - far_slope), 0.1, 0.9)
+        self.values, self.coordinates = values, coordinates
+        return residuals

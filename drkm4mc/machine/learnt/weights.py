@@ -1,0 +1,229 @@
+"""Learning the kernel's weights, by the marginal likelihood of a Gaussian process on the labels.
+
+Each step looks at a small random block of rows, so the time does not grow with the table.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.linalg import lapack
+
+from drkm4mc import constants
+from drkm4mc.machine.arithmetic import matern_and_decay
+from drkm4mc.machine.learnt.terms import Terms
+
+MATERN, LINEAR, STEPS = range(3)
+
+
+class Examples(NamedTuple):
+    """The rows that the weights are learnt from.
+
+    Attributes
+    ----------
+    inputs : ndarray of shape (n_rows, n_inputs)
+        In single precision.
+    y, weight : ndarray of shape (n_rows,)
+    cluster : ndarray of shape (n_rows,)
+        Rows of one cluster are not independent, so a block takes only one of them.
+    """
+
+    inputs: np.ndarray
+    y: np.ndarray
+    weight: np.ndarray
+    cluster: np.ndarray
+    n_classes: int
+
+
+@dataclass(frozen=True)
+class KernelWeights:
+    """The kernel's weights, on the scale of log odds.
+
+    Attributes
+    ----------
+    by_group : ndarray of shape (3, n_groups)
+        w, u and v of `terms`, in the rows `MATERN`, `LINEAR` and `STEPS`.
+    amplitude : float
+    """
+
+    by_group: np.ndarray
+    amplitude: float
+
+    @classmethod
+    def geometric_mean(cls, several: Sequence["KernelWeights"]) -> Self:
+        by_group = np.exp(np.mean([np.log(weights.by_group) for weights in several], axis=0))
+        return cls(by_group, float(np.exp(np.mean([np.log(weights.amplitude) for weights in several]))))
+
+    def matern_scales(self, terms: Terms) -> np.ndarray:
+        """What multiplies each input before distances are taken, shape (n_inputs,)."""
+        return np.sqrt(self.by_group[MATERN, terms.group])
+
+    def additive_scales(self, terms: Terms) -> np.ndarray:
+        """What multiplies each of `terms.additive`."""
+        step_group = terms.group[terms.steps.source]
+        return np.sqrt(np.concatenate([self.by_group[LINEAR, terms.group], self.by_group[STEPS, step_group]]))
+
+    def relevance(self, terms: Terms, inputs: np.ndarray) -> np.ndarray:
+        """The variance over these rows that the kernel expects from each group, shape (n_groups,)."""
+        spread = np.bincount(terms.group, inputs.var(axis=0) * self.matern_scales(terms) ** 2, len(terms.first_guess))
+        typical_distance = np.sqrt(6 * spread.sum())
+        matern_variance = self.amplitude * (1 - (1 + typical_distance) * np.exp(-typical_distance))
+        additive_variance = terms.additive(inputs).var(axis=0) * self.additive_scales(terms) ** 2
+        additive_group = np.concatenate([terms.group, terms.group[terms.steps.source]])
+        matern_share = spread / max(spread.sum(), 1e-300)
+        return matern_variance * matern_share + np.bincount(additive_group, additive_variance, len(spread))
+
+
+class _Logs(NamedTuple):
+    """What is optimised: the logarithms of the weights over their first guesses. A gradient has the same form.
+
+    Attributes
+    ----------
+    own : ndarray of shape (3, n_groups)
+        Each group's departure from the common value.
+    common : ndarray of shape (3,)
+    amplitude, noise : ndarray of shape ()
+    """
+
+    own: np.ndarray
+    common: np.ndarray
+    amplitude: np.ndarray
+    noise: np.ndarray
+
+    def weights(self, terms: Terms) -> KernelWeights:
+        """On the scale of the standardised labels."""
+        first_guess = np.outer(constants.FIRST_TERM_WEIGHTS, terms.first_guess)
+        by_group = first_guess * np.exp(self.own + self.common[:, None])
+        return KernelWeights(by_group, constants.FIRST_AMPLITUDE * float(np.exp(self.amplitude)))
+
+    @property
+    def free_noise(self) -> float:
+        return constants.FIRST_NOISE * float(np.exp(self.noise))
+
+
+def learn_weights(terms: Terms, rows: Examples, rng: np.random.Generator) -> tuple[KernelWeights, np.ndarray]:
+    """Climb the log posterior with Adam.
+
+    Returns
+    -------
+    weights : KernelWeights
+    surprise : ndarray of shape (n_rows,)
+        How badly the other rows of its last block predicted each row's label, or 0 if it was never in one.
+    """
+    class_total = np.bincount(rows.y, rows.weight, rows.n_classes)
+    chance = rows.weight / class_total[rows.y] ** constants.BLOCK_BALANCE
+    chance /= chance.sum()
+    targets, label_variance = _standardised_labels(rows, chance)
+    cluster_weight = np.bincount(rows.cluster, rows.weight)
+    n_independent = cluster_weight.sum() ** 2 / (cluster_weight @ cluster_weight)
+    block_size = int(min(np.ceil(n_independent - 1e-6), np.clip(n_independent / 8, *constants.WEIGHT_BLOCK_ROWS)))
+    additive = terms.additive(rows.inputs)
+
+    logs = _Logs(np.zeros((3, len(terms.first_guess))), np.zeros(3), np.zeros(()), np.zeros(()))
+    optimisers = [_Adam() for _ in logs]
+    surprise = np.zeros(len(rows.y))
+    for step in range(constants.WEIGHT_STEPS):
+        block = _draw_block(chance, rows.cluster, block_size, rng)
+        from_block, surprise[block] = _gradient(logs, terms, rows.inputs[block], additive[block], targets[block])
+        from_prior = _prior_gradient(logs, n_independent)
+        rate = constants.WEIGHT_RATE * min(1.0, 2.1 - 2 * step / constants.WEIGHT_STEPS)
+        gradient = (own * n_independent / block_size + prior for own, prior in zip(from_block, from_prior, strict=True))
+        moves = (optimiser.move(part) for optimiser, part in zip(optimisers, gradient, strict=True))
+        logs = _Logs(*(value + rate * move for value, move in zip(logs, moves, strict=True)))
+    return _as_log_odds(logs, terms, label_variance), surprise
+
+
+def _standardised_labels(rows: Examples, chance: np.ndarray) -> tuple[np.ndarray, float]:
+    """Class indicators of mean 0 and variance 1 in a block, shape (n_rows, n_functions), and their old variance."""
+    indicators = rows.y[:, None] == np.arange(rows.n_classes == 2, rows.n_classes)
+    centred = indicators - chance @ indicators
+    variance = max(float((chance @ centred**2).mean()), 1e-3)
+    return (centred / np.sqrt(variance)).astype(np.float32), variance
+
+
+def _draw_block(chance: np.ndarray, cluster: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+    """`size` rows from different clusters: those that arrive first, if each arrives at a rate of its `chance`."""
+    arrival = rng.exponential(size=len(chance)) / chance
+    first_of_cluster = np.full(cluster.max() + 1, np.inf)
+    np.minimum.at(first_of_cluster, cluster, arrival)
+    arrival[arrival > first_of_cluster[cluster]] = np.inf
+    return np.argpartition(arrival, size - 1)[:size]
+
+
+def _gradient(
+    logs: _Logs, terms: Terms, inputs: np.ndarray, additive: np.ndarray, targets: np.ndarray
+) -> tuple[_Logs, np.ndarray]:
+    """The gradient of one block's log marginal likelihood, and its rows' squared leave-one-out residuals."""
+    weights = logs.weights(terms)
+    amplitude = np.float32(weights.amplitude)
+    scaled = inputs * weights.matern_scales(terms).astype(np.float32)
+    features = additive * weights.additive_scales(terms).astype(np.float32)
+    matern, decay = matern_and_decay(scaled)
+    covariance = features @ features.T
+    covariance += amplitude * matern
+    covariance += np.float32(constants.INTERCEPT_SHARE)
+    covariance.flat[:: len(covariance) + 1] += logs.free_noise + constants.LEAST_NOISE
+
+    factor, _ = lapack.spotrf(covariance.T, lower=True, clean=True, overwrite_a=True)
+    inverse_factor, _ = lapack.strtri(factor, lower=True, overwrite_c=True)
+    inverse = inverse_factor.T @ inverse_factor
+    dual = inverse @ targets
+    surprise = ((dual / inverse.diagonal()[:, None]) ** 2).sum(axis=1)
+
+    # The derivative in each entry of the covariance. The indicators of several classes sum to 1, so one is redundant.
+    n_functions = targets.shape[1]
+    sensitivity = np.einsum("ik,jk->ij", dual, dual) - n_functions * inverse
+    sensitivity *= np.float32(max(n_functions - 1, 1) / n_functions / 2)
+
+    n_groups = len(terms.first_guess)
+    decay *= sensitivity
+    by_input = -3 * amplitude * (decay.sum(axis=1) @ scaled**2 - np.einsum("ij,ij->j", decay @ scaled, scaled))
+    by_line, by_step = np.split(np.einsum("ij,ij->j", sensitivity @ features, features), [len(by_input)])
+    own = np.array(
+        [
+            np.bincount(terms.group, by_input, n_groups),
+            np.bincount(terms.group, by_line, n_groups),
+            np.bincount(terms.group[terms.steps.source], by_step, n_groups),
+        ]
+    )
+    by_amplitude = amplitude * np.vdot(sensitivity, matern)
+    return _Logs(own, own.sum(axis=1), by_amplitude, logs.free_noise * np.trace(sensitivity)), surprise
+
+
+def _prior_gradient(logs: _Logs, n_rows: float) -> _Logs:
+    """Normal priors. A group's three weights are correlated, and few rows hold them near the common values."""
+    spread = min(constants.WEIGHT_PRIOR_SPREAD, np.sqrt(n_rows / constants.WEIGHT_PRIOR_ROWS))
+    correlation = constants.WEIGHT_PRIOR_CORRELATION
+    covariance = spread**2 * ((1 - correlation) * np.eye(3) + correlation)
+    common_variance = constants.WEIGHT_PRIOR_SPREAD**2
+    return _Logs(
+        own=-np.linalg.inv(covariance) @ logs.own,
+        common=-logs.common / common_variance,
+        amplitude=-logs.amplitude / common_variance,
+        noise=np.zeros(()),
+    )
+
+
+def _as_log_odds(logs: _Logs, terms: Terms, label_variance: float) -> KernelWeights:
+    """As in discriminant analysis, log odds are the regression of the label over its residual variance."""
+    weights = logs.weights(terms)
+    gain = 1 / (label_variance * (logs.free_noise + constants.LEAST_NOISE) ** 2)
+    return KernelWeights(weights.by_group * np.array([1, gain, gain])[:, None], weights.amplitude * gain)
+
+
+class _Adam:
+    """Steps of about unit size along a running mean of the gradient (Kingma and Ba's method)."""
+
+    def __init__(self) -> None:
+        self.mean: np.ndarray | float = 0.0
+        self.square: np.ndarray | float = 0.0
+        self.count = 0
+
+    def move(self, gradient: np.ndarray) -> np.ndarray:
+        mean_memory, square_memory = constants.WEIGHT_MEMORY
+        self.count += 1
+        self.mean = mean_memory * self.mean + (1 - mean_memory) * gradient
+        self.square = square_memory * self.square + (1 - square_memory) * gradient**2
+        size = np.sqrt(self.square / (1 - square_memory**self.count))
+        return self.mean / (1 - mean_memory**self.count) / (size + 1e-6)

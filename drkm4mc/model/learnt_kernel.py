@@ -1,0 +1,89 @@
+"""The rule of a machine with a learnt kernel: calibrated log odds, for the question that each row asks."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from drkm4mc.constants import BASIS_BLOCK_CELLS, BASIS_BLOCKS_PER_TASK
+from drkm4mc.machine.learnt.basis import Basis
+from drkm4mc.missing.completion import Completion, average_over_gaps
+from drkm4mc.missing.filling import Filling
+from drkm4mc.options import FutureGaps
+from drkm4mc.parallel import blocks, in_threads
+from drkm4mc.tables.classes import class_probabilities, log_odds_of
+
+
+@dataclass(frozen=True)
+class LearntKernelRule:
+    """Two functions on one basis.
+
+    Attributes
+    ----------
+    as_given : ndarray of shape (n_features, n_functions)
+        Gives P(y | what is observed, and which cells are).
+    if_complete : ndarray of shape (n_features, n_functions)
+        Gives P(y | x), had every row been complete.
+    class_shift : ndarray of shape (n_functions,)
+        The class weights, as log odds.
+    """
+
+    filling: Filling
+    basis: Basis
+    as_given: np.ndarray
+    if_complete: np.ndarray
+    future_gaps: FutureGaps
+    completion: Completion
+    class_shift: np.ndarray
+    n_jobs: int | None = 1
+    verbose: bool = False
+
+    has_probabilities: ClassVar[bool] = True
+    far_values: ClassVar[str] = "Such a value counts as the edge of that range."
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        gaps = np.isnan(X)
+        averaged = gaps if self.future_gaps == "random" else self.filling.flags.unfamiliar(gaps)
+        needs_average = averaged.any(axis=1)
+        if not needs_average.any():
+            return self._in_threads(X) + self.class_shift
+        log_odds = np.empty((len(X), len(self.class_shift)))
+        log_odds[~needs_average] = self._in_threads(X[~needs_average])
+        chances = average_over_gaps(
+            lambda points: class_probabilities(self._directly(points)),
+            X[needs_average],
+            self.completion,
+            self.n_jobs,
+            label=self._label,
+            averaged=averaged[needs_average],
+        )
+        log_odds[needs_average] = log_odds_of(chances)
+        return log_odds + self.class_shift
+
+    def probabilities(self, values: np.ndarray) -> np.ndarray:
+        return class_probabilities(values)
+
+    @property
+    def _label(self) -> str | None:
+        return "predicting" if self.verbose else None
+
+    @property
+    def _block_rows(self) -> int:
+        return max(16, BASIS_BLOCK_CELLS // len(self.basis))
+
+    def _in_threads(self, X: np.ndarray) -> np.ndarray:
+        tasks = blocks(len(X), self._block_rows * BASIS_BLOCKS_PER_TASK)
+        if len(tasks) < 2:
+            return self._directly(X)
+        return np.concatenate(list(in_threads(lambda task: self._directly(X[task]), tasks, self.n_jobs, self._label)))
+
+    def _directly(self, X: np.ndarray) -> np.ndarray:
+        """Log odds with any gaps filled and flagged, shape (n_rows, n_functions)."""
+        inputs = self.filling(X)
+        coef = np.concatenate([self.as_given, self.if_complete], axis=1)
+        both = np.empty((len(X), coef.shape[1]))
+        for block in blocks(len(X), self._block_rows):
+            both[block] = self.basis.combine(inputs[block], coef)
+        n_functions = len(self.class_shift)
+        is_as_given = np.isnan(X).any(axis=1, keepdims=True) | (self.future_gaps == "same")
+        return np.where(is_as_given, both[:, :n_functions], both[:, n_functions:])
