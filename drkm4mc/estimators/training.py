@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.utils.class_weight import compute_class_weight
 
-from drkm4mc.estimators import fixed_kernel, learnt_kernel
+from drkm4mc.estimators import fixed_kernel
+from drkm4mc.estimators.learnt import fitting as learnt_kernel
 from drkm4mc.estimators.plan import ClassWeight, FitPlan
 from drkm4mc.estimators.summarising import known_propensities, summarise
 from drkm4mc.missing.imputers import MAX_DENSE_COLUMNS

@@ -6,7 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from drkm4mc.constants import FAMILIAR_GAPS, FULLY_SCORED_LEVELS, MOST_FLAGS, ROWS_PER_FLAG
+from drkm4mc.constants import (
+    FAMILIAR_GAPS,
+    FULLY_SCORED_LEVELS,
+    MOST_FLAGS,
+    ROWS_PER_FLAG,
+)
 from drkm4mc.missing.normal import ScoreNormals, fit_scores
 from drkm4mc.missing.warping import Warping
 from drkm4mc.tables.schema import Schema

@@ -1,13 +1,14 @@
 """Making columns robust to outliers and skew, by a rising piecewise-linear map for each."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Self
 
 import numpy as np
 from numba import njit
 from scipy.special import ndtr, ndtri
 
-from drkm4mc.constants import WARP_CLIP, WARP_KNOTS, WARP_RANK_SHARE, WARP_ROWS, WARP_TAIL
+from drkm4mc.constants import WARP_BEND_COST, WARP_BENDS, WARP_CLIP, WARP_KNOTS, WARP_RANK_SHARE, WARP_ROWS, WARP_TAIL
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -114,7 +115,7 @@ def _robust_scores(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     knots = _choose_knots(ordered, n_observed)
     mid_ranks = np.array([(ordered < knot).sum(axis=0) + (ordered <= knot).sum(axis=0) for knot in knots]) / 2
     normal_scores = ndtri(mid_ranks / n_observed)
-    scores = WARP_RANK_SHARE * normal_scores + (1 - WARP_RANK_SHARE) * _clipped_z_scores(knots, ordered)
+    scores = WARP_RANK_SHARE * normal_scores + (1 - WARP_RANK_SHARE) * _smooth_scores(knots, normal_scores)
 
     knots, scores = _extend_tails(knots), _extend_tails(scores)
     warped = _interpolate(np.ascontiguousarray(ordered), knots, scores)
@@ -135,14 +136,30 @@ def _choose_knots(ordered: np.ndarray, n_observed: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate(mean, axis=0)
 
 
-def _clipped_z_scores(knots: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    """The knots' z-scores, softly clipped, by moments that leave out the tails."""
-    low, high = knots[2], knots[-3]
+def _smooth_scores(knots: np.ndarray, normal_scores: np.ndarray) -> np.ndarray:
+    """The curve asinh((x - centre) / scale) that is nearest to the normal scores, softly clipped.
+
+    It is straight near its centre and a logarithm far from it, so it undoes skew and long tails. Unlike ranks, it
+    keeps clusters apart and has little noise.
+    """
+    low, middle, high = knots[2], knots[len(knots) // 2], knots[-3]
     extent = np.where(high > low, high - low, np.inf)
-    trimmed = (np.clip(ordered, low, high) - low) / extent
-    spread = np.maximum(np.nanstd(trimmed, axis=0), 1e-9)
-    z = np.clip(((knots - low) / extent - np.nanmean(trimmed, axis=0)) / spread, -1e9, 1e9)
-    return z / np.sqrt(1 + (z / WARP_CLIP) ** 2)
+    share = np.exp(-(np.linspace(-2.5, 2.5, len(knots)) ** 2) / 2)[:, None]  # about the rows near each knot
+    share /= share.sum()
+    target = normal_scores - (share * normal_scores).sum(axis=0)
+
+    best = np.zeros_like(knots)
+    least_miss = np.full(knots.shape[1], np.inf)
+    for centre, scale in product((low, middle, high), WARP_BENDS):
+        curve = np.arcsinh(np.clip((knots - centre) / extent, -10, 10) / scale)
+        trimmed = np.clip(curve, curve[2], curve[-3])
+        mean = (share * trimmed).sum(axis=0)
+        z = (curve - mean) / np.maximum(np.sqrt((share * (trimmed - mean) ** 2).sum(axis=0)), 1e-9)
+        z = z / np.sqrt(1 + (z / WARP_CLIP) ** 2)
+        miss = (share * (z - target) ** 2).sum(axis=0) + WARP_BEND_COST * np.log1p(1 / scale)
+        best = np.where(miss < least_miss, z, best)
+        least_miss = np.minimum(miss, least_miss)
+    return best
 
 
 def _extend_tails(values: np.ndarray) -> np.ndarray:

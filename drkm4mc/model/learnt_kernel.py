@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from drkm4mc.constants import BASIS_BLOCK_CELLS, BASIS_BLOCKS_PER_TASK
-from drkm4mc.machine.learnt.basis import Basis
+from drkm4mc.constants import BASIS_BLOCKS_PER_TASK
+from drkm4mc.machine.learnt.basis import LearntFunction
 from drkm4mc.missing.completion import Completion, average_over_gaps
 from drkm4mc.missing.filling import Filling
 from drkm4mc.options import FutureGaps
@@ -16,22 +16,21 @@ from drkm4mc.tables.classes import class_probabilities, log_odds_of
 
 @dataclass(frozen=True)
 class LearntKernelRule:
-    """Two functions on one basis.
+    """Two functions of a row's inputs.
 
     Attributes
     ----------
-    as_given : ndarray of shape (n_features, n_functions)
+    as_given : LearntFunction
         Gives P(y | what is observed, and which cells are).
-    if_complete : ndarray of shape (n_features, n_functions)
+    if_complete : LearntFunction
         Gives P(y | x), had every row been complete.
     class_shift : ndarray of shape (n_functions,)
         The class weights, as log odds.
     """
 
     filling: Filling
-    basis: Basis
-    as_given: np.ndarray
-    if_complete: np.ndarray
+    as_given: LearntFunction
+    if_complete: LearntFunction
     future_gaps: FutureGaps
     completion: Completion
     class_shift: np.ndarray
@@ -67,12 +66,8 @@ class LearntKernelRule:
     def _label(self) -> str | None:
         return "predicting" if self.verbose else None
 
-    @property
-    def _block_rows(self) -> int:
-        return max(16, BASIS_BLOCK_CELLS // len(self.basis))
-
     def _in_threads(self, X: np.ndarray) -> np.ndarray:
-        tasks = blocks(len(X), self._block_rows * BASIS_BLOCKS_PER_TASK)
+        tasks = blocks(len(X), self.as_given.basis.block_rows * BASIS_BLOCKS_PER_TASK)
         if len(tasks) < 2:
             return self._directly(X)
         return np.concatenate(list(in_threads(lambda task: self._directly(X[task]), tasks, self.n_jobs, self._label)))
@@ -80,10 +75,8 @@ class LearntKernelRule:
     def _directly(self, X: np.ndarray) -> np.ndarray:
         """Log odds with any gaps filled and flagged, shape (n_rows, n_functions)."""
         inputs = self.filling(X)
-        coef = np.concatenate([self.as_given, self.if_complete], axis=1)
-        both = np.empty((len(X), coef.shape[1]))
-        for block in blocks(len(X), self._block_rows):
-            both[block] = self.basis.combine(inputs[block], coef)
-        n_functions = len(self.class_shift)
-        is_as_given = np.isnan(X).any(axis=1, keepdims=True) | (self.future_gaps == "same")
-        return np.where(is_as_given, both[:, :n_functions], both[:, n_functions:])
+        is_as_given = np.isnan(X).any(axis=1) | (self.future_gaps == "same")
+        log_odds = np.empty((len(X), len(self.class_shift)))
+        log_odds[is_as_given] = self.as_given(inputs[is_as_given])
+        log_odds[~is_as_given] = self.if_complete(inputs[~is_as_given])
+        return log_odds

@@ -10,6 +10,7 @@ from drkm4mc import constants
 from drkm4mc.machine.arithmetic import matern
 from drkm4mc.machine.learnt.terms import Steps, Terms
 from drkm4mc.machine.learnt.weights import Examples, KernelWeights
+from drkm4mc.parallel import blocks
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,13 @@ class Basis:
     def __len__(self) -> int:
         return len(self.centres) + len(self.scales) + len(self.steps.source) + 1
 
+    @property
+    def block_rows(self) -> int:
+        return max(16, constants.BASIS_BLOCK_CELLS // len(self))
+
+    def in_double_precision(self) -> "Basis":
+        return Basis(self.scales.astype(float), self.centres.astype(float), self.steps)
+
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         """Shape (n_rows, n_features), in the precision of `inputs`."""
         one = np.ones((len(inputs), 1), inputs.dtype)
@@ -48,6 +56,20 @@ class Basis:
     def _kernels(self, inputs: np.ndarray) -> np.ndarray:
         scales, centres = (array.astype(inputs.dtype, copy=False) for array in (self.scales, self.centres))
         return matern(inputs * scales, centres)
+
+
+@dataclass(frozen=True)
+class LearntFunction:
+    """Log odds on a basis. `coef` has the shape (n_features, n_functions), the intercept last."""
+
+    basis: Basis
+    coef: np.ndarray
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        values = np.empty((len(inputs), self.coef.shape[1]))
+        for block in blocks(len(inputs), self.basis.block_rows):
+            values[block] = self.basis.combine(inputs[block], self.coef)
+        return values
 
 
 class Prior(NamedTuple):

@@ -8,6 +8,7 @@ its pull fades once its label is much less likely than under a fit without corre
 """
 
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -31,7 +32,6 @@ class Design:
         self.prior = prior
         self.inputs = inputs
         self.n_jobs = n_jobs
-        self.block_rows = max(16, constants.BASIS_BLOCK_CELLS // len(basis))
         self.stored = None
         if 4 * len(inputs) * len(basis) <= memory:
             stored = np.empty((len(inputs), len(basis)), np.float32)
@@ -70,7 +70,7 @@ class Design:
         return (rooted.T @ rooted).astype(float)
 
     def _over_blocks(self, work: Callable[[slice], np.ndarray | None]) -> list:
-        parts = blocks(len(self.inputs), self.block_rows)
+        parts = blocks(len(self.inputs), self.basis.block_rows)
         tasks = [parts[task] for task in blocks(len(parts), constants.BASIS_BLOCKS_PER_TASK)]
         done = in_threads(lambda task: [work(part) for part in task], tasks, self.n_jobs)
         return [result for results in done for result in results]
@@ -120,21 +120,23 @@ class Solver:
         coordinates[-1] = np.diff(log_shares) if n_classes == 2 else log_shares - log_shares.mean()
         return coordinates / constants.INTERCEPT_SPREAD
 
-    def trust(self) -> None:
-        """Take the present solution as the one from which negative weights may not pull far."""
-        self.trusted_chance = class_probabilities(self.values)[np.arange(len(self.y)), self.y]
+    def branch(self) -> "Solver":
+        """A solver that goes on from here, and whose negative weights may not pull far from the present solution."""
+        other = copy(self)
+        other.trusted_chance = class_probabilities(self.values)[np.arange(len(self.y)), self.y]
+        return other
 
-    def hessian(self, weight: np.ndarray) -> np.ndarray:
-        """The loss's Hessian at the present solution, shared by the classes."""
+    def preconditioner(self, weight: np.ndarray, ridge: float) -> np.ndarray:
+        """The Cholesky factor of a rough Hessian at the present solution, which all the classes share."""
         chances = class_probabilities(self.values)
         variance = (chances * (1 - chances)).sum(axis=1) / max(2, self.values.shape[1] - 1)
-        return self.design.hessian(variance * np.maximum(weight, 0))
-
-    def solve(self, weight: np.ndarray, ridge: float, hessian: np.ndarray | None = None) -> np.ndarray:
-        """The coordinates of the solution, shape (n_coordinates, n_functions). Any rough `hessian` will do."""
-        hessian = self.hessian(weight) if hessian is None else hessian.copy()
+        hessian = self.design.hessian(variance * np.maximum(weight, 0))
         hessian.flat[:: len(hessian) + 1] += ridge + 1e-6 * hessian.diagonal().max()  # the latter for rounding
-        factor, _ = lapack.dpotrf(hessian.T, lower=True, overwrite_a=True)
+        return lapack.dpotrf(hessian.T, lower=True, overwrite_a=True)[0]
+
+    def solve(self, weight: np.ndarray, ridge: float, factor: np.ndarray | None = None) -> np.ndarray:
+        """The solution's coordinates, shape (n_coordinates, n_functions). `factor` is from `preconditioner`."""
+        factor = self.preconditioner(weight, ridge) if factor is None else factor
         fading = np.where(weight < 0, constants.FADING_SHARE * self.trusted_chance, 0.0)
         tol = max(constants.LOGISTIC_TOL, constants.LOGISTIC_TOL_PER_ROW * weight.sum())
 

@@ -5,7 +5,7 @@
 The first term finds interactions. The others are additive: a straight line and a staircase in each column.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -29,7 +29,7 @@ class Steps:
     position: np.ndarray
     height: np.ndarray
     mean: np.ndarray
-    sharpness: float = constants.STEP_SHARPNESS
+    sharpness: float
 
     def __post_init__(self) -> None:
         if not self.source.shape == self.position.shape == self.height.shape == self.mean.shape:
@@ -39,14 +39,16 @@ class Steps:
     def fit(cls, inputs: np.ndarray, is_graded: np.ndarray) -> Self:
         """Evenly spaced steps in the inputs marked `is_graded`, leaving out those that split the rows no further."""
         graded = np.flatnonzero(is_graded)
-        n_each = min(constants.STEPS_PER_COLUMN, constants.MOST_STEPS // max(1, len(graded)))
+        n_supported = int(np.clip(len(inputs) // constants.ROWS_PER_STEP, *constants.STEPS_PER_COLUMN))
+        n_each = min(n_supported, constants.MOST_STEPS // max(1, len(graded)))
         positions = np.linspace(-constants.STEP_REACH, constants.STEP_REACH, n_each if n_each > 2 else 0)
         rows_below = (inputs[:, graded, None] < positions).sum(axis=0)
         is_new = (np.diff(rows_below, axis=1, prepend=0) > 0) & (rows_below < len(inputs))
         column, step = np.nonzero(is_new)
         height = 1 / np.sqrt(is_new.sum(axis=1)[column])
-        uncentred = cls(graded[column], positions[step], height, np.zeros(len(step)))
-        return cls(uncentred.source, uncentred.position, height, uncentred(inputs).mean(axis=0, dtype=float))
+        sharpness = constants.STEP_SHARPNESS * n_each / (2 * constants.STEP_REACH)
+        uncentred = cls(graded[column], positions[step], height, np.zeros(len(step)), sharpness)
+        return replace(uncentred, mean=uncentred(inputs).mean(axis=0, dtype=float))
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         """The steps of each row, shape (n_rows, n_steps), in the precision of `inputs`."""

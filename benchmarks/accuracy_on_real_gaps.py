@@ -1,0 +1,122 @@
+"""dr() beside three peers on tables with real gaps: Brier scores, and processor time beside CatBoost's.
+
+python benchmarks/accuracy_on_real_gaps.py [FOLDER]
+
+It needs the `bench` extra. Without a folder of CSV files, the tables come from their packages. The picture goes
+to docs/results/accuracy.png.
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import incomplete_tables
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from matplotlib.figure import Figure
+from peers import LEARNERS
+from scipy.stats import gmean
+from sklearn.model_selection import StratifiedKFold
+from timing import show
+
+# The defaults were chosen on these, and on none of the others.
+CHOSEN_ON = [
+    "acs",
+    "births",
+    "credit",
+    "help",
+    "hepatitis",
+    "house_votes",
+    "hypothyroid",
+    "mortgage",
+    "pima",
+    "students",
+]
+PEERS = list(LEARNERS)[1:]
+BATCH_ROWS = 20_000
+SINGLE_ROWS = 30
+
+
+def processor_seconds(work, repeats=3):
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def prediction_ratios(ours, catboost, X):
+    """Our time over CatBoost's, for single rows with gaps and for a batch. Its preparation is not counted."""
+    gappy = X[X.isna().any(axis=1)]
+    workloads = {
+        "One row": [gappy.iloc[[row]] for row in range(min(SINGLE_ROWS, len(gappy)))],
+        "Batch": [X.sample(BATCH_ROWS, replace=True, random_state=0)],
+    }
+
+    def ratio(tables):
+        prepared = [catboost.prepare(table) for table in tables]
+        own = processor_seconds(lambda: [ours.predict_proba(table) for table in tables])
+        return own / processor_seconds(lambda: [catboost.model.predict_proba(t, thread_count=1) for t in prepared])
+
+    return {name: ratio(tables) for name, tables in workloads.items()}
+
+
+def measure(X, y):
+    LEARNERS["dr()"]().fit(X[::4], y[::4])  # loads the compiled code
+    brier = dict.fromkeys(LEARNERS, 0.0)
+    seconds = dict.fromkeys(LEARNERS, 0.0)
+    fitted = {}
+    for train, test in StratifiedKFold(3, shuffle=True, random_state=0).split(X, y):
+        is_class = y.iloc[test].to_numpy()[:, None] == np.unique(y)
+        for name, make in LEARNERS.items():
+            start = time.process_time()
+            fitted[name] = make().fit(X.iloc[train], y.iloc[train])
+            seconds[name] += time.process_time() - start
+            brier[name] += ((fitted[name].predict_proba(X.iloc[test]) - is_class) ** 2).sum() / len(y)
+    ratios = prediction_ratios(fitted["dr()"], fitted["CatBoost"], X.iloc[test])
+    return {"Rows": len(y), **brier, "Fit": seconds["dr()"] / seconds["CatBoost"], **ratios}
+
+
+def draw(relative):
+    relative = relative.sort_values("dr()", ascending=False)
+    figure = Figure(figsize=(7.2, 5.2), dpi=110, layout="constrained")
+    ax = figure.subplots()
+    ax.axvline(1, color="grey", linewidth=1)
+    for (name, scores), marker in zip(relative.items(), "osv^", strict=True):
+        style = {"s": 48, "zorder": 3} if name == "dr()" else {"s": 22, "alpha": 0.6}
+        ax.scatter(scores.clip(upper=1.3), scores.index, marker=marker, label=f"{name}: {gmean(scores):.3f}", **style)
+    ax.set(xlabel="Brier score over the best peer's (lower is better; cut at 1.3)")
+    ax.legend(title="Geometric mean", loc="lower left")
+    figure.savefig(Path(__file__).parents[1] / "docs" / "results" / "accuracy.png")
+
+
+def summary_row(label, results, relative):
+    means = {name: f"{gmean(relative[name]):.3f}" for name in LEARNERS}
+    times = {name: f"{gmean(results[name]):.2f}" for name in ("Fit", "One row", "Batch")}
+    ahead = f"{(results['dr()'] < results['CatBoost']).sum()} of {len(results)}"
+    return {
+        "Tables": label,
+        **means,
+        "dr()'s worst": f"{relative['dr()'].max():.2f}",
+        "Ahead of CatBoost": ahead,
+        **times,
+    }
+
+
+if __name__ == "__main__":
+    if len(sys.argv) > 1:
+        tables = incomplete_tables.load_folder(sys.argv[1])
+    else:
+        tables = {name: incomplete_tables.load(name) for name in incomplete_tables.NAMES}
+    results = pd.DataFrame(Parallel(-1)(delayed(measure)(*table) for table in tables.values()), list(tables))
+    relative = results[list(LEARNERS)].div(results[PEERS].min(axis=1), axis=0)
+
+    is_chosen = results.index.isin(CHOSEN_ON)
+    parts = {"All": is_chosen | True, "Defaults chosen on": is_chosen, "The others": ~is_chosen}
+    show([summary_row(label, results[part], relative[part]) for label, part in parts.items() if part.any()])
+    by_table = results.round(dict.fromkeys(LEARNERS, 4) | {"Fit": 2, "One row": 2, "Batch": 1}).astype(str)
+    by_table.insert(5, "dr() over the best peer", relative["dr()"].round(3))
+    show(by_table.rename_axis("Table").reset_index())
+    draw(relative)

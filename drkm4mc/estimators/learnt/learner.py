@@ -1,0 +1,125 @@
+"""What all the folds and the final fit share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from joblib import effective_n_jobs
+
+from drkm4mc import constants
+from drkm4mc.estimators.plan import FitPlan
+from drkm4mc.machine.learnt.terms import Steps, Terms
+from drkm4mc.machine.learnt.weights import Examples
+from drkm4mc.missing.filling import Filling
+from drkm4mc.missing.nuisance import rows_for_models
+from drkm4mc.missing.patterns import Subjects
+from drkm4mc.missing.sample import WeightedSample
+from drkm4mc.options import check_budget
+from drkm4mc.parallel import blocks
+from drkm4mc.tables.schema import Schema
+
+
+@dataclass(frozen=True)
+class Learner:
+    """The kernel's inputs and terms, which have seen no label.
+
+    Attributes
+    ----------
+    column_of_group : ndarray of shape (n_groups - n_flags,)
+        The user's column that each of the kernel's weights belongs to.
+    row_worth : float
+        What a row of weight 1 counts for: less than 1 if the weights are uneven.
+    n_rows : float
+        What all the rows that the machine learns from count for.
+    """
+
+    plan: FitPlan
+    filling: Filling
+    terms: Terms
+    column_of_group: np.ndarray
+    row_worth: float
+    n_rows: float
+    n_clusters: int
+
+    def ridge(self, lam: float) -> float:
+        """The penalty beside a sum of losses. It stands for a prior, so it is the same for any part of the rows."""
+        return 2 * lam * self.n_rows
+
+    def usable(self, subjects: Subjects) -> Subjects:
+        return _usable(subjects, self.plan)
+
+    def inputs(self, X: np.ndarray) -> np.ndarray:
+        """In single precision, shape (n_rows, n_inputs)."""
+        inputs = np.empty((len(X), len(self.terms.group)), np.float32)
+        for block in blocks(len(X), constants.SAMPLE_BLOCK_CELLS // X.shape[1]):
+            inputs[block] = self.filling(X[block])
+        return inputs
+
+    def examples(self, subjects: Subjects) -> Examples:
+        weight = subjects.weight * self.row_worth
+        return Examples(self.inputs(subjects.X), subjects.y, weight, subjects.cluster, subjects.n_classes)
+
+    def imputed_examples(self, sample: WeightedSample, subjects: Subjects) -> Examples:
+        """The complete rows and the imputed copies of a sample of these subjects, without the corrections."""
+        anchors = np.flatnonzero(sample.anchor)
+        weight = self.point_weights(sample, 1.0)[anchors]
+        cluster = subjects.cluster[sample.subject[anchors]]
+        return Examples(self.inputs(sample.X[anchors]), sample.y[anchors], weight, cluster, subjects.n_classes)
+
+    def point_weights(self, sample: WeightedSample, floor: float) -> np.ndarray:
+        """Signed weights, on the scale of those of `examples`."""
+        weights = sample.weights(floor) * sample.subject_weight[sample.subject] * self.row_worth
+        if self.plan.recipe.method.uses_imputer:
+            return weights
+        return weights * self.row_worth * sample.subject_weight[sample.subject].sum() / weights.sum()
+
+    def n_centres(self, n_rows: int) -> int:
+        usual = min(np.clip(n_rows // 20, *constants.CENTRES), constants.CENTRES_PER_ROW * n_rows)
+        return self.plan.settings.rank or int(usual)
+
+
+def _usable(subjects: Subjects, plan: FitPlan) -> Subjects:
+    """The rows that the method learns from as they stand."""
+    return subjects if plan.recipe.method.uses_imputer else subjects.take(subjects.patterns.complete)
+
+
+def prepare(subjects: Subjects, schema: Schema, plan: FitPlan, rng: np.random.Generator) -> Learner:
+    """Everything that needs no label. CC and WCC see only the complete rows."""
+    usable = _usable(subjects, plan)
+    modelled = rows_for_models(usable, rng)
+    filling = Filling.fit(modelled.X, modelled.weight, schema)
+
+    column_of_group, group = np.unique(schema.column_of[filling.used], return_inverse=True)
+    n_flags = len(filling.flags.rate)
+    group = np.concatenate([group, len(column_of_group) + np.arange(n_flags)])
+    first_guess = np.repeat([1, constants.FLAG_SHARE], [len(column_of_group), n_flags]) / len(column_of_group)
+    inputs = filling(modelled.X[:: 1 + len(modelled) // constants.WARP_ROWS])
+    steps = Steps.fit(inputs, np.append(filling.warping.is_graded, np.zeros(n_flags, bool)))
+
+    n_rows = usable.effective_size
+    terms = Terms(group, first_guess, steps)
+    return Learner(
+        plan, filling, terms, column_of_group, n_rows / usable.weight.sum(), n_rows, subjects.cluster.max() + 1
+    )
+
+
+def search_budget(learner: Learner, subjects: Subjects) -> tuple[int, int, float]:
+    """The threads, the most rows, and the bytes for each thread's stored features."""
+    settings = learner.plan.settings
+    n_inputs = len(learner.terms.group)
+    n_additive = n_inputs + len(learner.terms.steps.source)
+    n_centres = learner.n_centres(len(subjects))
+    n_coordinates = n_centres + min(n_additive, 2 * constants.MOST_ADDITIVE_AXES, 2 * len(subjects))
+    points_per_row = learner.plan.recipe.points(subjects) / len(subjects)
+    bytes_per_row = 16 * (n_centres + n_additive) + points_per_row * (16 * n_inputs + 60 * subjects.n_classes)
+    fixed_bytes = 32 * n_coordinates**2 + 8 * n_coordinates * n_inputs
+
+    least_rows = min(len(subjects), constants.SEARCH_LEAST_ROWS)
+    check_budget("The learnt kernel", fixed_bytes + least_rows * bytes_per_row, settings.memory, "use fewer columns")
+    affordable_rows = (settings.memory - fixed_bytes) / 2 / bytes_per_row
+    usual_rows = np.clip(constants.LEARNT_SEARCH_CELLS // n_inputs, 2000, constants.LEARNT_SEARCH_ROWS)
+    n_rows = int(max(least_rows, min(len(subjects), usual_rows, affordable_rows)))
+
+    thread_bytes = fixed_bytes + n_rows * bytes_per_row
+    stored_bytes = min(settings.memory / 4, 4 * n_rows * points_per_row * (n_centres + n_additive + 1))
+    n_jobs = np.clip(settings.memory // (thread_bytes + stored_bytes), 1, effective_n_jobs(settings.n_jobs))
+    return int(n_jobs), n_rows, stored_bytes
