@@ -27,11 +27,14 @@ CHOSEN_ON = [
     "credit",
     "help",
     "hepatitis",
+    "hepatocellular",
     "house_votes",
     "hypothyroid",
     "mortgage",
+    "movies",
     "pima",
     "students",
+    "weather",
 ]
 PEERS = list(LEARNERS)[1:]
 BATCH_ROWS = 20_000

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from peers import LEARNERS, ours
-from scipy.special import expit, logit
+from scipy import special
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 from timing import show
@@ -21,7 +21,7 @@ TEST_ROWS = 6000
 
 
 def labelled(X, log_odds, rng):
-    return pd.DataFrame(X).add_prefix("x"), (rng.random(len(X)) < expit(log_odds)).astype(int)
+    return pd.DataFrame(X).add_prefix("x"), (rng.random(len(X)) < special.expit(log_odds)).astype(int)
 
 
 def rare_outcome(n, rng):
@@ -56,7 +56,7 @@ def error(X, y, risk):
 
 
 def calibration_slope(X, y, risk):
-    return LogisticRegression(C=1e9).fit(logit(np.clip(risk, 1e-4, 1 - 1e-4))[:, None], y).coef_.item()
+    return LogisticRegression(C=1e9).fit(special.logit(np.clip(risk, 1e-4, 1 - 1e-4))[:, None], y).coef_.item()
 
 
 def risk_of_the_safest_fifth(X, y, risk):
@@ -103,10 +103,10 @@ def run_case(name, seed):
 def curved_relation(n, rng):
     """The second column bends with the first, and is seen with a chance that depends on the label."""
     x = rng.normal(size=(n, 2))
-    y = np.where(rng.random(n) < expit(4 * x[:, 1]), 1, -1)
+    y = np.where(rng.random(n) < special.expit(4 * x[:, 1]), 1, -1)
     full = np.column_stack([x[:, 0], x[:, 0] ** 2 - 1 + x[:, 1] / 2])
     gappy = full.copy()
-    gappy[rng.random(n) > expit(-0.3 + 0.9 * x[:, 0] * y + 0.4 * y), 1] = np.nan
+    gappy[rng.random(n) > special.expit(-0.3 + 0.9 * x[:, 0] * y + 0.4 * y), 1] = np.nan
     return gappy, full, y
 
 

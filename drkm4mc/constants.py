@@ -138,7 +138,7 @@ WARM_START_BAND = 0.25  # the first band after the previous λ: smaller Newton s
 # The learnt kernel's inputs
 
 WARP_KNOTS = 26  # of each column's map: its detail against time, and against what a saved model shows
-WARP_RANK_SHARE = 0.5  # of normal scores, the rest being z-scores: robustness against keeping real distances
+WARP_RANK_SHARE = 0.6  # of normal scores, the rest being z-scores: robustness against keeping real distances
 WARP_BENDS = (10.0, 0.5, 0.15, 0.05, 0.015)  # the smooth curve's scales, over the column's range: fit against time
 WARP_BEND_COST = 0.01  # what a bend must gain, in squared scores: keeping real distances against skew
 WARP_CLIP = 3.0  # the z-scores level off towards this: an outlier's pull against a real tail's
@@ -147,33 +147,33 @@ WARP_ROWS = 4000  # sorted values on which a map is fitted: time against its ext
 FAMILIAR_GAPS = 3  # a column with fewer gaps in training gets no flag, and its gaps are averaged over
 MOST_FLAGS = 64  # for the commonest gaps: what the rest might say against noise and time
 ROWS_PER_FLAG = 8  # the same trade in a short table
-FLAG_SHARE = 0.5  # a flag's first weight over a column's: informative gaps against noise
-STEPS_PER_COLUMN = (9, 31)  # finer additive shapes against time
-ROWS_PER_STEP = 70  # sets their number within those: sharp thresholds against noise
+FULL_FLAG_GAPS = 300  # with fewer, a flag's first weight is below a column's, as the root: information against noise
+STEPS_PER_COLUMN = (9, 27)  # finer additive shapes against time
+ROWS_PER_STEP = 80  # sets their number within those: sharp thresholds against noise
 MOST_STEPS = 300  # in all, so that a wide table has fewer in each column, and a very wide one none
 STEP_REACH = 2.1  # the outermost step, in standard deviations
-STEP_SHARPNESS = 2.2  # over their spacing: thresholds against smooth curves
+STEP_SHARPNESS = 2.0  # over their spacing: thresholds against smooth curves
 
 # Learning the kernel's weights
 
-FIRST_TERM_WEIGHTS = (0.4, 0.2, 0.08)  # the prior's centre for the Matérn, linear and step weights, over all columns
-FIRST_AMPLITUDE = 0.6  # the same for the Matérn term, in variances of the label
+FIRST_TERM_WEIGHTS = (0.3, 0.2, 0.08)  # the prior's centre for the Matérn, linear and step weights, over all columns
+FIRST_AMPLITUDE = 0.7  # the same for the Matérn term, in variances of the label
 FIRST_NOISE = 0.6  # where the noise variance starts
 LEAST_NOISE = 0.15  # added to it: nearly separable tables overfit without
 INTERCEPT_SHARE = 0.1  # the variance of a block's mean label
-WEIGHT_STEPS = 30  # time against convergence
-WEIGHT_RATE = 0.35  # a log weight's move in a step: reaching far against noise
+WEIGHT_SEARCH = (28, 320, 0.32)  # in a fold: steps, rows in a block, and a log weight's move. Time is cubic in the rows
+WEIGHT_REFINEMENT = (6, 640, 0.13)  # the same for the final kernel, from the folds' mean: finer shapes against time
 WEIGHT_MEMORY = (0.7, 0.9)  # of Adam's mean and square: smoothing against lag
-WEIGHT_BLOCK_ROWS = (256, 512)  # an eighth of the rows, within these: finer shapes against time, which is cubic
 BLOCK_BALANCE = 0.5  # 0 draws blocks like the table, and 1 with equal classes: a rare class's say against bias
 WEIGHT_PRIOR_SPREAD = 1.3  # of the log weights: dropping useless columns against chasing noise
+COMMON_PRIOR_SPREAD = 2.2  # of each term's common weight: finding the kind of shape against chasing noise
 WEIGHT_PRIOR_ROWS = 600  # the spread is at most √(rows over this)
 WEIGHT_PRIOR_CORRELATION = 0.6  # among a column's three weights: sharing evidence against telling shapes apart
 
 # Fitting the learnt machine
 
-CENTRES = (256, 512)  # a twentieth of the rows, within these: fine interactions against time to fit and predict
-FOLD_CENTRES = 256  # at most, in a fold, which only has to rank candidates: time
+CENTRES = (400, 512)  # a twentieth of the rows, within these: fine interactions against time to fit and predict
+FOLD_CENTRES = 200  # at most, in a fold, which only has to rank candidates: time
 CENTRES_PER_ROW = 2  # at most, since more add nothing
 CENTRE_NEIGHBOURS = 12  # rows mixed into a centre: hiding each row against staying near the data
 CENTRE_NOISE = 0.1  # added to each centre, in standard deviations: the same trade
@@ -181,26 +181,28 @@ CENTRE_JITTER = 1e-4  # on the diagonal among centres: single precision against 
 MOST_ADDITIVE_AXES = 500  # weak columns of a wide table against time, which grows as the square
 INTERCEPT_SPREAD = 10.0  # the intercept's prior, in log odds: all but free
 LEARNT_LAM_DECADES = (0.8, 0.4, 0.0, -0.4, -0.8, -1.2)  # about the usual value. More values cost time
-LEARNT_PENALTY_RATE = 0.5  # as PENALTY_RATE, for λ
+LEARNT_PENALTY_RATE = 0.7  # as PENALTY_RATE, for λ
 LEARNT_FLOOR_PENALTY_RATE = 0.25  # and for the floor
 ANSWERS_EVIDENCE = 2.5  # standard errors by which the two questions' scores must differ for a warning
 ANSWERS_DISTANCE = 0.05  # and the mean difference of their probabilities: noise against a missed choice
-DEPENDENCE_EVIDENCE = 2.0  # standard deviations of a χ² that show gaps to depend on the label: bias against noise
-DEPENDENCE_PER_ROW = 0.02  # and the deviance for each row, below which the dependence is too weak to matter
+DEPENDENCE_EVIDENCE = 3.5  # standard deviations of a χ² that show gaps to depend on the label: bias against noise
+DEPENDENCE_PER_ROW = 0.04  # and the deviance for each row, below which the dependence is too weak to matter
 DEPENDENCE_COLUMNS = 40  # the most that the test allows for: time
 AS_GIVEN_SHARE = 0.5  # where they do not, of the fit as given in a complete row's answer: the imputer's noise
 WEIGHTED_LAM_DECADES = (0.5, 0.0, -0.5)  # where they do, the weighted sample gets its own kernel and these λ
-USUAL_LAM_LEARNT = 1.2  # times 1/n. The marginal likelihood implies 0.5, which is too bold out of fold
+USUAL_LAM_LEARNT = 0.9  # times 1/n. The marginal likelihood implies 0.5, which is too bold out of fold
+ROWS_TO_DOUBLE_LAM = 250  # and it grows by this over n, because few rows flatter the weights learnt from them
 LEARNT_SEARCH_ROWS = 20_000  # a larger table's weights, λ and calibration come from a sample: time against noise
 LEARNT_SEARCH_CELLS = 10_000_000  # the same for a wide table
 IMPUTED_POINTS = 400_000  # fewer copies are drawn, down to one, once they would pass this: time against their noise
 FADING_SHARE = 0.2  # of its label's trusted chance, below which a negative weight fades: bias against running away
 HESSIAN_POINTS = (2000, 30_000)  # a thirtieth of the points, within these: its cost against more steps
-LOGISTIC_TOL = 0.02  # twice the log likelihood that may be left to gain, far below its sampling noise
+LOGISTIC_TOL = 0.05  # twice the log likelihood that may be left to gain, far below its sampling noise
+LOGISTIC_SEARCH_TOL = 0.5  # the same on a fold's weighted sample, which only has to rank the floors
 LOGISTIC_TOL_PER_ROW = 4e-6  # the same for a large table, where each step is a slow pass
 LOGISTIC_LINE_SHARE = 0.15  # of the first slope, at which a line search stops: its passes against more steps
 LOG_ODDS_PER_MARGIN = 3.0  # criteria expect a margin loss's scale, on which 1 is about this in log odds
-RECALIBRATION_PRIOR = (2.0, 2.0)  # the Brier score, summed, that a unit of log slope or of offset must gain
+RECALIBRATION_PRIOR = (4.0, 4.0)  # the Brier score, summed, that a unit of log slope or of offset must gain
 BASIS_BLOCK_CELLS = 2**17
 BASIS_BLOCKS_PER_TASK = 64
 

@@ -111,6 +111,8 @@ def rbf(points: np.ndarray, columns: np.ndarray, sigma: float, offset: float = 0
     -------
     ndarray of shape (n_points, n_others)
     """
+    if points.shape[1] != len(columns):  # compiled code trusts them
+        raise ValueError("The points and the centres have different numbers of columns.")
     out = np.empty((len(points), columns.shape[1]), columns.dtype)
     points = np.require(points, columns.dtype, ["C", "W"])
     fill_rbf(points, columns, float(sigma), float(offset), out, np.arange(len(points)))

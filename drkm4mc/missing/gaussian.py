@@ -11,6 +11,15 @@ from drkm4mc.missing.conditioning import condition
 from drkm4mc.missing.scaling import Scaling
 
 
+def _condition(
+    Z: np.ndarray, mean: np.ndarray, precision: np.ndarray, noise: np.ndarray, weight: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    n_columns = Z.shape[1]
+    if (mean.shape, precision.shape) != ((n_columns,), (n_columns, n_columns)):  # compiled code trusts them
+        raise ValueError(f"The normal model does not have {n_columns} columns.")
+    return condition(np.ascontiguousarray(Z), mean, precision, np.ascontiguousarray(noise), weight)
+
+
 def draws(Z: np.ndarray, mean: np.ndarray, precision: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """Complete each row with draws of its gaps given its observed columns.
 
@@ -27,7 +36,7 @@ def draws(Z: np.ndarray, mean: np.ndarray, precision: np.ndarray, noise: np.ndar
     ndarray of shape (n_rows, n_draws, n_columns)
     """
     no_weights = np.empty(0)
-    completed, _, _ = condition(np.ascontiguousarray(Z), mean, precision, np.ascontiguousarray(noise), no_weights)
+    completed, _, _ = _condition(Z, mean, precision, noise, no_weights)
     return completed
 
 
@@ -55,7 +64,7 @@ def expectations(
     no_noise = np.zeros((np.isnan(Z).sum(), 1))
     if weight is None:
         weight = np.empty(0)
-    filled, half_log_det, covariance_sum = condition(np.ascontiguousarray(Z), mean, precision, no_noise, weight)
+    filled, half_log_det, covariance_sum = _condition(Z, mean, precision, no_noise, weight)
     return filled[:, 0], half_log_det, covariance_sum
 
 
@@ -105,12 +114,6 @@ class ClassNormals:
     prior: np.ndarray
     mean: np.ndarray
     precision: np.ndarray
-
-    def __post_init__(self) -> None:
-        n_classes, n_columns = self.mean.shape
-        expected = (n_classes,), (n_classes, n_columns, n_columns), (n_columns,)
-        if (self.prior.shape, self.precision.shape, self.scaling.centre.shape) != expected:
-            raise ValueError("The normal model's arrays do not fit together.")  # compiled code trusts them
 
     def complete(self, X: np.ndarray, label: int, noise: np.ndarray) -> np.ndarray:
         """Draws for rows taken to be of one class, shape (n_rows, n_draws, n_columns).

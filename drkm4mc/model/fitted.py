@@ -1,7 +1,7 @@
 """The frozen result of a CC, WCC or DR fit."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
@@ -15,7 +15,8 @@ from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.ranges import Ranges
 
 
-class Propensities(NamedTuple):
+@dataclass(frozen=True)
+class Propensities:
     """The fitted P(complete) before the floor, for the training `rows` that have one, and their class numbers."""
 
     values: np.ndarray

@@ -11,7 +11,7 @@ from drkm4mc.estimators.learnt.judging import Trial
 from drkm4mc.estimators.learnt.learner import Learner
 from drkm4mc.machine.learnt.basis import Basis, LearntFunction, Prior, make_basis
 from drkm4mc.machine.learnt.logistic import Design, Solver
-from drkm4mc.machine.learnt.weights import Examples, KernelWeights, learn_weights
+from drkm4mc.machine.learnt.weights import Examples, KernelWeights, LogWeights, learn_weights
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.sample import WeightedSample
 from drkm4mc.tuning.folds import Split
@@ -28,6 +28,7 @@ class Kernel:
         How hard each cluster's labels were to predict.
     """
 
+    logs: LogWeights
     weights: KernelWeights
     surprise: np.ndarray
     basis: Basis
@@ -35,24 +36,32 @@ class Kernel:
 
     @classmethod
     def learn(cls, learner: Learner, rows: Examples, rng: np.random.Generator) -> Self:
-        weights, by_row = learn_weights(learner.terms, rows, rng)
+        logs, weights, by_row = learn_weights(learner.terms, rows, rng)
         surprise = np.zeros(learner.n_clusters)
         np.maximum.at(surprise, rows.cluster, by_row)
         n_centres = min(learner.n_centres(len(rows.y)), constants.FOLD_CENTRES)
-        return cls(weights, surprise, *make_basis(learner.terms, weights, rows, by_row, n_centres, rng))
+        return cls(logs, weights, surprise, *make_basis(learner.terms, weights, rows, by_row, n_centres, rng))
 
     @classmethod
     def pool(cls, learner: Learner, kernels: Sequence["Kernel"], rows: Examples, rng: np.random.Generator) -> Self:
-        """The final kernel: the mean of the folds' log weights, with centres drawn near `rows`."""
-        weights = KernelWeights.geometric_mean([kernel.weights for kernel in kernels])
+        """The final kernel: the mean of the folds' log weights, refined on `rows`, with centres drawn near them."""
+        logs, weights, _ = learn_weights(learner.terms, rows, rng, LogWeights.mean([kernel.logs for kernel in kernels]))
         surprise = np.max([kernel.surprise for kernel in kernels], axis=0)
         n_centres = learner.n_centres(max(len(rows.y), round(learner.n_rows)))
-        return cls(weights, surprise, *make_basis(learner.terms, weights, rows, surprise[rows.cluster], n_centres, rng))
+        return cls(
+            logs, weights, surprise, *make_basis(learner.terms, weights, rows, surprise[rows.cluster], n_centres, rng)
+        )
 
     def solver(
-        self, inputs: np.ndarray, y: np.ndarray, start: np.ndarray, memory: float, n_jobs: int | None = 1
+        self,
+        inputs: np.ndarray,
+        y: np.ndarray,
+        start: np.ndarray,
+        memory: float,
+        n_jobs: int | None = 1,
+        tol: float = constants.LOGISTIC_TOL,
     ) -> Solver:
-        return Solver(Design(self.basis, self.prior, inputs, memory, n_jobs), y, start)
+        return Solver(Design(self.basis, self.prior, inputs, memory, n_jobs), y, start, tol)
 
     def base_rates(self, rows: Examples) -> np.ndarray:
         return Solver.base_rates(self.prior, rows.y, rows.weight, rows.n_classes)
@@ -130,7 +139,7 @@ def fit_weighted(
         rows = learner.imputed_examples(train, fold.train)
         kernel = Kernel.learn(learner, rows, rng)
         start = kernel.base_rates(rows)
-    solver = kernel.solver(learner.inputs(train.X), train.y, start, memory)
+    solver = kernel.solver(learner.inputs(train.X), train.y, start, memory, tol=constants.LOGISTIC_SEARCH_TOL)
     by_lam = [solve_floors(learner, solver, train, floors, lam) for lam in weighting.grid.lams.values]
     solutions = [solution for by_floor in zip(*by_lam, strict=True) for solution in by_floor]
 

@@ -91,7 +91,8 @@ def prepare(subjects: Subjects, schema: Schema, plan: FitPlan, rng: np.random.Ge
     column_of_group, group = np.unique(schema.column_of[filling.used], return_inverse=True)
     n_flags = len(filling.flags.rate)
     group = np.concatenate([group, len(column_of_group) + np.arange(n_flags)])
-    first_guess = np.repeat([1, constants.FLAG_SHARE], [len(column_of_group), n_flags]) / len(column_of_group)
+    flag_shares = np.sqrt(np.minimum(1, filling.flags.rate * len(usable) / constants.FULL_FLAG_GAPS))
+    first_guess = np.append(np.ones(len(column_of_group)), flag_shares) / len(column_of_group)
     inputs = filling(modelled.X[:: 1 + len(modelled) // constants.WARP_ROWS])
     steps = Steps.fit(inputs, np.append(filling.warping.is_graded, np.zeros(n_flags, bool)))
 

@@ -81,7 +81,8 @@ def tune(learner: Learner, subjects: Subjects, kept: np.ndarray, rng: np.random.
 
 def _lam_axis(learner: Learner, decades: tuple[float, ...]) -> Axis:
     if learner.plan.lam is None:
-        return Axis.around(constants.USUAL_LAM_LEARNT / learner.n_rows, decades)
+        caution = 1 + constants.ROWS_TO_DOUBLE_LAM / learner.n_rows
+        return Axis.around(caution * constants.USUAL_LAM_LEARNT / learner.n_rows, decades)
     return Axis.given("lam", learner.plan.lam, check_positive, falling=True)
 
 

@@ -103,9 +103,13 @@ def _residuals(values: np.ndarray, y: np.ndarray, weight: np.ndarray, fading: np
 
 
 class Solver:
-    """Solves a series of problems on one design, each from the solution before."""
+    """Solves a series of problems on one design, each from the solution before.
 
-    def __init__(self, design: Design, y: np.ndarray, coordinates: np.ndarray) -> None:
+    It stops when Newton's method expects to gain less than half of `tol`.
+    """
+
+    def __init__(self, design: Design, y: np.ndarray, coordinates: np.ndarray, tol: float) -> None:
+        self.tol = tol
         self.design = design
         self.y = y
         self.coordinates = coordinates
@@ -138,7 +142,7 @@ class Solver:
         """The solution's coordinates, shape (n_coordinates, n_functions). `factor` is from `preconditioner`."""
         factor = self.preconditioner(weight, ridge) if factor is None else factor
         fading = np.where(weight < 0, constants.FADING_SHARE * self.trusted_chance, 0.0)
-        tol = max(constants.LOGISTIC_TOL, constants.LOGISTIC_TOL_PER_ROW * weight.sum())
+        tol = max(self.tol, constants.LOGISTIC_TOL_PER_ROW * weight.sum())
 
         residuals = _residuals(self.values, self.y, weight, fading)
         direction = previous_gradient = np.zeros_like(self.coordinates)

@@ -5,7 +5,7 @@ Each step looks at a small random block of rows, so the time does not grow with 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -50,11 +50,6 @@ class KernelWeights:
     by_group: np.ndarray
     amplitude: float
 
-    @classmethod
-    def geometric_mean(cls, several: Sequence["KernelWeights"]) -> Self:
-        by_group = np.exp(np.mean([np.log(weights.by_group) for weights in several], axis=0))
-        return cls(by_group, float(np.exp(np.mean([np.log(weights.amplitude) for weights in several]))))
-
     def matern_scales(self, terms: Terms) -> np.ndarray:
         """What multiplies each input before distances are taken, shape (n_inputs,)."""
         return np.sqrt(self.by_group[MATERN, terms.group])
@@ -75,7 +70,7 @@ class KernelWeights:
         return matern_variance * matern_share + np.bincount(additive_group, additive_variance, len(spread))
 
 
-class _Logs(NamedTuple):
+class LogWeights(NamedTuple):
     """What is optimised: the logarithms of the weights over their first guesses. A gradient has the same form.
 
     Attributes
@@ -91,6 +86,10 @@ class _Logs(NamedTuple):
     amplitude: np.ndarray
     noise: np.ndarray
 
+    @classmethod
+    def mean(cls, several: Sequence["LogWeights"]) -> "LogWeights":
+        return cls(*(np.mean(parts, axis=0) for parts in zip(*several, strict=True)))
+
     def weights(self, terms: Terms) -> KernelWeights:
         """On the scale of the standardised labels."""
         first_guess = np.outer(constants.FIRST_TERM_WEIGHTS, terms.first_guess)
@@ -102,14 +101,18 @@ class _Logs(NamedTuple):
         return constants.FIRST_NOISE * float(np.exp(self.noise))
 
 
-def learn_weights(terms: Terms, rows: Examples, rng: np.random.Generator) -> tuple[KernelWeights, np.ndarray]:
-    """Climb the log posterior with Adam.
+class Learnt(NamedTuple):
+    """`surprise`, shape (n_rows,), is how badly its last block predicted each row's label, or 0 if it was in none."""
 
-    Returns
-    -------
-    weights : KernelWeights
-    surprise : ndarray of shape (n_rows,)
-        How badly the other rows of its last block predicted each row's label, or 0 if it was never in one.
+    logs: LogWeights
+    weights: KernelWeights
+    surprise: np.ndarray
+
+
+def learn_weights(terms: Terms, rows: Examples, rng: np.random.Generator, start: LogWeights | None = None) -> Learnt:
+    """Climb the log posterior with Adam: from the prior's centre or, in a few steps on larger blocks, from `start`.
+
+    Small blocks are quick, but favour smoother kernels than the whole table supports.
     """
     class_total = np.bincount(rows.y, rows.weight, rows.n_classes)
     chance = rows.weight / class_total[rows.y] ** constants.BLOCK_BALANCE
@@ -117,21 +120,24 @@ def learn_weights(terms: Terms, rows: Examples, rng: np.random.Generator) -> tup
     targets, label_variance = _standardised_labels(rows, chance)
     cluster_weight = np.bincount(rows.cluster, rows.weight)
     n_independent = cluster_weight.sum() ** 2 / (cluster_weight @ cluster_weight)
-    block_size = int(min(np.ceil(n_independent - 1e-6), np.clip(n_independent / 8, *constants.WEIGHT_BLOCK_ROWS)))
+    n_steps, block_rows, full_rate = constants.WEIGHT_SEARCH if start is None else constants.WEIGHT_REFINEMENT
+    if start is not None and n_independent <= constants.WEIGHT_SEARCH[1]:
+        n_steps = 0  # the blocks were already whole, and a mean over folds is steadier than one more fit
+    block_size = int(min(np.ceil(n_independent - 1e-6), block_rows))
     additive = terms.additive(rows.inputs)
 
-    logs = _Logs(np.zeros((3, len(terms.first_guess))), np.zeros(3), np.zeros(()), np.zeros(()))
+    logs = start or LogWeights(np.zeros((3, len(terms.first_guess))), np.zeros(3), np.zeros(()), np.zeros(()))
     optimisers = [_Adam() for _ in logs]
     surprise = np.zeros(len(rows.y))
-    for step in range(constants.WEIGHT_STEPS):
+    for step in range(n_steps):
         block = _draw_block(chance, rows.cluster, block_size, rng)
         from_block, surprise[block] = _gradient(logs, terms, rows.inputs[block], additive[block], targets[block])
         from_prior = _prior_gradient(logs, n_independent)
-        rate = constants.WEIGHT_RATE * min(1.0, 2.1 - 2 * step / constants.WEIGHT_STEPS)
+        rate = full_rate * min(1.0, 2.1 - 2 * step / n_steps)
         gradient = (own * n_independent / block_size + prior for own, prior in zip(from_block, from_prior, strict=True))
         moves = (optimiser.move(part) for optimiser, part in zip(optimisers, gradient, strict=True))
-        logs = _Logs(*(value + rate * move for value, move in zip(logs, moves, strict=True)))
-    return _as_log_odds(logs, terms, label_variance), surprise
+        logs = LogWeights(*(value + rate * move for value, move in zip(logs, moves, strict=True)))
+    return Learnt(logs, _as_log_odds(logs, terms, label_variance), surprise)
 
 
 def _standardised_labels(rows: Examples, chance: np.ndarray) -> tuple[np.ndarray, float]:
@@ -152,8 +158,8 @@ def _draw_block(chance: np.ndarray, cluster: np.ndarray, size: int, rng: np.rand
 
 
 def _gradient(
-    logs: _Logs, terms: Terms, inputs: np.ndarray, additive: np.ndarray, targets: np.ndarray
-) -> tuple[_Logs, np.ndarray]:
+    logs: LogWeights, terms: Terms, inputs: np.ndarray, additive: np.ndarray, targets: np.ndarray
+) -> tuple[LogWeights, np.ndarray]:
     """The gradient of one block's log marginal likelihood, and its rows' squared leave-one-out residuals."""
     weights = logs.weights(terms)
     amplitude = np.float32(weights.amplitude)
@@ -188,16 +194,16 @@ def _gradient(
         ]
     )
     by_amplitude = amplitude * np.vdot(sensitivity, matern)
-    return _Logs(own, own.sum(axis=1), by_amplitude, logs.free_noise * np.trace(sensitivity)), surprise
+    return LogWeights(own, own.sum(axis=1), by_amplitude, logs.free_noise * np.trace(sensitivity)), surprise
 
 
-def _prior_gradient(logs: _Logs, n_rows: float) -> _Logs:
+def _prior_gradient(logs: LogWeights, n_rows: float) -> LogWeights:
     """Normal priors. A group's three weights are correlated, and few rows hold them near the common values."""
     spread = min(constants.WEIGHT_PRIOR_SPREAD, np.sqrt(n_rows / constants.WEIGHT_PRIOR_ROWS))
     correlation = constants.WEIGHT_PRIOR_CORRELATION
     covariance = spread**2 * ((1 - correlation) * np.eye(3) + correlation)
-    common_variance = constants.WEIGHT_PRIOR_SPREAD**2
-    return _Logs(
+    common_variance = constants.COMMON_PRIOR_SPREAD**2
+    return LogWeights(
         own=-np.linalg.inv(covariance) @ logs.own,
         common=-logs.common / common_variance,
         amplitude=-logs.amplitude / common_variance,
@@ -205,7 +211,7 @@ def _prior_gradient(logs: _Logs, n_rows: float) -> _Logs:
     )
 
 
-def _as_log_odds(logs: _Logs, terms: Terms, label_variance: float) -> KernelWeights:
+def _as_log_odds(logs: LogWeights, terms: Terms, label_variance: float) -> KernelWeights:
     """As in discriminant analysis, log odds are the regression of the label over its residual variance."""
     weights = logs.weights(terms)
     gain = 1 / (label_variance * (logs.free_noise + constants.LEAST_NOISE) ** 2)

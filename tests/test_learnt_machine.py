@@ -1,0 +1,147 @@
+"""The parts of the learnt machine, each against a plain version."""
+
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime, minimize
+from scipy.spatial.distance import cdist
+from scipy.special import expit, log_expit
+from scipy.stats import multivariate_normal
+from sklearn.linear_model import LogisticRegression
+
+from drkm4mc import constants
+from drkm4mc.machine.arithmetic import matern
+from drkm4mc.machine.learnt.basis import make_basis
+from drkm4mc.machine.learnt.logistic import Design, Solver
+from drkm4mc.machine.learnt.terms import Steps, Terms
+from drkm4mc.machine.learnt.weights import Examples, KernelWeights, LogWeights, _draw_block, _gradient
+from drkm4mc.tables.classes import class_probabilities
+from drkm4mc.tuning.recalibration import Recalibration
+
+
+def plain_matern(A, B):
+    s = np.sqrt(3) * cdist(A, B)
+    return (1 + s) * np.exp(-s)
+
+
+def plain_kernel(terms, weights, A, B):
+    steps = terms.steps
+
+    def additive(X):
+        stairs = steps.height * np.tanh(steps.sharpness * (X[:, steps.source] - steps.position)) - steps.mean
+        return np.hstack([X, stairs]) * weights.additive_scales(terms)
+
+    scales = np.sqrt(weights.by_group[0, terms.group])
+    return weights.amplitude * plain_matern(A * scales, B * scales) + additive(A) @ additive(B).T
+
+
+def problem(n_classes=2, n=300, n_columns=3):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, n_columns)).astype(np.float32)
+    y = np.digitize(X[:, 0] * X[:, 1] + X[:, 2] + rng.normal(size=n), np.linspace(-1, 1, n_classes + 1)[1:-1])
+    group = np.maximum(np.arange(n_columns) - 1, 0)
+    terms = Terms(group, np.full(n_columns - 1, 1 / n_columns), Steps.fit(X, np.arange(n_columns) < 3))
+    weights = KernelWeights(rng.uniform(0.2, 1, (3, n_columns - 1)) / n_columns, 2.0)
+    rows = Examples(X, y, np.ones(n), np.arange(n), n_classes)
+    return terms, weights, rows, make_basis(terms, weights, rows, np.ones(n), 150, rng)
+
+
+@pytest.mark.parametrize(("dtype", "atol"), [(np.float32, 1e-5), (np.float64, 1e-12)])
+def test_the_matern_kernel(dtype, atol):
+    A, B = np.random.default_rng(0).normal(size=(2, 40, 5)).astype(dtype)
+    np.testing.assert_allclose(matern(A, B), plain_matern(A, B), atol=atol)
+
+
+def test_the_gradient_is_that_of_the_marginal_likelihood():
+    terms, _, rows, _ = problem(n=60)
+    targets = (2.0 * rows.y - 1).astype(np.float32)[:, None]
+
+    def unpack(vector):
+        return LogWeights(vector[:6].reshape(3, 2), vector[6:9], vector[9], vector[10])
+
+    def log_likelihood(vector):
+        logs = unpack(vector)
+        X = rows.inputs.astype(float)
+        covariance = plain_kernel(terms, logs.weights(terms), X, X) + constants.INTERCEPT_SHARE
+        covariance += (logs.free_noise + constants.LEAST_NOISE) * np.eye(60)
+        return multivariate_normal(cov=covariance).logpdf(targets[:, 0])
+
+    at = np.random.default_rng(1).normal(size=11) / 2
+    gradient, _ = _gradient(unpack(at), terms, rows.inputs, terms.additive(rows.inputs), targets)
+    np.testing.assert_allclose(np.concatenate(gradient, axis=None), approx_fprime(at, log_likelihood, 1e-6), atol=2e-3)
+
+
+@pytest.mark.parametrize(("n", "n_columns"), [(300, 3), (40, 200)])
+def test_the_basis_stands_for_the_kernel(n, n_columns):
+    terms, weights, rows, (basis, prior) = problem(n=n, n_columns=n_columns)
+    assert (prior.axes is None) == (n > n_columns)
+    features = prior.whitened(basis(rows.inputs))[:, :-1]
+    exact = plain_kernel(terms, weights, rows.inputs, rows.inputs)
+    additive = exact - weights.amplitude * plain_matern(*[rows.inputs * basis.scales] * 2)
+    of_additive = features[:, len(basis.centres) :]
+    np.testing.assert_allclose(of_additive @ of_additive.T, additive, atol=1e-3)
+    assert np.linalg.norm(features @ features.T - exact) < 0.1 * np.linalg.norm(exact)
+
+
+def test_no_centre_is_a_row():
+    _, _, rows, (basis, _) = problem(n_columns=8)
+    assert cdist(basis.centres / basis.scales, rows.inputs).min() > 0.3
+
+
+def test_a_block_takes_one_row_of_a_cluster():
+    cluster = np.arange(200) // 5
+    assert len(set(cluster[_draw_block(np.full(200, 0.005), cluster, 30, np.random.default_rng(0))])) == 30
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("memory", [1e9, 0])
+def test_the_solver_agrees_with_scikit_learn(n_classes, memory, monkeypatch):
+    monkeypatch.setattr(constants, "LOGISTIC_TOL_PER_ROW", 0)
+    _, _, rows, (basis, prior) = problem(n_classes)
+    weight = np.random.default_rng(1).uniform(0.5, 2, 300)
+    solver = Solver(
+        Design(basis, prior, rows.inputs, memory), rows.y, Solver.base_rates(prior, rows.y, weight, n_classes), tol=1e-5
+    )
+    solver.solve(weight, ridge=0.5)
+    features = prior.whitened(basis(rows.inputs)).astype(float)
+    peer = LogisticRegression(C=2, fit_intercept=False, tol=1e-10, max_iter=5000).fit(features, rows.y, weight)
+    np.testing.assert_allclose(class_probabilities(solver.values), peer.predict_proba(features), atol=2e-3)
+
+
+def test_negative_weights_keep_their_sign(monkeypatch):
+    monkeypatch.setattr(constants, "LOGISTIC_TOL_PER_ROW", 0)
+    _, _, rows, (basis, prior) = problem()
+    weight = np.where(np.arange(300) % 10, 1.0, -0.3)
+    solver = Solver(Design(basis, prior, rows.inputs, 1e9), rows.y, np.zeros((prior.size, 1)), tol=1e-5)
+    solver.solve(np.maximum(weight, 0), ridge=2.0)
+    signed = solver.branch()
+    signed.solve(weight, ridge=2.0)
+
+    features = prior.whitened(basis(rows.inputs)).astype(float) * (2 * rows.y - 1)[:, None]
+
+    def objective(coef):
+        margin = features @ coef
+        return coef @ coef - weight @ log_expit(margin), 2 * coef - (weight * expit(-margin)) @ features
+
+    best = minimize(objective, np.zeros(prior.size), jac=True, method="L-BFGS-B", tol=1e-13).x
+    np.testing.assert_allclose(signed.values[:, 0] * (2 * rows.y - 1), features @ best, atol=0.01)
+    assert np.abs(signed.values - solver.values).max() > 0.1
+
+
+def test_a_large_negative_weight_cannot_run_away():
+    _, _, rows, (basis, prior) = problem()
+    weight = np.where(np.arange(300) == 0, -30.0, 1.0)
+    solver = Solver(Design(basis, prior, rows.inputs, 1e9), rows.y, np.zeros((prior.size, 1)), tol=1e-5)
+    solver.solve(np.maximum(weight, 0), ridge=0.01)
+    signed = solver.branch()
+    signed.solve(weight, ridge=0.01)
+    assert np.abs(signed.values - solver.values).max() < 20  # the plain signed loss moves it by hundreds
+
+
+def test_recalibration_finds_the_slope_and_offset_under_signed_weights():
+    rng = np.random.default_rng(0)
+    f = rng.normal(size=(40_000, 1))
+    y = (rng.random(40_000) < expit(2 * f[:, 0] - 1.5)).astype(int)
+    # Each point is joined by a mislabelled pair whose weights cancel.
+    shares = np.repeat([1.0, 2, -2], 40_000)
+    found = Recalibration.fit(np.tile(f, (3, 1)), np.concatenate([y, 1 - y, 1 - y]), shares, 40_000)
+    assert (found.slope, found.offset[0]) == pytest.approx((2, -1.5), abs=0.06)
