@@ -1,5 +1,6 @@
 """A spread of fits whose outputs were recorded with version 0.1.0. Run this file to record them anew."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -65,6 +66,8 @@ def outputs(name):
     method, table, options = FITS[name]
     X, y = table()
     fit = method(X, y, random_state=0, **{"kernel": "rbf"} | options)
+    if "class_weight" in options:  # 0.1.0 left the weights out of the average over a row's gaps
+        fit.model_ = replace(fit.model_, rule=replace(fit.model_.rule, completion=fit.model_.population))
     settings = [fit.lam_, fit.sigma_ or 0, fit.min_propensity_ or 0]
     errors = [fit.summary().cv_error, fit.evaluate(X[:100], y[:100]).observed_error]
     return np.concatenate([fit.decision_function(X[:ROWS]), fit.predict_proba(X[:ROWS]), settings, errors], axis=None)

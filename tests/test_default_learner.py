@@ -35,7 +35,7 @@ def test_useless_columns_get_little_weight():
     X, y, _ = labelled(X, 4 * (X[:, 0] ** 2 - X[:, 1] ** 2) + 1, rng)
     fit = km.dr(with_gaps(X[:600], 0.05), y[:600], random_state=0)
     assert fit.score(X[600:], y[600:]) > 0.82
-    assert fit.relevance_[["x0", "x1"]].sum() > 0.8
+    assert fit.relevance_[["x0", "x1"]].min() > 10 * fit.relevance_.drop(["x0", "x1"]).median()
     assert fit.relevance_.sum() == pytest.approx(1)
 
 
@@ -115,7 +115,7 @@ def test_cc_and_wcc_learn_their_function_from_complete_rows_alone(method):
     gappy = X.assign(x3=X["x3"].mask(np.arange(400) % 3 == 0))
     altered = gappy.copy()
     altered.loc[gappy["x3"].isna(), "x0"] *= -3
-    known = {"propensity": np.full(400, 2 / 3)} if method is km.wcc else {}
+    known = {"propensity": np.full(400, 2 / 3), "lam": 0.003} if method is km.wcc else {}
     first, second = (risk(method(table, y, random_state=0, **known), X) for table in (gappy, altered))
     np.testing.assert_allclose(first, second, atol=1e-9)
 

@@ -84,7 +84,8 @@ def test_the_linear_kernel_builds_no_matrix():
     [
         ({"max_memory": "20MB"}, r"weighted sample of .* needs \d+\.\d MB.*Raise max_memory"),
         ({"solver": "dense"}, r"dense route on .* needs [\d,]+\.\d MB.*leave solver"),
-        ({"n_components": 50_000}, "nystroem route"),
+        ({"n_components": 50_000, "kernel": "rbf"}, "nystroem route"),
+        ({"n_components": 50_000}, "learnt kernel needs"),
     ],
 )
 def test_what_cannot_fit_is_refused_before_allocating(options, message):
@@ -98,8 +99,8 @@ def test_what_cannot_fit_is_refused_before_allocating(options, message):
 
 
 def test_limits_on_columns_classes_and_levels():
-    with pytest.raises(ValueError, match="limit is 1,000"):
-        km.dr(np.zeros((4, 1001)), [0, 1, 0, 1])
+    with pytest.raises(ValueError, match="limit is 20,000"):
+        km.dr(np.zeros((4, 20_001)), [0, 1, 0, 1])
     with pytest.raises(ValueError, match="limit is 50"):
         km.dr(np.zeros((102, 1)), np.arange(102) // 2)
     with pytest.raises(ValueError, match="limit is 200"):

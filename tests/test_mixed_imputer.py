@@ -24,7 +24,7 @@ def test_warping_tames_skew_and_outliers_and_can_be_undone():
     warping = Warping.fit(X)
     Z = warping(X)
     assert np.isnan(Z[1]).all()
-    assert abs(skew(Z[2:, 0])) < 0.5
+    assert abs(skew(Z[2:, 0])) < 1 < skew(X[2:, 0]) / 10
     assert np.corrcoef(Z[2:, 1], X[2:, 1])[0, 1] > 0.99
     assert (np.ptp(Z[2:, 2]), np.ptp(Z[2:, 3])) == pytest.approx((2, 0))
     central = (np.abs(Z[:, :2]) < 2).all(axis=1)

@@ -23,7 +23,7 @@ def test_calibration_on_model_1(options):
 def test_calibration_helps_under_the_papers_gaps():
     """Here much of each class is never complete, so the imputer's errors remain."""
     d, test = km.gen_data(1, 1000, random_state=0), km.gen_data(1, 20_000, random_state=1)
-    fit = km.dr(d.X, d.y, random_state=0)
+    fit = km.dr(d.X, d.y, kernel="rbf", random_state=0)
     raw = np.clip((1 + fit.decision_function(test.X_full)) / 2, 0, 1)  # what the quadratic loss itself estimates
     assert miscalibration(fit.predict_proba(test.X_full)[:, 1], test.probability) < miscalibration(
         raw, test.probability

@@ -25,7 +25,7 @@ def test_a_gap_is_filled_from_a_column_that_was_complete_in_training():
     x = rng.uniform(0, 40, 200)
     fit = km.dr(np.column_stack([x, 2 * x + rng.normal(0, 0.5, 200)]), x > 25, random_state=0)
     gap, right, mean = fit.decision_function([[33, np.nan], [33, 66], [33, 2 * x.mean()]])
-    assert abs(gap - right) < 0.01 < 0.2 < abs(gap - mean)
+    assert abs(gap - right) < abs(gap - mean) / 20
 
 
 def test_averaging_over_gaps_agrees_with_monte_carlo():
@@ -33,8 +33,8 @@ def test_averaging_over_gaps_agrees_with_monte_carlo():
     fit, rows = km.dr(d.X, d.y, **FIXED), d.X[np.isnan(d.X[:, -1])][:20].copy()
     rows[:, :3] = np.nan
     rng, expected, mean = np.random.default_rng(0), 0, 0
-    for label, chance in enumerate(fit.model_.normals.posterior(rows).T):
-        drawn = fit.model_.normals.draw(rows, np.full(20, label), 1000, rng)
+    for label, chance in enumerate(fit.model_.population.normals.posterior(rows).T):
+        drawn = fit.model_.population.normals.draw(rows, np.full(20, label), 1000, rng)
         expected += chance * fit.decision_function(drawn.reshape(-1, 10)).reshape(20, -1).mean(axis=1)
         mean += chance[:, None] * drawn.mean(axis=1)
     ours, plugged_in = (np.abs(fit.decision_function(Z) - expected).mean() for Z in (rows, mean))

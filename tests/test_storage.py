@@ -66,7 +66,7 @@ def test_bad_files(fit, tmp_path):
             km.load(path)
     for other in (
         {"x": np.ones(3)},
-        arrays | {"normals.mean": np.ones(1)},
+        arrays | {"model.rule.filling.warping.knots": np.ones(1)},
         arrays | {"cv.lam": np.array([Payload(marker)])},
     ):
         np.savez(path, **other)

@@ -79,7 +79,7 @@ def augment(
 ) -> AugmentedSample:
     """The weighted sample that a method trains on, for use with any learner.
 
-    With the same options and `random_state`, it is the very sample of the estimator's final fit.
+    With the same options and `random_state`, it is the very sample of a final fit with one of the paper's kernels.
     Cross-validation on it must keep each `subject` in one fold.
 
     Parameters

@@ -78,6 +78,18 @@ def dr(
         Labels of two or more classes, without gaps.
     sample_weight : array-like of shape (n_rows,), optional
         Only their ratios matter, and a weight of zero removes its row.
+    future_gaps : {"auto", "same", "random"}, default="auto"
+        How the rows to be predicted will get their gaps. It matters where gaps depend on the label, and the fit
+        then warns. "same": as the training rows did, so which cells are missing is evidence. "random": not at
+        all or by chance, so gaps say nothing. "auto": "random" for a complete row, and "same" for a row with
+        gaps. The paper's kernels always answer as for "random".
+    class_weight : dict or "balanced", optional
+        A weight for each class. Probabilities are then those of the reweighted classes.
+    kernel : {"auto", "learnt", "rbf", "linear"}, default="auto"
+        "learnt" finds a weight for each column, has an additive part, and uses the logistic loss. "rbf" and
+        "linear" are the paper's. "auto" is "learnt", unless an option that only the paper's machine has is
+        given: `sigma`, another `loss`, `solver`, `cv=None`, or False for `standardize`, `unskew` or
+        `fit_intercept`. Then it is "rbf".
     lam : float or list of float, optional
         The penalty λ on ‖f‖². A number fixes it, a list is a grid to search, and None searches the default grid.
     sigma : float or list of float, optional
@@ -89,12 +101,13 @@ def dr(
         The model of which rows are complete, or each row's known propensity, which DR takes for one block of
         gaps only. A scikit-learn classifier sees the standardised observed columns, then the class as ±1,
         then their products.
-    imputer : {"normal", "regression", "donors", "em"} or Imputer, default="normal"
-        The model that draws the missing values, given the observed ones and the class.
+    imputer : {"auto", "mixed", "normal", "regression", "donors", "em"} or Imputer, default="auto"
+        The model that draws the missing values, given the observed ones and the class. "auto" is "mixed" for the
+        learnt kernel or beyond 1,000 columns, and otherwise "normal".
     n_imputations : int, default=5
-        Copies drawn of each row.
-    kernel : {"rbf", "linear"}, default="rbf"
-    loss : {"quadratic", "hinge", "logistic", "exponential", "lum"}, default="quadratic"
+        Copies drawn of each row with gaps. The learnt kernel draws fewer where they would pass 400,000 in all.
+    loss : {"auto", "logistic", "quadratic", "hinge", "exponential", "lum"}, default="auto"
+        "auto" is logistic for the learnt kernel, and quadratic for the paper's.
     lum_gamma : float, default=0.5
         From 0 to 1, for the LUM loss; 1 is the hinge.
     standardize : bool, default=True
@@ -103,22 +116,22 @@ def dr(
         With `standardize` and the RBF kernel, power-transform strongly skewed columns.
     fit_intercept : bool, default=True
         Add 1 to the kernel, which gives f an intercept that is penalised with the rest.
-    class_weight : dict or "balanced", optional
-        A weight for each class. Probabilities are then those of the reweighted classes.
     cv : int, splitter, list of splits or None, default=5
         The folds for tuning and calibration. None skips both, so it needs a single candidate and gives no
         `predict_proba`.
     criterion : {"brier", "error", "hinge"} or callable, default="brier"
         What cross-validation minimises. A function is like those in `drkm4mc.criteria`.
     solver : {"auto", "dense", "cached", "nystroem", "quadprog"}, default="auto"
-        The route to the solution: exact on a stored or a cached kernel matrix, low rank, or the slow reference.
+        For the paper's kernels, the route to the solution: exact on a stored or a cached kernel matrix, low rank,
+        or the slow reference.
     tol : float, default=1e-6
-        The duality gap, relative to the objective, at which the final fit stops. A `ConvergenceWarning` says
-        if it is not reached.
+        For the paper's kernels, the duality gap, relative to the objective, at which the final fit stops. A
+        `ConvergenceWarning` says if it is not reached.
     n_components : int, optional
-        The most Nyström features. Setting it selects the low-rank route.
+        The learnt kernel's centres (400 to 512 by default), or the most Nyström features of the RBF kernel, for
+        which it selects the low-rank route.
     max_memory : str or float, default="3GB"
-        The budget for the weighted sample and the solver's arrays, as text or in bytes.
+        The budget for the fit's arrays, as text or in bytes.
     n_jobs : int or None, default=-1
         Threads; -1 is one for each core. The result is the same for any number.
     random_state : int, Generator or RandomState, optional

@@ -105,14 +105,14 @@ def _curve(z: np.ndarray) -> np.ndarray:
 
 
 def _find_curves(Z: np.ndarray, n_numeric: int, y: np.ndarray, n_classes: int) -> np.ndarray:
-    """The numeric scores whose curve clearly adds to the linear prediction of some other column with gaps."""
+    """The numeric scores whose curve clearly adds to the linear prediction of another one that has gaps."""
     gaps = np.isnan(Z)
     if not 0 < n_numeric <= Z.shape[1] <= min(CURVE_CANDIDATES, len(Z) // 2):
         return np.empty(0, int)
     design = np.column_stack([np.where(gaps, 0.0, Z), y[:, None] == np.arange(n_classes)])
     curves = np.where(gaps[:, :n_numeric], 0.0, _curve(Z[:, :n_numeric]))
     evidence = np.zeros(n_numeric)
-    for column in np.flatnonzero(gaps.any(axis=0)):
+    for column in np.flatnonzero(gaps[:, :n_numeric].any(axis=0)):
         rows = ~gaps[:, column]
         others = np.delete(design[rows], column, axis=1)
         targets = np.column_stack([Z[rows, column], curves[rows]])
@@ -121,7 +121,7 @@ def _find_curves(Z: np.ndarray, n_numeric: int, y: np.ndarray, n_classes: int) -
         # A score test that allows for unequal variances.
         products = residuals[:, :1] * residuals[:, 1:]
         statistic = products.sum(axis=0) ** 2 / np.maximum((products**2).sum(axis=0), 1e-12)
-        statistic[column : column + 1] = 0
+        statistic[column] = 0
         evidence = np.maximum(evidence, statistic)
     strongest = np.argsort(-evidence, kind="stable")[: min(MOST_CURVES, len(Z) // ROWS_PER_CURVE)]
     threshold = CURVE_EVIDENCE + 2 * np.log(n_numeric * max(1, gaps.any(axis=0).sum()))

@@ -99,11 +99,12 @@ class ConstantPropensity:
 class RegressionPropensity:
     """A logit or probit regression on `design_matrix`. The rarer one outcome, the more it shrinks to a constant."""
 
-    def __init__(self, link: str) -> None:
+    def __init__(self, link: str, most_products: int = PROPENSITY_PRODUCTS) -> None:
         self.link = link
+        self.most_products = most_products
 
     def fit(self, Z: np.ndarray, signs: np.ndarray, observed: np.ndarray, weight: np.ndarray) -> Self:
-        design = design_matrix(Z, signs)
+        design = design_matrix(Z, signs, self.most_products)
         ridge = PROPENSITY_LEAST_RIDGE + PROPENSITY_RIDGE_RATE * design.shape[1] / _rarer_count(observed)
         if design.shape[1] <= len(design):
             self.coef_ = binary_regression(design, observed, weight, self.link, ridge)
@@ -115,7 +116,7 @@ class RegressionPropensity:
         return self
 
     def predict_propensity(self, Z: np.ndarray, signs: np.ndarray) -> np.ndarray:
-        return inverse_link(self.coef_[0] + design_matrix(Z, signs) @ self.coef_[1:], self.link)
+        return inverse_link(self.coef_[0] + design_matrix(Z, signs, self.most_products) @ self.coef_[1:], self.link)
 
 
 class ClassifierPropensity:
@@ -140,9 +141,9 @@ def _rarer_count(observed: np.ndarray) -> int:
     return min(observed.sum(), (~observed).sum())
 
 
-def design_matrix(Z: np.ndarray, signs: np.ndarray) -> np.ndarray:
+def design_matrix(Z: np.ndarray, signs: np.ndarray, most_products: int = PROPENSITY_PRODUCTS) -> np.ndarray:
     """The columns, the class as ±1, then their products unless those are too many; shape (n_rows, n_terms)."""
-    if Z.shape[1] * signs.shape[1] > PROPENSITY_PRODUCTS:
+    if Z.shape[1] * signs.shape[1] > most_products:
         return np.hstack([Z, signs])
     products = [Z * sign[:, None] for sign in signs.T]
     return np.hstack([Z, signs, *products])

@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from drkm4mc.constants import FEW_COMPLETE_ROWS, IMPUTED_POINTS
+from drkm4mc.constants import FEW_COMPLETE_ROWS, IMPUTED_POINTS, THRIFTY_PROPENSITY_PRODUCTS
 from drkm4mc.missing.drawing import Drawer
 from drkm4mc.missing.imputers import Imputer, check_imputer
 from drkm4mc.missing.methods import Method
 from drkm4mc.missing.nuisance import Copies, Nuisance, most_points
 from drkm4mc.missing.patterns import Subjects
-from drkm4mc.missing.propensity import check_propensity
+from drkm4mc.missing.propensity import RegressionPropensity, check_propensity
 from drkm4mc.options import ImputerName, UnsuitableTableError, check_count
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """A method with its nuisance models, unfitted. A `thrifty` one draws fewer copies where more would add little."""
+    """A method with its nuisance models, unfitted. A `thrifty` one leaves out copies and terms that add little."""
 
     method: Method
     propensity: Any = "logit"
@@ -95,4 +95,7 @@ class Recipe:
 
     def nuisance(self, subjects: Subjects, rng: np.random.Generator, drawer: Drawer | None = None) -> Nuisance:
         """Fit both models on these subjects, or only the propensity model if a `drawer` fills the gaps."""
-        return Nuisance(self.method, subjects, self.propensity, self.imputer, self.copies(subjects), rng, drawer)
+        propensity = self.propensity
+        if self.thrifty and isinstance(propensity, str):
+            propensity = RegressionPropensity(propensity, THRIFTY_PROPENSITY_PRODUCTS)
+        return Nuisance(self.method, subjects, propensity, self.imputer, self.copies(subjects), rng, drawer)

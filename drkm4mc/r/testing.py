@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from drkm4mc.machine.kernels import Expansion, make_kernel
-from drkm4mc.missing.completion import NormalCompletion, average_over_gaps
+from drkm4mc.missing.completion import NormalPopulation, average_over_gaps
 from drkm4mc.missing.normal import fit_normals
 from drkm4mc.options import check_choice
 from drkm4mc.parallel import single_threaded_blas
@@ -113,7 +113,7 @@ def decisionValues(trainRes: dict[str, Any], testData: ArrayLike) -> np.ndarray:
             return function(Z)[:, 0]
         train = trainRes["table"]
         classes = (train.Y > 0).astype(int)
-        completion = NormalCompletion(fit_normals(train.observed, classes, 2))
+        completion = NormalPopulation(fit_normals(train.observed, classes, 2))
         return average_over_gaps(function, Z, completion)[:, 0]
 
 

@@ -14,6 +14,7 @@ from drkm4mc.machine.kernels import Expansion
 from drkm4mc.machine.losses import flip_negative
 from drkm4mc.machine.settings import Settings
 from drkm4mc.machine.solvers import newton
+from drkm4mc.model.fixed_kernel import FixedKernelRule
 from drkm4mc.options import Seed, check_count, check_fraction, random_streams
 from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.stability.instability import dbi
@@ -86,6 +87,7 @@ def perturb(
     shares = training.sample.shares(summary.min_propensity or 0.0)
     with single_threaded_blas():
         refits, noise = _refit(training, shares, plan.settings, count, random_streams(seed)[1])
+    assert isinstance(training.model.rule, FixedKernelRule)
     theta = _intercept_and_slopes(training.model.rule.function)
     instability = dbi(theta, refits, training.sample.X, shares)
     return Perturbation(fit, theta, refits, noise, fit.summary().cv_error, instability, summary.rows, seed)

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.impute import KNNImputer
 
-from drkm4mc.missing.completion import Completion, NormalCompletion, average_over_gaps
-from drkm4mc.missing.imputers import Imputer, check_imputer, draw_valid, fit_imputer
+from drkm4mc.missing.completion import Completion, NormalPopulation, average_over_gaps
+from drkm4mc.missing.drawing import draw_valid
+from drkm4mc.missing.imputers import Imputer, check_imputer, fit_imputer
 from drkm4mc.missing.normal import fit_normals
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.scaling import Scaling
@@ -148,7 +149,7 @@ class MultipleImputationClassifier(Strategy):
         drawn = draw_valid(imputer, subjects.X, subjects.y, n_tables, subjects.categories, rng)
         estimators = [train_inner(self.estimator, table, subjects.y, rng) for table in drawn.swapaxes(0, 1)]
         normals = fit_normals(subjects.X, subjects.y, subjects.n_classes)
-        return _PooledRule(estimators, NormalCompletion(normals, subjects.categories))
+        return _PooledRule(estimators, NormalPopulation(normals, subjects.categories))
 
     @property
     def estimators_(self) -> list[ClassifierMixin]:

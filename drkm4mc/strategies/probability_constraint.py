@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from drkm4mc.machine.kernels import Kernel
-from drkm4mc.missing.completion import NormalCompletion, average_over_gaps
+from drkm4mc.missing.completion import NormalPopulation, average_over_gaps
 from drkm4mc.missing.gaussian import ClassNormals
 from drkm4mc.missing.normal import fit_normals
 from drkm4mc.missing.patterns import Subjects
@@ -101,7 +101,7 @@ class _Path:
     coef: np.ndarray
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
-        filled = average_over_gaps(self.normals.scaling, X, NormalCompletion(self.normals))
+        filled = average_over_gaps(self.normals.scaling, X, NormalPopulation(self.normals))
         return np.tensordot(filled, self.coef[:-1], 1) + self.coef[-1]
 
 

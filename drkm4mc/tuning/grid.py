@@ -82,11 +82,11 @@ def floor_axis(floor: Candidates, recipe: Recipe, subjects: Subjects) -> Axis:
     return axis
 
 
-def judging_floor(recipe: Recipe, subjects: Subjects, rows: int) -> float:
+def judging_floor(recipe: Recipe, subjects: Subjects, rows: int, rate: float = constants.JUDGING_FLOOR_RATE) -> float:
     """The floor of held-out weights. It trades bias for noise like any other, so it falls as the rows grow."""
     if recipe.lacks_complete_rows(subjects):
         return 1.0
-    return float(np.clip(constants.JUDGING_FLOOR_RATE / rows**0.5, *constants.JUDGING_FLOOR_RANGE))
+    return float(np.clip(rate / rows**0.5, *constants.JUDGING_FLOOR_RANGE))
 
 
 @dataclass(frozen=True)

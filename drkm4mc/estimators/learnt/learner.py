@@ -115,7 +115,12 @@ def search_budget(learner: Learner, subjects: Subjects) -> tuple[int, int, float
     fixed_bytes = 32 * n_coordinates**2 + 8 * n_coordinates * n_inputs
 
     least_rows = min(len(subjects), constants.SEARCH_LEAST_ROWS)
-    check_budget("The learnt kernel", fixed_bytes + least_rows * bytes_per_row, settings.memory, "use fewer columns")
+    check_budget(
+        "The learnt kernel",
+        fixed_bytes + least_rows * bytes_per_row,
+        settings.memory,
+        "use fewer columns or n_components",
+    )
     affordable_rows = (settings.memory - fixed_bytes) / 2 / bytes_per_row
     usual_rows = np.clip(constants.LEARNT_SEARCH_CELLS // n_inputs, 2000, constants.LEARNT_SEARCH_ROWS)
     n_rows = int(max(least_rows, min(len(subjects), usual_rows, affordable_rows)))

@@ -92,7 +92,7 @@ def _plan_weighting(learner: Learner, searched: Subjects, grid: Grid, as_given_l
     Where they do, the fit as given is no guide: the weighted sample gets its own λ and, with DR, its own kernel.
     """
     recipe = learner.plan.recipe
-    held_floor = judging_floor(recipe, searched, grid.rows)
+    held_floor = judging_floor(recipe, searched, grid.rows, constants.LEARNT_JUDGING_FLOOR_RATE)
     grid = replace(grid, penalty_rate=constants.LEARNT_FLOOR_PENALTY_RATE)
     if gaps_depend_on_label(searched):
         grid = replace(grid, lams=_lam_axis(learner, constants.WEIGHTED_LAM_DECADES))
