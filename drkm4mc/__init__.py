@@ -31,13 +31,19 @@ _NAMES_BY_MODULE = {
     "model.questions": ["GapsMatterWarning"],
     "tables.ranges": ["FarValueWarning"],
     "reporting.plots": ["plot_boundary", "plot_patterns", "plot_propensities", "plot_tuning"],
+    "reporting.curves": ["plot_calibration", "plot_decision_curve", "plot_roc"],
+    "reporting.influence": ["plot_effect", "plot_importance"],
+    "assessment.result": ["Assessment"],
     "validation.comparison": ["compare"],
+    "validation.delta": ["sensitivity"],
+    "validation.nested": ["Validation", "validate"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 _SUBPACKAGES = ["criteria", "stability", "strategies"]
 
 __all__ = [
     "PAPER",
+    "Assessment",
     "CompleteCaseClassifier",
     "DonorImputer",
     "DoublyRobustClassifier",
@@ -50,6 +56,7 @@ __all__ = [
     "MixedImputer",
     "NormalImputer",
     "RegressionImputer",
+    "Validation",
     "WeightedCompleteCaseClassifier",
     "augment",
     "cc",
@@ -64,17 +71,25 @@ __all__ = [
     "make_gaps",
     "paper_split",
     "plot_boundary",
+    "plot_calibration",
+    "plot_decision_curve",
+    "plot_effect",
+    "plot_importance",
     "plot_patterns",
     "plot_propensities",
+    "plot_roc",
     "plot_tuning",
     "read_table",
+    "sensitivity",
     "stability",
     "strategies",
+    "validate",
     "wcc",
 ]
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
     from drkm4mc import criteria, stability, strategies
+    from drkm4mc.assessment.result import Assessment
     from drkm4mc.datasets.gaps import make_gaps
     from drkm4mc.datasets.real import load_liver, load_transfusion, load_vertebral, paper_split
     from drkm4mc.datasets.simulated import gen_data
@@ -95,9 +110,13 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from drkm4mc.missing.mixed import MixedImputer
     from drkm4mc.missing.normal import NormalImputer, RegressionImputer
     from drkm4mc.model.questions import GapsMatterWarning
+    from drkm4mc.reporting.curves import plot_calibration, plot_decision_curve, plot_roc
+    from drkm4mc.reporting.influence import plot_effect, plot_importance
     from drkm4mc.reporting.plots import plot_boundary, plot_patterns, plot_propensities, plot_tuning
     from drkm4mc.tables.ranges import FarValueWarning
     from drkm4mc.validation.comparison import compare
+    from drkm4mc.validation.delta import sensitivity
+    from drkm4mc.validation.nested import Validation, validate
 else:
 
     def __getattr__(name: str) -> Any:

@@ -111,6 +111,17 @@ NEGLIGIBLE_CLASS_CHANCE = 1e-4  # a class less likely than this for a row is not
 # Assessment
 
 EVALUATION_IMPUTATIONS = 10  # copies of each row: the draws' noise against time
+NUISANCE_REFITS = 8  # resamples that show the nuisance models' uncertainty: its noise against time
+REFIT_IMPUTATIONS = 3  # copies of each row in those: their noise widens the intervals
+REFIT_LEAST_OBSERVED = 10  # values in each column, without which the imputer cannot be refitted on the rows
+SIGNED_LEAST_CHANCE = 1e-4  # log loss under negative weights is clipped here: its bias against its noise
+UNSUPPORTED_PROPENSITY = 0.05  # a row less likely than this to be complete counts as resting on the imputer
+LEAST_EFFECTIVE_ROWS = 20  # if uneven weights leave fewer, the summary gives no cross-validated figure
+IMPORTANCE_REPEATS = 5  # permutations of each column: their noise against time
+IMPORTANCE_ROWS = 5000  # the most rows that are permuted: the intervals' width against time
+EXPLANATION_DRAWS = 128  # of each row's gaps for each class: the quantiles' accuracy against time
+EFFECT_ROWS = 200  # over which a column's effect is averaged: its noise against time
+SENSITIVITY_PROPOSALS = 8  # for each draw of a tilted level: time against the tilt's accuracy
 
 # The strategies
 
@@ -224,3 +235,11 @@ MOST_CURVES = 8  # bent relations against noise
 ROWS_PER_CURVE = 30
 CURVE_EVIDENCE = 4.0  # a χ² beyond twice the log of the number of tests: missed curves against false ones
 CURVE_SOFTENING = 1.0  # larger is nearer a parabola, smaller nearer |z|
+
+# Telling copies of a row from rows that happen to be equal
+
+NEGLIGIBLE_COPIES = 0.02  # a smaller share of repeated rows flatters no figure, and is not looked into
+ROWS_TO_SHOW_REPETITION = 12  # distinct rows whose counts have a common factor: missed copies against chance
+COPIES_AGREEMENT = 0.95  # the share of sets of equal rows whose labels must agree
+COPIES_OVER_CHANCE = 3.0  # and how many times the coincidences they must be: missed copies against pessimism
+COPIES_COLUMNS = 100  # the most that are tried for near misses: time

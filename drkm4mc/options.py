@@ -14,7 +14,17 @@ FutureGaps = Literal["auto", "same", "random"]
 LossName = Literal["hinge", "quadratic", "logistic", "exponential", "lum"]
 LinkName = Literal["logit", "probit"]
 ImputerName = Literal["mixed", "normal", "regression", "donors", "em"]
-CriterionName = Literal["brier", "error", "hinge"]
+CriterionName = Literal["brier", "error", "hinge", "log_loss", "roc_auc"]
+MetricName = Literal[
+    "error",
+    "auc",
+    "brier",
+    "log_loss",
+    "observed_error",
+    "observed_auc",
+    "observed_brier",
+    "observed_log_loss",
+]
 SolverName = Literal["auto", "dense", "cached", "nystroem", "quadprog"]
 StrategyName = Literal[
     "dr",

@@ -12,6 +12,7 @@ from typing import Any
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the thread pools are listed)
 from joblib import Parallel, delayed, effective_n_jobs
+from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
@@ -52,6 +53,13 @@ def in_threads(
         run = Parallel(n_jobs=n_jobs, require="sharedmem", return_as="generator")
         results = run(delayed(function)(item) for item in items)
     return with_progress(results, len(items), label)
+
+
+def in_processes(calls: Sequence[Any], n_jobs: int | None, label: str | None = None) -> Iterator[Any]:
+    """Yield the results of joblib's delayed `calls` in order, under whichever backend is in force."""
+    backend, _ = get_active_backend()
+    return_as = "generator" if backend.supports_return_generator else "list"
+    return with_progress(iter(Parallel(n_jobs, return_as=return_as)(calls)), len(calls), label)
 
 
 @contextmanager

@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import t
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.svm import SVC
 
@@ -18,7 +20,7 @@ def test_without_gaps_it_is_plain_cross_validation(data):
     np.testing.assert_allclose(table[["error", "observed_error"]].T, [[good.mean(), bad.mean()]] * 2)
     difference = bad * 1.0 - good
     assert table["excess_low"].iloc[1] == pytest.approx(
-        difference.mean() - 1.959964 * difference.std(ddof=1) / 200**0.5
+        difference.mean() - t.ppf(0.975, 199) * difference.std(ddof=1) / 200**0.5
     )
 
 
@@ -30,6 +32,20 @@ def test_on_model_1_dr_is_clearly_ahead_of_mean_imputation(data):
     pd.testing.assert_frame_equal(
         km.compare(data.X, data.y, n_jobs=2, **options).table.iloc[:, :-1], table.iloc[:, :-1]
     )
+
+
+def test_it_ranks_by_any_metric_on_either_kind_of_row(data):
+    folds = KFold(3)
+    mine = {"boosting": HistGradientBoostingClassifier(max_iter=20)}
+    result = km.compare(data.X, data.y, mine, strategies=["mean", "dr"], metric="observed_auc", cv=folds, n_jobs=1)
+    table = result.table
+    assert table["observed_auc"].is_monotonic_decreasing
+    np.testing.assert_allclose(table["excess"], table["observed_auc"].max() - table["observed_auc"])
+    risk = cross_val_predict(mine["boosting"], data.X, data.y, cv=folds, method="predict_proba")[:, 1]
+    assert table.loc["boosting", "observed_auc"] == pytest.approx(roc_auc_score(data.y, risk))
+    assert table.loc["boosting", "observed_brier"] == pytest.approx(brier_score_loss(data.y, risk))
+    assert table.loc["mean", "observed_brier"] < 0.25  # it has no probabilities of its own
+    assert "Brier score" in str(result)
 
 
 def test_what_cannot_run_is_listed_with_the_reason(patients):

@@ -50,7 +50,7 @@ def test_the_main_names_have_examples():
 def test_a_function_has_its_estimators_options_and_defaults(method):
     parameters = inspect.signature(getattr(km, method)).parameters
     defaults = {name: parameter.default for name, parameter in parameters.items()}
-    for about_rows in ("X", "y", "sample_weight"):
+    for about_rows in ("X", "y", "groups", "sample_weight"):
         del defaults[about_rows]
     assert defaults == ESTIMATORS[method]().get_params()
 

@@ -25,6 +25,7 @@ def expected_failures(estimator):
         km.DoublyRobustClassifier(**SMALL),
         km.WeightedCompleteCaseClassifier(**SMALL),
         km.CompleteCaseClassifier(**SMALL),
+        km.DoublyRobustClassifier(cv=2, n_components=20, n_jobs=1),
         MACHINE,
         strategies.MeanImputationClassifier(MACHINE),
         strategies.KNNImputationClassifier(MACHINE),

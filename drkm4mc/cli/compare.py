@@ -18,11 +18,13 @@ def run(args: Namespace) -> None:
         check_output(args.out)
     if args.plot and args.plot.suffix.lower() != ".png":
         raise ValueError(f"The plot is a PNG image. Give --plot a name that ends in .png, not {args.plot}.")
-    X, y = read_training_file(args.file, args)
+    X, y, groups = read_training_file(args.file, args)
     result = compare(
         X,
         y,
         strategies=args.strategies,
+        metric=args.metric,
+        groups=groups,
         cv=args.folds,
         n_jobs=args.jobs,
         random_state=args.seed,

@@ -8,5 +8,5 @@ from drkm4mc.estimators.functions import load
 
 def run(args: Namespace) -> None:
     fit = load(args.model)
-    X, y = read_test_file(args.test, fit.model_, args)
-    print(fit.evaluate(X, y, random_state=args.seed))
+    X, y, groups = read_test_file(args.test, fit.model_, args)
+    print(fit.evaluate(X, y, groups=groups, threshold=args.threshold, positive=args.positive, random_state=args.seed))

@@ -16,8 +16,8 @@ def run(args: Namespace) -> None:
             f"--out is the model's file, and {args.out} is named like a table. Use a name such as model.npz."
         )
     estimator = make_estimator(args)
-    X, y = read_training_file(args.train, args)
-    model = replace(estimator.fit(X, y).model_, id_columns=tuple(args.id))
+    X, y, groups = read_training_file(args.train, args)
+    model = replace(estimator.fit(X, y, groups=groups).model_, id_columns=tuple(args.id), group_column=args.group)
     write_model(model, estimator.get_params(deep=False), args.out)
     if not args.quiet:
         print(f"{model.summary}\nSaved to {args.out}")

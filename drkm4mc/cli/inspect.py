@@ -9,7 +9,7 @@ from drkm4mc.files.atomic import replacing
 from drkm4mc.files.model_file import read_model
 from drkm4mc.files.read import SUFFIXES, read_file
 from drkm4mc.model.description import as_text, describe_gaps
-from drkm4mc.reporting.page import Page, page_of, render
+from drkm4mc.reporting.page import Page, Section, page_of, render
 from drkm4mc.reporting.plots import plot_patterns
 
 
@@ -21,9 +21,9 @@ def run(args: Namespace) -> None:
     elif args.target is None:
         page = _page_of_gaps(args)
     else:
-        X, y = read_training_file(args.file, args)
-        page = page_of(dr(X, y, random_state=args.seed, verbose=True).model_, X, y)
-    print(as_text(page.title, page.lines))
+        X, y, groups = read_training_file(args.file, args)
+        page = page_of(dr(X, y, groups=groups, random_state=args.seed, verbose=True).model_, X, y)
+    print(as_text(page.title, [line for section in page.sections for line in section.lines]))
     if args.html:
         with replacing(args.html) as file:
             file.write(render(page).encode())
@@ -34,4 +34,7 @@ def _page_of_gaps(args: Namespace) -> Page:
     frame = read_file(args.file, not_features, args.decimal, args.sheet).frame
     require_columns(frame, not_features, args.file)
     frame = frame.drop(columns=not_features)
-    return Page(f"Gaps in {args.file.name}", describe_gaps(frame), {"Patterns of gaps": partial(plot_patterns, frame)})
+    return Page(
+        f"Gaps in {args.file.name}",
+        [Section("Gaps", describe_gaps(frame), plots={"Patterns of gaps": partial(plot_patterns, frame)})],
+    )

@@ -6,6 +6,7 @@ from typing import NoReturn, get_args
 
 from drkm4mc import __version__
 from drkm4mc.options import (
+    CriterionName,
     DatasetName,
     FutureGaps,
     ImputerName,
@@ -13,6 +14,7 @@ from drkm4mc.options import (
     LinkName,
     LossName,
     MethodName,
+    MetricName,
     ProtocolName,
     StrategyName,
 )
@@ -45,7 +47,8 @@ def build_parser() -> ArgumentParser:
         ("demo", _demo, "compare CC, WCC and DR on a data set with the paper's gaps"),
         ("fit", _fit, "train on a file and save the model"),
         ("predict", _predict, "write a prediction for each row of a file"),
-        ("evaluate", _evaluate, "estimate a model's error on a labelled file"),
+        ("evaluate", _evaluate, "measure a saved model on a labelled file"),
+        ("validate", _validate, "cross-validate a model on a file, and write a report of it"),
         ("inspect", _inspect, "show the gaps in a file, or the diagnostics of a model; --target fits the file first"),
         ("compare", _compare, "cross-validate every strategy for missing values on a file"),
         ("reproduce", _reproduce, "rerun a published study; repeat a command to resume it"),
@@ -67,9 +70,20 @@ def _add_columns_option(parser: ArgumentParser, name: str, text: str) -> None:
     parser.add_argument(name, nargs="+", action="extend", default=[], metavar="COL", help=text)
 
 
+def _add_group_option(parser: ArgumentParser) -> None:
+    text = "rows with one value here, such as a patient, stay together (default: an --id that repeats)"
+    parser.add_argument("--group", metavar="COL", help=text)
+
+
+def _add_decision_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--threshold", type=float, metavar="P", help="predict the positive class from this probability")
+    parser.add_argument("--positive", metavar="LABEL", help="the class that is sought (default: the last in order)")
+
+
 def _add_training_options(parser: ArgumentParser, target_required: bool = True) -> None:
     parser.add_argument("--target", required=target_required, metavar="COL", help="the column of labels")
     _add_columns_option(parser, "--id", "columns that identify rows; predict copies them to its output")
+    _add_group_option(parser)
     _add_columns_option(parser, "--drop", "other columns that are not features")
     _add_columns_option(parser, "--categorical", "columns whose numbers are codes")
     _add_format_options(parser)
@@ -86,6 +100,20 @@ def _fit(parser: ArgumentParser) -> None:
     parser.add_argument("train", type=Path, metavar="TRAIN", help="CSV, TSV, xlsx, Parquet, .rds or .rda")
     parser.add_argument("--out", required=True, type=Path, metavar="MODEL")
     _add_training_options(parser)
+    _add_estimator_options(parser)
+
+
+def _validate(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument("--html", type=Path, metavar="PAGE", help="also write a self-contained report")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="also write the measures as CSV, TSV, xlsx or Parquet")
+    parser.add_argument("--folds", type=int, default=5)
+    _add_training_options(parser)
+    _add_decision_options(parser)
+    _add_estimator_options(parser)
+
+
+def _add_estimator_options(parser: ArgumentParser) -> None:
     parser.add_argument("--method", choices=get_args(MethodName), default="dr", help="default: dr")
     parser.add_argument("--quiet", action="store_true", help="no progress bars and no summary")
     options = parser.add_argument_group("options of the estimator")
@@ -99,6 +127,7 @@ def _fit(parser: ArgumentParser) -> None:
     for name in ("lam", "sigma", "min-propensity"):
         options.add_argument(f"--{name}", type=float, nargs="+", metavar="X", help="one value, or several to search")
     options.add_argument("--future-gaps", choices=get_args(FutureGaps), help="how new rows will get their gaps")
+    options.add_argument("--criterion", choices=get_args(CriterionName))
     options.add_argument("--class-weight", choices=["balanced"])
     options.add_argument("--n-imputations", type=int, metavar="M")
     options.add_argument("--max-memory", metavar="SIZE", help="such as 8GB (default: 3GB)")
@@ -110,6 +139,9 @@ def _predict(parser: ArgumentParser) -> None:
     parser.add_argument("new", type=Path, metavar="NEW", help="columns are matched by name, and others are ignored")
     parser.add_argument("--out", required=True, type=Path, metavar="FILE", help="CSV, TSV, xlsx or Parquet")
     _add_columns_option(parser, "--id", "columns to copy to the output (default: those given to fit)")
+    _add_decision_options(parser)
+    text = "add each row's 90%% range of risk over what its gaps might hold, and what to measure next"
+    parser.add_argument("--explain", action="store_true", help=text)
     _add_format_options(parser)
 
 
@@ -117,6 +149,8 @@ def _evaluate(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL")
     parser.add_argument("test", type=Path, metavar="FILE", help="rows that the model was not trained on")
     parser.add_argument("--target", metavar="COL", help="the column of labels (default: the one given to fit)")
+    _add_group_option(parser)
+    _add_decision_options(parser)
     _add_format_options(parser)
     parser.add_argument("--seed", type=int, default=0)
 
@@ -139,6 +173,7 @@ def _compare(parser: ArgumentParser) -> None:
         metavar="NAME",
         help=f"of {', '.join(names)} (default: all)",
     )
+    parser.add_argument("--metric", choices=get_args(MetricName), default="error", help="what ranks them")
     parser.add_argument("--folds", type=int, default=5)
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--out", type=Path, metavar="FILE", help="also write the table as CSV, TSV, xlsx or Parquet")

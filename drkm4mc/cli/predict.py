@@ -4,12 +4,16 @@ from argparse import Namespace
 
 import pandas as pd
 
+from drkm4mc.assessment.decisions import Decision
+from drkm4mc.assessment.explanation import explain_gaps
 from drkm4mc.cli.tables import check_destination, read_new_file, require_columns
 from drkm4mc.files.model_file import read_model
 from drkm4mc.files.read import TableFile
 from drkm4mc.files.write import check_output, write_table
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.tables.classes import winners
+
+_EXPLAINED_LEVEL = 0.9
 
 
 def run(args: Namespace) -> None:
@@ -18,18 +22,25 @@ def run(args: Namespace) -> None:
     model, _ = read_model(args.model)
     table = read_new_file(args.new, model.schema, args, args.id or model.id_columns)
     require_columns(table.frame, args.id, args.new)
-    results = _predictions(model, table.frame[model.schema.names])
+    results = _predictions(model, table.frame[model.schema.names], args)
     ids = _identifiers(table, args.id or [name for name in model.id_columns if name in table.frame])
     ids = ids.rename(columns=lambda name: f"{name}_id" if name in results else name)
     write_table(ids.join(results), args.out)
     print(f"Wrote {len(results):,} predictions to {args.out}")
 
 
-def _predictions(model: FittedModel, X: pd.DataFrame) -> pd.DataFrame:
-    values = model.decide(X)
+def _predictions(model: FittedModel, X: pd.DataFrame, args: Namespace) -> pd.DataFrame:
+    decision = Decision.checked(model.classes, args.threshold, args.positive)
+    encoded = model.read(X)
+    values = model.values(encoded)
     results = pd.DataFrame({"prediction": model.classes[winners(values)]}, X.index)
-    if model.rule.has_probabilities:
-        results[[f"probability_{label}" for label in model.classes]] = model.probabilities(values)
+    if model.rule.has_probabilities or args.threshold is not None:
+        chances = model.probabilities(values)
+        results["prediction"] = model.classes[decision(chances)]
+        results[[f"probability_{label}" for label in model.classes]] = chances
+    if args.explain:
+        explained = explain_gaps(model, encoded, _EXPLAINED_LEVEL, decision.positive)
+        results = results.join(explained.drop(columns="probability").set_axis(X.index))
     return results
 
 

@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Collection
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -48,14 +49,37 @@ def _labelled(frame: pd.DataFrame, target: str) -> tuple[pd.DataFrame, pd.Series
     return frame[~empty].drop(columns=target), y
 
 
-def read_training_file(path: Path, args: Namespace) -> tuple[pd.DataFrame, pd.Series]:
-    named = [*args.id, *args.drop, *args.categorical]
+class Labelled(NamedTuple):
+    X: pd.DataFrame
+    y: pd.Series
+    groups: pd.Series | None
+
+
+def _groups(frame: pd.DataFrame, group: str | None, ids: Collection[str]) -> pd.Series | None:
+    """The column named as the group, or else the identifier that repeats most. A row without one stands alone."""
+    repeating = [name for name in ids if name in frame and frame[name].dropna().duplicated().any()]
+    if group is None and len(repeating) > 1:
+        raise ValueError(
+            f"The identifiers {', '.join(map(repr, repeating))} all repeat. Say with --group which of them marks the "
+            "rows that belong together, such as a patient's."
+        )
+    name = group or next(iter(repeating), None)
+    if name is None:
+        return None
+    numbers = pd.Series(pd.factorize(frame[name])[0], frame.index, name=name)
+    return numbers.where(numbers >= 0, len(frame) + np.arange(len(frame)))
+
+
+def read_training_file(path: Path, args: Namespace) -> Labelled:
+    not_features = list(dict.fromkeys([*args.id, *args.drop, *filter(None, [args.group])]))
+    named = [*not_features, *args.categorical]
     if args.target in named:
         raise ValueError(f"{args.target!r} is the target, so it cannot also be in --id, --drop or --categorical.")
     frame = read_file(path, named, args.decimal, args.sheet, [args.target]).frame
     require_columns(frame, [args.target, *named], path)
     X, y = _labelled(frame, args.target)
-    X = X.astype(dict.fromkeys(args.categorical, "category")).drop(columns=[*args.id, *args.drop])
+    groups = _groups(X, args.group, args.id)
+    X = X.astype(dict.fromkeys(args.categorical, "category")).drop(columns=not_features)
     for name, column in X.select_dtypes("number").items():
         counts = _COUNTER_NAME.fullmatch(name) and len(X) >= 20 and column.notna().all()
         if counts and (np.diff(np.sort(column.to_numpy(float))) == 1).all():
@@ -63,7 +87,7 @@ def read_training_file(path: Path, args: Namespace) -> tuple[pd.DataFrame, pd.Se
                 f"Column {name!r} numbers the rows, which gives the label away in sorted data. Pass --id {name}, "
                 "or rename it if it is a measurement."
             )
-    return X, y
+    return Labelled(X, y, groups)
 
 
 def read_new_file(
@@ -85,9 +109,12 @@ def read_new_file(
     return table
 
 
-def read_test_file(path: Path, model: FittedModel, args: Namespace) -> tuple[pd.DataFrame, pd.Series]:
+def read_test_file(path: Path, model: FittedModel, args: Namespace) -> Labelled:
     target = args.target or model.target_name
     if target is None:
         raise ValueError("The model does not record the name of its label column. Pass --target.")
-    X, y = _labelled(read_new_file(path, model.schema, args, labels=[target]).frame, target)
-    return X[model.schema.names], y
+    ids = [name for name in (args.group, model.group_column, *model.id_columns) if name]
+    X, y = _labelled(read_new_file(path, model.schema, args, ids, [target]).frame, target)
+    require_columns(X, [args.group] if args.group else [], path)
+    group = args.group or (model.group_column if model.group_column in X else None)
+    return Labelled(X[model.schema.names], y, _groups(X, group, model.id_columns))

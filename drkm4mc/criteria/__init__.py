@@ -5,6 +5,6 @@ signed shares. It returns one number for each candidate, or several rows of them
 is judged by the row that is least for it over all folds.
 """
 
-from drkm4mc.criteria.scores import CRITERIA, Criterion, brier, error_rate, hinge, make_criterion
+from drkm4mc.criteria.scores import CRITERIA, Criterion, brier, error_rate, hinge, log_loss, make_criterion, roc_auc
 
-__all__ = ["CRITERIA", "Criterion", "brier", "error_rate", "hinge", "make_criterion"]
+__all__ = ["CRITERIA", "Criterion", "brier", "error_rate", "hinge", "log_loss", "make_criterion", "roc_auc"]

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.special import log_softmax
 
-from drkm4mc.constants import BRIER_SLOPES
+from drkm4mc.constants import BRIER_SLOPES, SIGNED_LEAST_CHANCE
+from drkm4mc.criteria.ranking import Ranking
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.sample import WeightedSample
 from drkm4mc.options import CriterionName, check_choice
-from drkm4mc.tables.classes import margins, winners
+from drkm4mc.tables.classes import margins, signs, winners
 
 HeldOut = WeightedSample | Subjects  # a weighted sample of complete points, or rows as they stand
 Criterion = Callable[[Any, np.ndarray, np.ndarray], np.ndarray]
@@ -72,7 +74,56 @@ def hinge(sample: HeldOut, values: np.ndarray, shares: np.ndarray) -> np.ndarray
     return np.abs(shares) @ np.maximum(0, 1 - flipped_margins)
 
 
-CRITERIA: dict[str, Criterion] = {"brier": brier, "error": error_rate, "hinge": hinge}
+def log_loss(sample: HeldOut, values: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The log loss of the probabilities of `brier`. They are clipped, so that a negative weight cannot run away.
+
+    Parameters
+    ----------
+    sample, values, shares
+        As in `brier`.
+
+    Returns
+    -------
+    ndarray of shape (3, n_candidates)
+    """
+    is_true_class = sample.y[:, None, None] == np.arange(max(2, values.shape[2]))
+    if values.shape[2] == 1:
+        values = np.concatenate([np.zeros_like(values), values], axis=2)
+    scores = []
+    for slope in 3 * 2 ** np.arange(BRIER_SLOPES):
+        true_class = np.where(is_true_class, log_softmax(slope * values, axis=2), 0).sum(axis=2)
+        scores.append(-shares @ np.maximum(true_class, np.log(SIGNED_LEAST_CHANCE)))
+    return np.array(scores)
+
+
+def roc_auc(sample: HeldOut, values: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """One minus the area under the ROC curve; with more classes, the mean of each against the rest.
+
+    Parameters
+    ----------
+    sample, values, shares
+        As in `brier`.
+
+    Returns
+    -------
+    ndarray of shape (n_candidates,)
+    """
+    is_positive = signs(sample.y, max(2, values.shape[2])) > 0
+    areas = np.full(values.shape[1:], 0.5)
+    for candidate, function in np.ndindex(areas.shape):
+        area = Ranking(values[:, candidate, function], is_positive[function]).auc(shares)
+        if area is not None:
+            areas[candidate, function] = area
+    return 1 - areas.mean(axis=1)
+
+
+CRITERIA: dict[str, Criterion] = {
+    "brier": brier,
+    "error": error_rate,
+    "hinge": hinge,
+    "log_loss": log_loss,
+    "roc_auc": roc_auc,
+}
 
 
 def make_criterion(criterion: CriterionName | Criterion) -> Criterion:

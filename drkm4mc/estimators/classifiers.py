@@ -1,28 +1,20 @@
 """The three estimators: they hold the options, and hand the work to `train` and to the fitted model."""
 
-import os
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal, Self, get_args
 
-import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
-from sklearn.utils.metaestimators import available_if
 
-from drkm4mc.assessment.evaluation import ErrorEstimate, evaluate
 from drkm4mc.criteria import Criterion, make_criterion
-from drkm4mc.estimators.base import DecisionClassifier
+from drkm4mc.estimators.fitted import FittedClassifier
 from drkm4mc.estimators.plan import ClassWeight, FitPlan, choose_kernel
-from drkm4mc.estimators.training import train
-from drkm4mc.files.model_file import write_model
+from drkm4mc.estimators.training import Training, train
 from drkm4mc.machine.settings import Settings
 from drkm4mc.missing.imputers import Imputer
 from drkm4mc.missing.methods import CC, DR, WCC
 from drkm4mc.missing.recipe import Recipe
-from drkm4mc.model.fitted import FittedModel
-from drkm4mc.model.summary import Summary
 from drkm4mc.options import (
     Candidates,
     CriterionName,
@@ -38,17 +30,11 @@ from drkm4mc.options import (
 )
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.labelled import read_labelled
-from drkm4mc.tuning.folds import Folds
-
-
-def _is_cross_validated(estimator: "GapClassifier") -> bool:
-    if estimator.cv is None:
-        raise AttributeError("Probabilities are calibrated on held-out folds. Fit with cv=5 rather than cv=None.")
-    return True
+from drkm4mc.tuning.folds import Folds, read_folds
 
 
 @dataclass(eq=False, repr=False)
-class GapClassifier(DecisionClassifier[FittedModel], ABC):
+class GapClassifier(FittedClassifier, ABC):
     """The abstract base of the three estimators: what they take, and what a fitted one offers.
 
     Make a `DoublyRobustClassifier`, a `WeightedCompleteCaseClassifier` or a `CompleteCaseClassifier`.
@@ -80,7 +66,7 @@ class GapClassifier(DecisionClassifier[FittedModel], ABC):
         """The method with its nuisance models, and the candidates for the propensity floor."""
 
     def plan(self) -> FitPlan:
-        """The options, checked."""
+        """The options, checked, but for `cv`, which needs the rows."""
         recipe, floor = self._recipe_and_floor()
         options = self.get_params(deep=False)
         kernel = choose_kernel(options)
@@ -114,19 +100,24 @@ class GapClassifier(DecisionClassifier[FittedModel], ABC):
             standardize=check_flag("standardize", self.standardize),
             unskew=check_flag("unskew", self.unskew),
             class_weight=self.class_weight,
-            cv=self.cv,
+            folding=None,
             criterion=make_criterion(self.criterion),
             random_state=self.random_state,
         )
 
     def fit(
-        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None, propensity: ArrayLike | None = None
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        propensity: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Tune and train. A fit that fails leaves the estimator as it was.
 
         Parameters
         ----------
-        X, y, sample_weight
+        X, y, sample_weight, groups
             As in `dr`.
         propensity : array-like of shape (n_rows,), optional
             Each row's known probability of being complete, for WCC and DR.
@@ -135,117 +126,23 @@ class GapClassifier(DecisionClassifier[FittedModel], ABC):
         -------
         self
         """
-        plan = self.plan()
-        rows = read_labelled(X, y, sample_weight, propensity)
-        self.model_ = train(rows, plan).model
+        self.model_ = run_training(self, X, y, sample_weight, propensity, groups).model
         return self
 
-    @available_if(_is_cross_validated)
-    def predict_proba(self, X: TableLike) -> np.ndarray:
-        """Calibrated probabilities. The largest is that of the predicted class.
 
-        Parameters
-        ----------
-        X : array-like or DataFrame of shape (n_rows, n_columns)
-            Any cell may be a gap.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-            A column for each of `classes_`.
-        """
-        model = self._model()
-        return model.probabilities(model.decide(X))
-
-    def summary(self) -> Summary:
-        """What the fit saw and chose.
-
-        Returns
-        -------
-        Summary
-            Print it, or read its fields.
-        """
-        return self._model().summary
-
-    def evaluate(
-        self,
-        X: TableLike,
-        y: ArrayLike,
-        *,
-        sample_weight: ArrayLike | None = None,
-        propensity: ArrayLike | None = None,
-        min_propensity: float = 0.02,
-        random_state: Seed = 0,
-    ) -> ErrorEstimate:
-        """Estimate the error rate, with its standard error, from new labelled rows that may have gaps.
-
-        The estimate is doubly robust: it combines a logistic propensity model fitted on these rows with
-        draws from the normal model fitted in training.
-
-        Parameters
-        ----------
-        X : array-like or DataFrame of shape (n_rows, n_columns)
-        y : array-like of shape (n_rows,)
-        sample_weight : array-like of shape (n_rows,), optional
-        propensity : array-like of shape (n_rows,), optional
-            Known probabilities of being complete, in place of the fitted ones.
-        min_propensity : float, default=0.02
-            The floor under the propensities.
-        random_state : int, Generator, RandomState or None, default=0
-
-        Returns
-        -------
-        ErrorEstimate
-        """
-        model = self._model()
-        return evaluate(model, model.read_labelled(X, y, sample_weight, propensity), min_propensity, random_state)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to a file for `load`. The file holds training rows, so treat it as you would the data.
-
-        Parameters
-        ----------
-        path : str or path-like
-        """
-        write_model(self._model(), self.get_params(deep=False), path)
-
-    @property
-    def lam_(self) -> float:
-        """The chosen penalty λ."""
-        return self.summary().lam
-
-    @property
-    def sigma_(self) -> float | None:
-        """The chosen σ, or None for a kernel without one."""
-        return self.summary().sigma
-
-    @property
-    def min_propensity_(self) -> float | None:
-        """The chosen floor, or None for CC and for a table without gaps."""
-        return self.summary().min_propensity
-
-    @property
-    def relevance_(self) -> pd.Series:
-        """The learnt kernel's weight for each column, as shares that sum to 1."""
-        model = self._model()
-        if model.relevance is None:
-            raise AttributeError("Only the learnt kernel has a weight for each column. Fit with the default kernel.")
-        return pd.Series(model.relevance, model.schema.names, name="relevance")
-
-    @property
-    def cv_results_(self) -> dict[str, np.ndarray]:
-        """Each candidate's settings, criterion, penalty and error rate, as arrays of shape (n_candidates,)."""
-        return self._model().cv_results
-
-    @property
-    def propensity_(self) -> np.ndarray:
-        """The fitted P(complete) of the training rows in `propensity_rows_`, before the floor."""
-        return self._model().propensities.values
-
-    @property
-    def propensity_rows_(self) -> np.ndarray:
-        """The positions of the training rows that observe enough columns to have a propensity."""
-        return self._model().propensities.rows
+def run_training(
+    estimator: GapClassifier,
+    X: TableLike,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    propensity: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+) -> Training:
+    plan = estimator.plan()
+    rows = read_labelled(X, y, sample_weight, propensity, groups)
+    if estimator.cv is not None:
+        plan = replace(plan, folding=read_folds(estimator.cv, rows, X, y, groups))
+    return train(rows, plan)
 
 
 @dataclass(eq=False, repr=False)

@@ -10,7 +10,7 @@ import numpy as np
 from joblib import effective_n_jobs
 
 from drkm4mc import constants
-from drkm4mc.estimators.machines import Machine
+from drkm4mc.estimators.machines import HeldOutChances, Machine
 from drkm4mc.estimators.plan import FitPlan
 from drkm4mc.machine.fitting import Fits, fit_paths, warn_if_unconverged
 from drkm4mc.machine.losses import QUADRATIC
@@ -31,7 +31,7 @@ from drkm4mc.parallel import in_threads
 from drkm4mc.tables.classes import count_functions, signs
 from drkm4mc.tables.labelled import LabelledRows
 from drkm4mc.tuning.calibration import fit_slopes
-from drkm4mc.tuning.folds import Split, can_split_a_sample, make_splits
+from drkm4mc.tuning.folds import Split, make_splits
 from drkm4mc.tuning.grid import Candidate, Grid, floor_axis, judging_floor, lam_axis, sigma_axis
 from drkm4mc.tuning.search import Fold, Search, search
 
@@ -43,6 +43,7 @@ class Tuned:
     chosen: Candidate
     search: Search | None = None
     rows: int = 0
+    worth: int = 0
 
 
 def fit(rows: LabelledRows, subjects: Subjects, class_weight: np.ndarray, plan: FitPlan) -> Machine:
@@ -53,7 +54,7 @@ def fit(rows: LabelledRows, subjects: Subjects, class_weight: np.ndarray, plan: 
     modelled = rows_for_models(subjects, search_rng)
     scaling = fit_scaling(modelled, plan)
     grid = make_grid(subjects, scaling(modelled.X), plan)
-    tuned = tune(subjects, rows.kept, grid, class_weight, plan, search_rng)
+    tuned = tune(subjects, grid, class_weight, plan, search_rng)
     sample = nuisance.sample(subjects, [tuned.chosen.floor], sample_rng, plan.progress("sampling"))
     scaling(sample.X, out=sample.X)
     fits = fit_machine(sample, tuned.chosen, class_weight, plan.settings)
@@ -63,7 +64,7 @@ def fit(rows: LabelledRows, subjects: Subjects, class_weight: np.ndarray, plan: 
         scaling=scaling,
         function=fits.functions,
         completion=_with_class_weights(population, class_weight),
-        slopes=fit_slopes(*tuned.search.out_of_fold, tuned.rows) if tuned.search else None,
+        slopes=fit_slopes(*tuned.search.out_of_fold, tuned.worth) if tuned.search else None,
         n_jobs=plan.settings.n_jobs,
         verbose=plan.settings.label is not None,
     )
@@ -78,9 +79,14 @@ def fit(rows: LabelledRows, subjects: Subjects, class_weight: np.ndarray, plan: 
         n_centres=len(fits.functions.centres),
         cv_results=tuned.search.results if tuned.search else {},
         search_rows=tuned.rows if tuned.search else None,
-        cv_error=tuned.search.error if tuned.search else None,
+        if_complete=_held_out(tuned.search, rule, class_weight) if tuned.search else None,
         unskewed=[name for name, power in zip(rows.schema.encoded_names, scaling.power, strict=True) if power != 1],
     )
+
+
+def _held_out(found: Search, rule: FixedKernelRule, class_weight: np.ndarray) -> HeldOutChances:
+    values, y, shares = found.out_of_fold
+    return HeldOutChances(rule.probabilities(values), y, shares / class_weight[y])
 
 
 def _population(nuisance: Nuisance, subjects: Subjects) -> NormalPopulation | MixedModel:
@@ -116,7 +122,7 @@ def fit_scaling(subjects: Subjects, plan: FitPlan) -> Scaling:
 def make_grid(subjects: Subjects, scaled: np.ndarray, plan: FitPlan) -> Grid:
     """The user's candidates or the default ones, which follow the number of rows and the `scaled` columns."""
     kernel = plan.settings.kernel
-    rows = plan.recipe.learning_rows(subjects)
+    rows = min(plan.recipe.learning_rows(subjects), _worth(subjects))
     variance = _total_variance(scaled)
     return Grid(
         lams=lam_axis(plan.lam, kernel, plan.settings.loss, rows, variance),
@@ -126,24 +132,25 @@ def make_grid(subjects: Subjects, scaled: np.ndarray, plan: FitPlan) -> Grid:
     )
 
 
-def tune(
-    subjects: Subjects, kept: np.ndarray, grid: Grid, class_weight: np.ndarray, plan: FitPlan, rng: np.random.Generator
-) -> Tuned:
+def _worth(subjects: Subjects) -> int:
+    """The rows, but no more than twice their effective number, which uneven weights and clusters make small."""
+    return min(len(subjects), int(np.ceil(2 * subjects.effective_size)))
+
+
+def tune(subjects: Subjects, grid: Grid, class_weight: np.ndarray, plan: FitPlan, rng: np.random.Generator) -> Tuned:
     """Choose λ, σ and the floor by cross-validation, on a sample of the rows if they are many."""
-    if plan.cv is None:
+    if plan.folding is None:
         if len(grid.candidates) > 1:
             raise ValueError("cv=None cannot choose among candidates. Fix lam, sigma and min_propensity, or set cv.")
         return Tuned(grid.candidates[0])
 
     settings, most_points = _search_settings(plan.settings)
     n_problems = len(grid.floors) * len(grid.lams) * count_functions(subjects.n_classes)
-    searched = subjects
-    if can_split_a_sample(plan.cv):
-        searched = subjects.at_most(_search_rows(subjects, plan, most_points, n_problems * len(grid.sigmas)), rng)
+    searched = subjects.at_most(_search_rows(subjects, plan, most_points, n_problems * len(grid.sigmas)), rng)
     share = len(searched) / len(subjects)
     search_grid = grid.for_share(share)
     held_floor = judging_floor(plan.recipe, subjects, grid.rows)
-    splits = make_splits(plan.cv, searched, kept, rng)
+    splits = make_splits(plan.folding, searched, rng)
 
     route = plan_route(plan.recipe.points(searched), subjects.X.shape[1], settings, n_problems, 8)
     n_jobs = int(max(1, min(effective_n_jobs(plan.settings.n_jobs), settings.memory // route.memory)))
@@ -165,7 +172,7 @@ def tune(
     folds = list(in_threads(prepare, list(zip(splits, rng.spawn(len(splits)), strict=True)), n_jobs))
     found = search(folds, search_grid, plan.criterion, class_weight, n_jobs, plan.progress("tuning"))
     warn_if_unconverged(max(gaps), settings.tol)
-    return Tuned(grid.carry_over(found.best, share), found, len(searched))
+    return Tuned(grid.carry_over(found.best, share), found, len(searched), _worth(searched))
 
 
 def fit_machine(sample: WeightedSample, chosen: Candidate, class_weight: np.ndarray, settings: Settings) -> Fits:

@@ -40,6 +40,7 @@ def dr(
     X: TableLike,
     y: ArrayLike,
     *,
+    groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     lam: Candidates = None,
     sigma: Candidates = None,
@@ -76,6 +77,8 @@ def dr(
         Numbers, text, booleans or categories. NaN, None, pd.NA and masked cells are gaps, in any pattern.
     y : array-like of shape (n_rows,)
         Labels of two or more classes, without gaps.
+    groups : array-like of shape (n_rows,), optional
+        Rows of one group, such as a patient's visits, stay in one fold. Copies of a row do so unasked.
     sample_weight : array-like of shape (n_rows,), optional
         Only their ratios matter, and a weight of zero removes its row.
     future_gaps : {"auto", "same", "random"}, default="auto"
@@ -119,7 +122,7 @@ def dr(
     cv : int, splitter, list of splits or None, default=5
         The folds for tuning and calibration. None skips both, so it needs a single candidate and gives no
         `predict_proba`.
-    criterion : {"brier", "error", "hinge"} or callable, default="brier"
+    criterion : {"brier", "log_loss", "roc_auc", "error", "hinge"} or callable, default="brier"
         What cross-validation minimises. A function is like those in `drkm4mc.criteria`.
     solver : {"auto", "dense", "cached", "nystroem", "quadprog"}, default="auto"
         For the paper's kernels, the route to the solution: exact on a stored or a cached kernel matrix, low rank,
@@ -164,6 +167,7 @@ def wcc(
     X: TableLike,
     y: ArrayLike,
     *,
+    groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     lam: Candidates = None,
     sigma: Candidates = None,
@@ -194,7 +198,7 @@ def wcc(
     ----------
     X : array-like or DataFrame of shape (n_rows, n_columns)
     y : array-like of shape (n_rows,)
-    sample_weight, lam, sigma, min_propensity, propensity, kernel, loss, lum_gamma, standardize, unskew
+    groups, sample_weight, lam, sigma, min_propensity, propensity, kernel, loss, lum_gamma, standardize, unskew
         As in `dr`.
     fit_intercept, class_weight, cv, criterion, solver, tol, n_components, max_memory, n_jobs, random_state, verbose
         As in `dr`.
@@ -222,6 +226,7 @@ def cc(
     X: TableLike,
     y: ArrayLike,
     *,
+    groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     lam: Candidates = None,
     sigma: Candidates = None,
@@ -250,7 +255,7 @@ def cc(
     ----------
     X : array-like or DataFrame of shape (n_rows, n_columns)
     y : array-like of shape (n_rows,)
-    sample_weight, lam, sigma, kernel, loss, lum_gamma, standardize, unskew
+    groups, sample_weight, lam, sigma, kernel, loss, lum_gamma, standardize, unskew
         As in `dr`.
     fit_intercept, class_weight, cv, criterion, solver, tol, n_components, max_memory, n_jobs, random_state, verbose
         As in `dr`.
@@ -280,10 +285,15 @@ def holds_known_propensities(propensity: Any) -> bool:
 
 
 def _fit(
-    kind: type[Estimator], X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None, **options: Any
+    kind: type[Estimator],
+    X: TableLike,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None,
+    groups: ArrayLike | None,
+    **options: Any,
 ) -> Estimator:
     known = options.pop("propensity") if holds_known_propensities(options.get("propensity")) else None
-    return kind(**options).fit(X, y, sample_weight, known)
+    return kind(**options).fit(X, y, sample_weight, known, groups)
 
 
 def load(path: str | os.PathLike[str]) -> GapClassifier:

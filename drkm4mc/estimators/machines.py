@@ -1,6 +1,7 @@
 """What either kind of machine hands back to `train`."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,14 @@ from drkm4mc.model.questions import Questions
 from drkm4mc.tuning.grid import Candidate
 
 
+class HeldOutChances(NamedTuple):
+    """The winner's probabilities out of fold, shape (n_points, n_classes), and the points' classes and signed weights."""
+
+    chances: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+
+
 @dataclass(frozen=True)
 class Machine:
     """A rule, the sample that it was trained on, and the facts of its fit.
@@ -20,8 +29,8 @@ class Machine:
     ----------
     search_rows : int or None
         The rows that were cross-validated.
-    cv_error, observed_cv_error : float or None
-        Had the rows been complete, and as they stand.
+    if_complete, as_given : HeldOutChances or None
+        On the weighted sample, and on the rows as they stand.
     """
 
     rule: LearntKernelRule | FixedKernelRule
@@ -34,8 +43,8 @@ class Machine:
     n_centres: int
     cv_results: dict[str, np.ndarray] = field(default_factory=dict)
     search_rows: int | None = None
-    cv_error: float | None = None
-    observed_cv_error: float | None = None
+    if_complete: HeldOutChances | None = None
+    as_given: HeldOutChances | None = None
     questions: Questions | None = None
     relevance: np.ndarray | None = None
     unskewed: list[str] = field(default_factory=list)

@@ -9,7 +9,7 @@ from drkm4mc.criteria import Criterion
 from drkm4mc.machine.settings import Settings
 from drkm4mc.missing.recipe import Recipe
 from drkm4mc.options import Candidates, FutureGaps, KernelOption, LossName, Seed, check_choice
-from drkm4mc.tuning.folds import Folds
+from drkm4mc.tuning.folds import Folding
 
 ClassWeight = dict[object, float] | Literal["balanced"] | None
 
@@ -44,7 +44,7 @@ class FitPlan:
     standardize: bool
     unskew: bool
     class_weight: ClassWeight
-    cv: Folds | None
+    folding: Folding | None
     criterion: Criterion
     random_state: Seed
 

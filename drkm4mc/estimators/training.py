@@ -43,6 +43,9 @@ def train(rows: LabelledRows, plan: FitPlan) -> Training:
 
     if plan.future_gaps == "auto" and machine.questions and machine.questions.differ:
         warnings.warn(machine.questions.warning(), GapsMatterWarning, stacklevel=3)
+    summary = summarise(rows, subjects, plan, machine)
+    if summary.has_too_few_effective_rows:
+        warnings.warn(f"{summary.weights_note} Cap the largest weights.", UserWarning, stacklevel=3)
     model = FittedModel(
         schema=rows.schema,
         classes=rows.classes,
@@ -50,9 +53,10 @@ def train(rows: LabelledRows, plan: FitPlan) -> Training:
         population=machine.population,
         ranges=Ranges.of(rows.X, rows.schema),
         relevance=machine.relevance,
+        class_weight=class_weight,
         cv_results=machine.cv_results,
         propensities=known_propensities(rows, machine.sample, plan.recipe.needs_propensity(subjects)),
-        summary=summarise(rows, subjects, plan, machine),
+        summary=summary,
         target_name=rows.target_name,
     )
     return Training(model, machine.sample)

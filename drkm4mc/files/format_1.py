@@ -41,6 +41,7 @@ def rebuild(header: dict[str, Any], entries: dict[str, np.ndarray]) -> tuple[Fit
         n_jobs=options["n_jobs"],
         verbose=options["verbose"],
     )
+    propensities, rows, row_classes = (entries.pop(name) for name in _PROPENSITY_ENTRIES)
     model = FittedModel(
         schema=schema,
         classes=np.array(header["classes"], header["classes_dtype"]),
@@ -48,8 +49,9 @@ def rebuild(header: dict[str, Any], entries: dict[str, np.ndarray]) -> tuple[Fit
         population=population,
         ranges=_ranges(normals.scaling),
         relevance=None,
+        class_weight=np.ones(len(normals.prior)),  # the format does not hold them, and only explanations need them
         cv_results=cv_results,
-        propensities=Propensities(*(entries.pop(name) for name in _PROPENSITY_ENTRIES)),
+        propensities=Propensities.of(propensities, rows, row_classes, len(normals.prior)),
         summary=_summary(header["summary"]),
         target_name=header["values"]["target_name_"],
         id_columns=tuple(header["values"]["id_columns_"]),

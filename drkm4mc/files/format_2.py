@@ -24,6 +24,7 @@ from drkm4mc.model.fitted import FittedModel, Propensities
 from drkm4mc.model.fixed_kernel import FixedKernelRule
 from drkm4mc.model.learnt_kernel import LearntKernelRule
 from drkm4mc.model.questions import Questions
+from drkm4mc.model.scores import Scores
 from drkm4mc.model.summary import Summary
 from drkm4mc.tables.ranges import Ranges
 from drkm4mc.tables.schema import Schema
@@ -33,6 +34,7 @@ PARTS: dict[str, Any] = {
     "schema": Schema,
     "ranges": Ranges,
     "summary": Summary,
+    "scores": Scores,
     "questions": Questions,
     "propensities": Propensities,
     "learnt rule": LearntKernelRule,

@@ -15,7 +15,7 @@ from drkm4mc.parallel import blocks, in_threads
 
 
 @cache
-def _nodes(n_gaps: int) -> np.ndarray:
+def _nodes() -> np.ndarray:
     """Fixed stand-ins for standard normal draws, shape (n_gaps, n_nodes): row j serves a row's j-th gap.
 
     They come in mirrored pairs, and start as normal quantiles with signs from a Hadamard matrix. Each
@@ -31,7 +31,7 @@ def _nodes(n_gaps: int) -> np.ndarray:
         arrangement = (pair * (1 + 2 * variant) + 3 * pair[:, None]) % n_pairs
         orthonormal, _ = np.linalg.qr((signs * quantiles[arrangement]).T)
         squares.append(orthonormal.T)
-    nodes = np.resize(np.vstack(squares), (n_gaps, n_pairs)) * np.sqrt(n_pairs)
+    nodes = np.vstack(squares) * np.sqrt(n_pairs)
     return np.hstack([nodes, -nodes])
 
 
@@ -60,14 +60,22 @@ class Completion(Protocol):
 class Population(Completion, Drawer, Protocol):
     """The distribution of a table's rows, which fills gaps with or without the class."""
 
+    def complete_at(self, X: np.ndarray, label: int, nodes: np.ndarray) -> np.ndarray:
+        """Completions in one class, shape (n_rows, n_nodes, n_columns). Row j of `nodes` serves a row's j-th gap."""
+
+
+def noise_at(nodes: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """A row of `nodes` for each gap, in reading order. They start again in a row with more gaps than that."""
+    place_in_row = np.cumsum(gaps, axis=1) - 1
+    return nodes[place_in_row[gaps] % len(nodes)]
+
 
 def complete_by_class(complete: Completer, X: np.ndarray, gaps: np.ndarray, chances: np.ndarray) -> Iterator[Completed]:
     """Complete each row under each class, in proportion to its `chances`. `gaps` marks the cells that need a node."""
     chances = np.where(chances < NEGLIGIBLE_CLASS_CHANCE, 0, chances)
     for label in np.flatnonzero(chances.any(axis=0)):
         rows = np.flatnonzero(chances[:, label])
-        place_in_row = np.cumsum(gaps[rows], axis=1) - 1
-        noise = _nodes(gaps.shape[1])[place_in_row[gaps[rows]]]
+        noise = noise_at(_nodes(), gaps[rows])
         yield Completed(rows, chances[rows, label] / chances[rows].sum(axis=1), complete(X[rows], int(label), noise))
 
 
@@ -80,6 +88,9 @@ class NormalPopulation:
 
     def draw(self, X: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
         return self.normals.draw(X, y, m, rng)
+
+    def complete_at(self, X: np.ndarray, label: int, nodes: np.ndarray) -> np.ndarray:
+        return to_valid_levels(self.normals.complete(X, label, noise_at(nodes, np.isnan(X))), self.categories)
 
     def completions(self, X: np.ndarray) -> Iterator[Completed]:
         for completed in complete_by_class(self.normals.complete, X, np.isnan(X), self.normals.posterior(X)):

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from drkm4mc.constants import CURVE_CANDIDATES, CURVE_EVIDENCE, CURVE_SOFTENING, MOST_CURVES, ROWS_PER_CURVE
-from drkm4mc.missing.completion import Completed, complete_by_class
+from drkm4mc.missing.completion import Completed, complete_by_class, noise_at
 from drkm4mc.missing.gaussian import draw_by_class
 from drkm4mc.missing.levels import LevelScores, score_levels
 from drkm4mc.missing.normal import ScoreNormals, fit_scores
@@ -89,6 +89,9 @@ class MixedModel:
     def draw(self, X: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
         """Stratified draws for each row given its class, shape (n_rows, m, n_columns)."""
         return draw_by_class(self.complete, X, np.isnan(self.scoring(X)), y, m, rng)
+
+    def complete_at(self, X: np.ndarray, label: int, nodes: np.ndarray) -> np.ndarray:
+        return self.complete(X, label, noise_at(nodes, np.isnan(self.scoring(X))))
 
     def completions(self, X: np.ndarray) -> Iterator[Completed]:
         Z = self.scoring(X)

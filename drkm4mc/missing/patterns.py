@@ -76,6 +76,8 @@ class Subjects:
     patterns : Patterns
     cluster : ndarray of shape (n_rows,)
         Rows with one number are not independent, and stay together in folds and intervals.
+    row : ndarray of shape (n_rows,)
+        Each row's place in the whole table.
     propensity : ndarray of shape (n_rows,) or None
         The chances of being complete, if they are known.
     categories : tuple of slice
@@ -88,6 +90,7 @@ class Subjects:
     weight: np.ndarray
     patterns: Patterns
     cluster: np.ndarray
+    row: np.ndarray
     propensity: np.ndarray | None = None
     categories: tuple[slice, ...] = ()
 
@@ -103,19 +106,32 @@ class Subjects:
     ) -> "Subjects":
         """Find the patterns of X, and scale the weights to a mean of 1."""
         weight = np.ones(len(X)) if weight is None else weight / weight.mean()
-        return cls(X, y, n_classes, weight, Patterns.find(np.isnan(X)), np.arange(len(X)), propensity, categories)
+        row = np.arange(len(X))
+        return cls(X, y, n_classes, weight, Patterns.find(np.isnan(X)), row, row, propensity, categories)
 
     @classmethod
     def from_rows(cls, rows: LabelledRows) -> "Subjects":
-        return cls.of(rows.X, rows.y, len(rows.classes), rows.weight, rows.propensity, rows.schema.categories)
+        subjects = cls.of(rows.X, rows.y, len(rows.classes), rows.weight, rows.propensity, rows.schema.categories)
+        return replace(subjects, cluster=rows.cluster)
 
     def __len__(self) -> int:
         return len(self.y)
 
     @property
+    def is_clustered(self) -> bool:
+        return np.bincount(self.cluster, minlength=1).max() > 1
+
+    @property
     def effective_size(self) -> float:
-        """The number of equally weighted rows that would tell as much."""
-        return float(self.weight.sum() ** 2 / (self.weight @ self.weight))
+        """The number of independent, equally weighted rows that would tell as much of the label."""
+        size = float(self.weight.sum() ** 2 / (self.weight @ self.weight))
+        if not self.is_clustered:
+            return size
+        shares = np.bincount(self.y, self.weight, self.n_classes) / self.weight.sum()
+        residuals = self.weight * ((self.y == np.arange(self.n_classes)[:, None]) - shares[:, None])
+        by_cluster = sum((np.bincount(self.cluster, of_class) ** 2).sum() for of_class in residuals)
+        design_effect = by_cluster / max((residuals**2).sum(), 1e-300)
+        return size / max(1.0, float(design_effect))
 
     def take(self, rows: np.ndarray | slice) -> "Subjects":
         """Some of the rows, with the whole table's list of patterns."""
@@ -126,8 +142,14 @@ class Subjects:
             weight=self.weight[rows],
             patterns=replace(self.patterns, index=self.patterns.index[rows]),
             cluster=self.cluster[rows],
+            row=self.row[rows],
             propensity=None if self.propensity is None else self.propensity[rows],
         )
+
+    def renumbered(self) -> "Subjects":
+        """With the patterns found anew, and the clusters numbered from 0."""
+        cluster = np.unique(self.cluster, return_inverse=True)[1]
+        return replace(self, cluster=cluster, patterns=Patterns.find(np.isnan(self.X)))
 
     def shuffled_strata(self, rng: np.random.Generator) -> np.ndarray:
         """A random order in which the complete rows, and each class within them and the rest, are together.

@@ -51,7 +51,12 @@ class DecisionModel(Generic[RuleType]):
         return self.classes[winners(self.decide(X))]
 
     def read_labelled(
-        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None, propensity: ArrayLike | None = None
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        propensity: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> LabelledRows:
         """New labelled rows, encoded as at fit."""
-        return read_labelled(X, y, sample_weight, propensity, schema=self.schema, classes=self.classes)
+        return read_labelled(X, y, sample_weight, propensity, groups, schema=self.schema, classes=self.classes)

@@ -1,11 +1,12 @@
 """What a fit saw and chose."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from drkm4mc.constants import FEW_COMPLETE_ROWS
+from drkm4mc.constants import FEW_COMPLETE_ROWS, LEAST_EFFECTIVE_ROWS
 from drkm4mc.missing.methods import METHODS
 from drkm4mc.model.description import Lines, ListedPattern, as_text, pattern_lines, under_one_label
 from drkm4mc.model.questions import ANSWERED, Questions
+from drkm4mc.model.scores import Scores
 from drkm4mc.options import FutureGaps
 
 _ROUTES = {
@@ -20,7 +21,13 @@ _ROUTES = {
 
 @dataclass(frozen=True, repr=False)
 class Summary:
-    """Print it for a report, or read its fields. Those that do not apply to a fit are None."""
+    """Print it for a report, or read its fields. Those that do not apply to a fit are None.
+
+    `scores` and `cv_error` are cross-validated for rows without gaps, and `observed_scores` for the rows as they
+    stand. They are the winner's among the candidates, so they are slightly optimistic; `validate` is not.
+    `effective_rows` is what uneven weights or groups make the rows worth, and `effective_size` is the same for the
+    complete rows under their propensity weights.
+    """
 
     method: str
     rows: int
@@ -48,7 +55,11 @@ class Summary:
     unskewed: list[str]
     future_gaps: FutureGaps = "random"
     questions: Questions | None = None
-    observed_cv_error: float | None = None
+    scores: Scores | None = None
+    observed_scores: Scores | None = None
+    groups: int | None = None
+    effective_rows: float | None = None
+    leading_columns: dict[str, float] = field(default_factory=dict)
 
     @property
     def title(self) -> str:
@@ -63,44 +74,84 @@ class Summary:
             return "the complete rows represent all rows"
         if uncorrected:
             too_few = self.complete_rows < FEW_COMPLETE_ROWS
-            reason = "too few rows are complete to support a correction" if too_few else "the floor is 1"
+            reason = "too few rows are complete to support a correction" if too_few else "no correction is applied"
             return f"missing at random and a right imputer: {reason}, so this is stacked multiple imputation"
         if self.structure == "crossing":
             return "given a pattern's observed columns and the class, its gaps are distributed as in complete rows"
         return "missing at random, given the observed columns and the class"
 
-    def lines(self) -> Lines:
-        return [*self._table_lines(), *self._machine_lines(), *self._sample_lines()]
+    @property
+    def has_too_few_effective_rows(self) -> bool:
+        """Whether uneven weights leave too little for any figure to mean something."""
+        return self.effective_rows is not None and self.effective_rows < min(LEAST_EFFECTIVE_ROWS, self._units / 4)
 
-    def _table_lines(self) -> Lines:
+    @property
+    def weights_note(self) -> str:
+        return (
+            f"The sample weights are so uneven that the {self.rows:,} rows count as about {self.effective_rows:.0f}, "
+            "which is too few to learn from or to judge a model by."
+        )
+
+    @property
+    def _units(self) -> int:
+        return self.groups or self.rows
+
+    def lines(self) -> Lines:
+        """What a user needs first."""
+        return [*self._table_lines(), *self._score_lines(), *self.gap_lines()]
+
+    def details(self) -> Lines:
+        """How the fit was made."""
         return [
-            ("Rows", f"{self.rows:,}, of which {self.complete_rows:,} complete; {self.columns} columns"),
-            ("Classes", ", ".join(f"{label}: {rows:,}" for label, rows in self.class_rows.items())),
             *pattern_lines(self.structure, self.n_patterns, self.patterns),
-            ("Assumption", self.assumption),
-            *self._question_lines(),
+            *self.machine_lines(),
+            *self._sample_lines(),
         ]
 
-    def _question_lines(self) -> Lines:
+    def _table_lines(self) -> Lines:
+        groups = f" in {self.groups:,} groups" if self.groups else ""
+        lines = [
+            ("Rows", f"{self.rows:,}{groups}, of which {self.complete_rows:,} complete; {self.columns} columns"),
+            ("Classes", ", ".join(f"{label}: {rows:,}" for label, rows in self.class_rows.items())),
+        ]
+        if self.leading_columns:
+            shares = (f"{name} {share:.0%}" for name, share in self.leading_columns.items())
+            lines.append(("Leading columns", ", ".join(shares)))
+        return lines
+
+    def _score_lines(self) -> Lines:
+        if self.cv_error is None:
+            return []
+        if self.has_too_few_effective_rows:
+            return [("Cross-validated", f"not given. {self.weights_note}")]
+        if_complete = str(self.scores or f"error {self.cv_error:.1%}")
+        if self.structure == "none":
+            figures = [if_complete]
+        else:
+            as_given = [f"rows as given: {self.observed_scores}"] if self.observed_scores else []
+            figures = [*as_given, f"had they been complete: {if_complete}"]
+        baseline = 1 - max(self.class_rows.values()) / self.rows
+        return under_one_label("Cross-validated", [*figures, f"always naming the commoner class: error {baseline:.1%}"])
+
+    def gap_lines(self) -> Lines:
         if self.structure == "none":
             return []
-        lines = [("Predicts", f"{ANSWERED[self.future_gaps]} (future_gaps={self.future_gaps!r})")]
+        lines = [
+            ("Predicts", f"{ANSWERED[self.future_gaps]} (future_gaps={self.future_gaps!r})"),
+            ("Assumes", self.assumption),
+        ]
         if self.questions and self.questions.differ:
             lines += under_one_label("Gaps tell of the label", self.questions.scores())
         return lines
 
-    def _machine_lines(self) -> Lines:
+    def machine_lines(self) -> Lines:
         chosen = {"lam": self.lam, "sigma": self.sigma, "min_propensity": self.min_propensity}
-        lines = [
-            ("Machine", f"{self.kernel} kernel, {self.loss} loss"),
-            ("Settings", ", ".join(f"{name} = {value:.3g}" for name, value in chosen.items() if value is not None)),
-        ]
+        settings = ", ".join(f"{name} = {value:.3g}" for name, value in chosen.items() if value is not None)
+        among = f", chosen among {self.candidates} candidates" if self.candidates > 1 else ""
+        sample = f", on a sample of {self.search_rows:,} rows" if self.search_rows not in (None, self.rows) else ""
+        lines = [("Machine", f"{self.kernel} kernel, {self.loss} loss"), ("Settings", settings + among + sample)]
         if self.unskewed:
             lines.append(("Power-transformed", ", ".join(self.unskewed)))
-        if self.cv_error is not None:
-            among = f", chosen among {self.candidates} candidates" if self.candidates > 1 else ""
-            sample = f", on a sample of {self.search_rows:,} rows" if self.search_rows != self.rows else ""
-            lines.append(("Cross-validated error", f"{self.cv_error:.1%}{among}{sample}"))
         return lines
 
     def _sample_lines(self) -> Lines:
@@ -116,4 +167,4 @@ class Summary:
         return lines
 
     def __repr__(self) -> str:
-        return as_text(self.title, self.lines())
+        return f"{as_text(self.title, self.lines())}\n{as_text('Details', self.details())}"

@@ -1,55 +1,97 @@
-"""One self-contained HTML page of a fit's summary and plots."""
+"""One self-contained HTML page of text, tables and plots. A user's text is always escaped."""
 
 import base64
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from html import escape
 
+import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
+from drkm4mc.assessment.effects import influence
 from drkm4mc.model.description import Lines
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.reporting.axes import Plot, png
+from drkm4mc.reporting.influence import plot_effect
 from drkm4mc.reporting.plots import plot_boundary, plot_patterns, plot_propensities, plot_tuning
 from drkm4mc.tables.frames import TableLike
 
+_SHOWN_EFFECTS = 4
 _STYLE = """
-body { font: 16px/1.45 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem; color: #222 }
-th { text-align: left; vertical-align: top; padding-right: 1.5rem; white-space: nowrap }
-img { width: 35rem; max-width: 100%; margin-top: 1.5rem }
+body { font: 16px/1.45 system-ui, sans-serif; max-width: 66rem; margin: 2rem auto; padding: 0 1rem; color: #222 }
+h2 { margin-top: 2.2rem; border-bottom: 1px solid #ccc }
+table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums }
+th, td { text-align: left; vertical-align: top; padding: 0.2rem 1.5rem 0.2rem 0; border: 0 }
+thead th { border-bottom: 1px solid #888 }
+tbody th { font-weight: 500 }
+h3 { font-size: 1rem; margin-bottom: 0 }
+p { margin: 0.4rem 0 }
+img { width: 32rem; max-width: 100%; margin-top: 1rem }
 """
 
 
 @dataclass(frozen=True)
-class Page:
-    """`plots` are keyed by their descriptions."""
+class Section:
+    """`tables` are keyed by their captions, and `plots` by their descriptions."""
 
+    heading: str
+    lines: Lines = field(default_factory=list)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    plots: dict[str, Plot] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Page:
     title: str
-    lines: Lines
-    plots: dict[str, Plot]
+    sections: list[Section]
 
 
 def page_of(model: FittedModel, X: TableLike | None = None, y: ArrayLike | None = None) -> Page:
-    """A fit's summary, with the plots that apply to it."""
-    plots: dict[str, Plot] = {"Patterns of gaps": partial(plot_patterns, model)}
-    if len(model.propensities.values):
-        plots["Propensities by class"] = partial(plot_propensities, model)
-    if model.cv_results:
-        plots["Tuning surface"] = partial(plot_tuning, model)
+    """A fit's summary, with the plots that apply to it. Rows are drawn only if X is given."""
+    plots: dict[str, Plot] = {}
     if len(model.schema.numeric_columns) >= 2:
         plots["Decision boundary"] = partial(plot_boundary, model, X, y)
-    return Page(model.summary.title, model.summary.lines(), plots)
+    if model.rule.has_probabilities:
+        for column in np.argsort(-influence(model), kind="stable")[:_SHOWN_EFFECTS]:
+            name = model.schema.names[column]
+            plots[f"Effect of {name}"] = partial(plot_effect, model, name)
+
+    diagnostics: dict[str, Plot] = {"Patterns of gaps": partial(plot_patterns, model)}
+    if model.propensities.counts.any():
+        diagnostics["Propensities by class"] = partial(plot_propensities, model)
+    if model.cv_results:
+        diagnostics["Tuning"] = partial(plot_tuning, model)
+    summary = model.summary
+    sections = [
+        Section("Summary", summary.lines(), plots=plots),
+        Section("Details", summary.details(), plots=diagnostics),
+    ]
+    return Page(summary.title, sections)
+
+
+def _render_section(section: Section) -> str:
+    parts = [f"<h2>{escape(section.heading)}</h2>"]
+    if section.lines:
+        rows = (f"<tr><th>{escape(name)}</th><td>{escape(text)}</td></tr>" for name, text in section.lines)
+        parts += ["<table>", *rows, "</table>"]
+    for caption, table in section.tables.items():
+        parts += [
+            f"<h3>{escape(caption)}</h3>" if caption else "",
+            table.to_html(border=0, index_names=False, justify="left"),
+        ]
+    parts += [f"<p>{escape(note)}</p>" for note in section.notes]
+    for name, plot in section.plots.items():
+        parts.append(f'<img alt="{escape(name)}" src="data:image/png;base64,{base64.b64encode(png(plot)).decode()}">')
+    return "\n".join(parts)
 
 
 def render(page: Page) -> str:
-    rows = "\n".join(f"<tr><th>{escape(name)}</th><td>{escape(text)}</td></tr>" for name, text in page.lines)
-    images = "\n".join(
-        f'<img alt="{name}" src="data:image/png;base64,{base64.b64encode(png(plot)).decode()}">'
-        for name, plot in page.plots.items()
-    )
+    sections = "\n".join(map(_render_section, page.sections))
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width">'
+        '<meta name="viewport" content="width=device-width"><meta name="generator" content="drkm4mc">'
         f"<title>{escape(page.title)}</title><style>{_STYLE}</style></head>\n"
-        f"<body><h1>{escape(page.title)}</h1>\n<table>\n{rows}\n</table>\n{images}\n</body></html>\n"
+        f"<body><h1>{escape(page.title)}</h1>\n{sections}\n</body></html>\n"
     )

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from drkm4mc.assessment.effects import background, influence
+from drkm4mc.assessment.evaluation import chances_of
 from drkm4mc.missing.patterns import Patterns
 from drkm4mc.model.description import ListedPattern, commonest_patterns
 from drkm4mc.model.fitted import Fitted, FittedModel, model_of
 from drkm4mc.options import check_choice
 from drkm4mc.reporting.axes import literal, new_axes
-from drkm4mc.tables.classes import winners
 from drkm4mc.tables.frames import TableLike, as_frame
 from drkm4mc.tuning.search import choose_winner
 
@@ -23,7 +24,8 @@ if TYPE_CHECKING:
 _MOST_COLUMNS = 40
 _MOST_PATTERNS = 15
 _MOST_POINTS = 3000
-_MESH_SIZE = 70
+_MESH_SIZE = 40
+_BACKGROUND_ROWS = 20
 
 
 def plot_patterns(source: TableLike | Fitted | FittedModel, ax: Axes | None = None) -> Axes:
@@ -77,12 +79,12 @@ def plot_propensities(fit: Fitted | FittedModel, ax: Axes | None = None) -> Axes
     model = model_of(fit)
     propensities = model.propensities
     floor = model.summary.min_propensity
-    if floor is None or len(propensities.values) == 0:
+    if floor is None or not propensities.counts.any():
         raise ValueError("This fit has no propensities: it is a CC fit, or its table had no gaps or no complete row.")
     ax = new_axes(ax)
     for code, label in enumerate(model.classes):
-        of_class = propensities.values[propensities.classes == code]
-        ax.hist(of_class, bins=25, range=(0, 1), alpha=0.55, label=f"class {literal(label)}")
+        counts = propensities.counts[code]
+        ax.stairs(counts, np.linspace(0, 1, len(counts) + 1), fill=True, alpha=0.55, label=f"class {literal(label)}")
     ax.axvline(floor, color="black", linestyle="--", label=f"floor {floor:g}")
     ax.set(xlabel="probability of being complete", ylabel="rows", title="Propensities by class")
     ax.legend()
@@ -90,7 +92,10 @@ def plot_propensities(fit: Fitted | FittedModel, ax: Axes | None = None) -> Axes
 
 
 def plot_tuning(fit: Fitted | FittedModel, ax: Axes | None = None) -> Axes:
-    """The cross-validated error over λ and σ at the chosen floor; over λ and the floor for a kernel without σ.
+    """The score that chose the settings: the cross-validated criterion, with the penalty for unusual values.
+
+    It is drawn over λ and σ at the chosen floor, or over λ and the floor for a kernel without σ. For the learnt
+    kernel it is the last of its two searches.
 
     Parameters
     ----------
@@ -105,17 +110,20 @@ def plot_tuning(fit: Fitted | FittedModel, ax: Axes | None = None) -> Axes:
     results = model.cv_results
     if not results:
         raise ValueError("This fit was not cross-validated. Fit it with cv=5.")
+    if "weighted" in results:
+        is_last = results["weighted"] == results["weighted"][-1]
+        results = {name: values[is_last] for name, values in results.items()}
     best = choose_winner(results)
     across, fixed = ("min_propensity", "sigma") if model.summary.sigma is None else ("sigma", "min_propensity")
     shown = results[fixed] == results[fixed][best]
     lams, row = np.unique(results["lam"][shown], return_inverse=True)
     others, column = np.unique(results[across][shown], return_inverse=True)
     surface = np.empty((len(lams), len(others)))
-    surface[row, column] = 100 * results["error"][shown]
+    surface[row, column] = (results["criterion"] + results["penalty"])[shown]
 
     ax = new_axes(ax)
     image = ax.imshow(surface, origin="lower", aspect="auto", cmap="viridis_r")
-    ax.figure.colorbar(image, ax=ax, label="cross-validated error, %")
+    ax.figure.colorbar(image, ax=ax, label="criterion + penalty (lower is better)")
     star = np.searchsorted(others, results[across][best]), np.searchsorted(lams, results["lam"][best])
     ax.plot(*star, "*", color="red", markersize=14)
     ax.set_xticks(range(len(others)), [f"{value:.2g}" for value in others])
@@ -131,7 +139,10 @@ def plot_boundary(
     features: Sequence[str | int] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The predicted class over two numeric columns, the others being treated as missing.
+    """The prediction over two numeric columns, averaged over typical values of the others.
+
+    With two classes it is shaded by probability, and a line marks the boundary if it passes through. With more, it
+    is shaded by the likeliest class.
 
     Parameters
     ----------
@@ -141,7 +152,7 @@ def plot_boundary(
     y : array-like of shape (n_rows,), optional
         Colours those rows.
     features : pair of column names, optional
-        By default, the first two numeric columns.
+        By default, the two that matter most.
     ax : matplotlib Axes, optional
 
     Returns
@@ -153,6 +164,7 @@ def plot_boundary(
     pair = [model.schema.numeric_columns[name] for name in names]
     colours = np.array([f"C{code % 10}" for code in range(len(model.classes))])
     limits = np.array([model.ranges.low, model.ranges.high])[:, pair]
+    limits += np.outer([-0.5, 0.5], limits[0] == limits[1])
     ax = new_axes(ax)
     if X is not None:
         points = _scatter_rows(ax, model, X, y, pair, colours)
@@ -161,13 +173,17 @@ def plot_boundary(
             limits = np.stack([points.min(axis=0) - margin, points.max(axis=0) + margin])
     _shade_classes(ax, model, pair, limits, colours)
     ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]), title="Decision boundary")
-    ax.legend()
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend()
     return ax
 
 
 def _two_numeric_columns(model: FittedModel, features: Sequence[str | int] | None) -> list[str]:
     numeric = model.schema.numeric_columns
-    names = list(numeric)[:2] if features is None else [str(name) for name in features]
+    if features is None:
+        by_influence = (model.schema.names[column] for column in np.argsort(-influence(model), kind="stable"))
+        features = [name for name in by_influence if name in numeric][:2]
+    names = [str(name) for name in features]
     if len(set(names)) != 2:
         raise ValueError(f"A boundary needs two numeric columns. The model has {list(numeric)}.")
     for name in names:
@@ -184,21 +200,40 @@ def _scatter_rows(
     rows = np.flatnonzero(~np.isnan(points).any(axis=1))
     rows = rows[:: 1 + len(rows) // _MOST_POINTS]
     ax.scatter(
-        points[rows, 0], points[rows, 1], c="grey" if labelled is None else colours[labelled.y[rows]], s=12, zorder=2
+        points[rows, 0],
+        points[rows, 1],
+        c="grey" if labelled is None else colours[labelled.y[rows]],
+        s=14,
+        edgecolors="white",
+        linewidths=0.4,
+        zorder=2,
     )
     return points[rows]
 
 
 def _shade_classes(ax: Axes, model: FittedModel, pair: list[int], limits: np.ndarray, colours: np.ndarray) -> None:
+    from matplotlib.colors import LinearSegmentedColormap
+
     mesh = np.meshgrid(*np.linspace(limits[0], limits[1], _MESH_SIZE).T)
-    rows = np.full((mesh[0].size, model.schema.width), np.nan)
-    rows[:, pair] = np.column_stack([axis.ravel() for axis in mesh])
-    values = model.values(rows)
-    predicted = winners(values)
-    if values.shape[1] == 1:
-        values = np.hstack([-values, values])
+    others = background(model, None)
+    others = others[:: len(others) // _BACKGROUND_ROWS] if model.schema.width > 2 else others[:1]
+    chances = np.zeros((mesh[0].size, len(model.classes)))
+    for row in others:
+        points = np.tile(row, (mesh[0].size, 1))
+        points[:, pair] = np.column_stack([axis.ravel() for axis in mesh])
+        chances += chances_of(model, points) / len(others)
+    surfaces = chances.T.reshape(-1, *mesh[0].shape)
+
+    if len(surfaces) == 2:
+        shades = LinearSegmentedColormap.from_list("classes", [colours[0], "white", colours[1]])
+        image = ax.contourf(*mesh, surfaces[1], np.linspace(0, 1, 21), cmap=shades, alpha=0.6, zorder=1)
+        kind = "probability" if model.rule.has_probabilities else "score"
+        ax.figure.colorbar(image, ax=ax, label=f"{kind} of {literal(model.classes[1])}")
+        if surfaces[1].min() < 0.5 < surfaces[1].max():
+            ax.contour(*mesh, surfaces[1], [0.5], colors="black", linewidths=1)
+        return
     for code, label in enumerate(model.classes):
-        lead = values[:, code] - np.delete(values, code, axis=1).max(axis=1)
-        if code in predicted:
-            ax.contourf(*mesh, lead.reshape(mesh[0].shape), [0, np.inf], colors=[colours[code]], alpha=0.25, zorder=1)
+        lead = surfaces[code] - np.delete(surfaces, code, axis=0).max(axis=0)
+        if lead.max() > 0:
+            ax.contourf(*mesh, lead, [0, np.inf], colors=[colours[code]], alpha=0.25, zorder=1)
         ax.plot([], [], "s", color=colours[code], label=f"class {literal(label)}")

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from drkm4mc.estimators.classifiers import GapClassifier
-from drkm4mc.estimators.training import Training, train
+from drkm4mc.estimators.classifiers import GapClassifier, run_training
+from drkm4mc.estimators.training import Training
 from drkm4mc.machine.features import Features
 from drkm4mc.machine.fitting import warn_if_unconverged
 from drkm4mc.machine.kernels import Expansion
@@ -48,7 +48,13 @@ class Perturbation:
 
 
 def perturb(
-    estimator: GapClassifier, X: TableLike, y: ArrayLike, n_perturbations: int = 100, random_state: Seed = 0
+    estimator: GapClassifier,
+    X: TableLike,
+    y: ArrayLike,
+    n_perturbations: int = 100,
+    random_state: Seed = 0,
+    *,
+    groups: ArrayLike | None = None,
 ) -> Perturbation:
     """Fit a copy of a linear estimator, then refit it with each subject's weights multiplied by an Exp(1) draw.
 
@@ -64,6 +70,8 @@ def perturb(
     random_state : int, Generator, RandomState or None, default=0
         The same whole number gives every estimator the same folds, imputations and draws, which
         `difference_interval` needs.
+    groups : array-like of shape (n_rows,), optional
+        Rows of one group share a fold and a draw.
 
     Returns
     -------
@@ -74,19 +82,18 @@ def perturb(
     if estimator.class_weight is not None:
         raise ValueError("perturb compares unweighted error rates. Leave class_weight unset.")
     count = check_count("n_perturbations", n_perturbations, 2)
-    rows = read_labelled(X, y)
+    rows = read_labelled(X, y, groups=groups)
     if len(rows.classes) > 2:
         raise ValueError(f"A decision boundary needs two classes, and y has {len(rows.classes)}. Take two at a time.")
 
     seed = int(random_streams(random_state)[0].integers(2**31))
     fit = clone(estimator).set_params(random_state=seed)
-    plan = fit.plan()
-    training = train(rows, plan)
+    training = run_training(fit, X, y, groups=groups)
     fit.model_ = training.model
     summary = training.model.summary
     shares = training.sample.shares(summary.min_propensity or 0.0)
     with single_threaded_blas():
-        refits, noise = _refit(training, shares, plan.settings, count, random_streams(seed)[1])
+        refits, noise = _refit(training, shares, rows.cluster, fit.plan().settings, count, random_streams(seed)[1])
     assert isinstance(training.model.rule, FixedKernelRule)
     theta = _intercept_and_slopes(training.model.rule.function)
     instability = dbi(theta, refits, training.sample.X, shares)
@@ -98,7 +105,12 @@ def _intercept_and_slopes(function: Expansion) -> np.ndarray:
 
 
 def _refit(
-    training: Training, shares: np.ndarray, settings: Settings, count: int, rng: np.random.Generator
+    training: Training,
+    shares: np.ndarray,
+    cluster: np.ndarray,
+    settings: Settings,
+    count: int,
+    rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """`count` rules under random weights, each solved from the unperturbed one, and their W*."""
     sample = training.sample
@@ -116,7 +128,7 @@ def _refit(
     noise = []
     worst_gap = 0.0
     for _ in range(count):
-        multiplier = rng.exponential(size=n_subjects)[sample.subject]
+        multiplier = rng.exponential(size=cluster.max() + 1)[cluster[sample.subject]]
         start = replace(unperturbed, dual=unperturbed.dual * multiplier)
         refit = newton.solve(space, settings.loss, labels, cost * multiplier, settings.tol, start, band=0.5)
         worst_gap = max(worst_gap, refit.gap)

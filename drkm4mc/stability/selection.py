@@ -42,6 +42,7 @@ def select_stable(
     y: ArrayLike,
     lum_gammas: Sequence[float] = (0, 0.2, 0.4, 0.6, 0.8, 1),
     *,
+    groups: ArrayLike | None = None,
     method: str = "dr",
     alpha: float = 0.1,
     n_perturbations: int = 100,
@@ -58,6 +59,8 @@ def select_stable(
         Labels of two classes.
     lum_gammas : sequence of float, default=(0, 0.2, 0.4, 0.6, 0.8, 1)
         The indices of the large-margin unified machine (LUM) losses to compare, each from 0 to 1.
+    groups : array-like of shape (n_rows,), optional
+        Rows of one group share a fold and a random weight.
     method : {"dr", "wcc", "cc"}, default="dr"
         How gaps are handled. The three agree on complete data.
     alpha : float, default=0.1
@@ -99,7 +102,7 @@ def select_stable(
     candidates = {}
     for gamma in lum_gammas:
         estimator = ESTIMATORS[method](kernel="linear", loss="lum", lum_gamma=gamma, **options)
-        candidates[float(gamma)] = perturb(estimator, X, y, n_perturbations, seed)
+        candidates[float(gamma)] = perturb(estimator, X, y, n_perturbations, seed, groups=groups)
 
     table = _compare(candidates, alpha)
     table["kept"] = table["excess_low"] <= 0

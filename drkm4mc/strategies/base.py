@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import has_fit_parameter
 
 from drkm4mc.estimators.base import DecisionClassifier
 from drkm4mc.estimators.classifiers import CompleteCaseClassifier
@@ -17,39 +18,45 @@ from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.tables.classes import count_functions
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.labelled import read_labelled
+from drkm4mc.tuning.folds import Folding, read_folds
 
 
 class Strategy(DecisionClassifier[DecisionModel[Any]], ABC):
     random_state: Seed
 
-    def fit(self, X: TableLike, y: ArrayLike) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Train on a table with gaps.
 
         Parameters
         ----------
         X : array-like or DataFrame of shape (n_rows, n_columns)
         y : array-like of shape (n_rows,)
+        groups : array-like of shape (n_rows,), optional
+            Rows of one group stay in one fold.
 
         Returns
         -------
         self
         """
-        rows = read_labelled(X, y)
+        rows = read_labelled(X, y, groups=groups)
+        folding = read_folds(getattr(self, "cv", 5), rows, X, y, groups)
         with single_threaded_blas():
-            rule = self._learn(Subjects.from_rows(rows), random_streams(self.random_state)[0])
+            rule = self._learn(Subjects.from_rows(rows), folding, random_streams(self.random_state)[0])
         self.model_ = DecisionModel(rows.schema, rows.classes, rule)
         return self
 
     @abstractmethod
-    def _learn(self, subjects: Subjects, rng: np.random.Generator) -> Rule: ...
+    def _learn(self, subjects: Subjects, folding: Folding, rng: np.random.Generator) -> Rule: ...
 
 
-def train_inner(estimator: ClassifierMixin | None, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Any:
-    """A fitted copy of `estimator`, or of the tuned Gaussian kernel machine if it is None."""
+def train_inner(estimator: ClassifierMixin | None, X: np.ndarray, subjects: Subjects, rng: np.random.Generator) -> Any:
+    """A fitted copy of `estimator`, or of the tuned Gaussian kernel machine if it is None. X has the subjects' rows."""
     template = CompleteCaseClassifier(kernel="rbf") if estimator is None else estimator
     if not hasattr(template, "decision_function"):
         raise ValueError(f"{type(template).__name__} has no decision_function. Use a classifier with one, such as SVC.")
-    return seeded_clone(template, int(rng.integers(2**31))).fit(X, y)
+    grouped = subjects.is_clustered and has_fit_parameter(template, "groups")
+    options = {"groups": subjects.cluster} if grouped else {}
+    return seeded_clone(template, int(rng.integers(2**31))).fit(X, subjects.y, **options)
 
 
 def inner_values(estimator: ClassifierMixin, X: np.ndarray) -> np.ndarray:

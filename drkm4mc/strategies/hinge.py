@@ -14,7 +14,7 @@ from drkm4mc.missing.patterns import Subjects
 from drkm4mc.options import Candidates, check_rows
 from drkm4mc.strategies.base import Strategy
 from drkm4mc.tables.schema import MAX_ROWS
-from drkm4mc.tuning.folds import Folds, Split, make_splits
+from drkm4mc.tuning.folds import Folding, Folds, Split, make_splits
 from drkm4mc.tuning.grid import NO_FLOOR, Candidate, Grid, lam_axis, sigma_axis
 from drkm4mc.tuning.search import Fold, search
 
@@ -44,18 +44,20 @@ class HingeStrategy(Strategy):
     def _kernel_and_sigmas(self) -> tuple[Kernel, Candidates]:
         return LinearKernel(), None
 
-    def _learn(self, subjects: Subjects, rng: np.random.Generator) -> _ChosenRule:
+    def _learn(self, subjects: Subjects, folding: Folding, rng: np.random.Generator) -> _ChosenRule:
         n_rows, n_columns = subjects.X.shape
         check_rows(type(self).__name__, n_rows, self._most_rows)
         kernel, sigmas = self._kernel_and_sigmas()
         variance = n_columns  # each is standardised
         lams = lam_axis(self.lam, kernel, make_loss("hinge"), n_rows, variance)
         grid = Grid(lams, sigma_axis(sigmas, kernel, variance), NO_FLOOR, n_rows)
-        best = grid.candidates[0] if len(grid.candidates) == 1 else self._search(subjects, grid, kernel, rng)
+        best = grid.candidates[0] if len(grid.candidates) == 1 else self._search(subjects, folding, grid, kernel, rng)
         kernel = kernel.with_sigma(best.sigma)
         return _ChosenRule(self._path(subjects, [best.lam], kernel), best.lam, kernel.sigma)
 
-    def _search(self, subjects: Subjects, grid: Grid, kernel: Kernel, rng: np.random.Generator) -> Candidate:
+    def _search(
+        self, subjects: Subjects, folding: Folding, grid: Grid, kernel: Kernel, rng: np.random.Generator
+    ) -> Candidate:
         def fold(split: Split) -> Fold:
             train = subjects.take(split.train)
             held = subjects.take(split.held)
@@ -63,7 +65,7 @@ class HingeStrategy(Strategy):
                 held, lambda sigma: self._path(train, grid.lams.values, kernel.with_sigma(sigma))(held.X)
             )
 
-        splits = make_splits(self.cv, subjects, np.ones(len(subjects), bool), rng)
+        splits = make_splits(folding, subjects, rng)
         return search([fold(split) for split in splits], grid, brier, np.ones(subjects.n_classes)).best
 
     @property

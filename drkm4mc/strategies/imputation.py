@@ -19,6 +19,7 @@ from drkm4mc.options import ImputerName, Seed, check_count, check_rows
 from drkm4mc.strategies.base import Strategy, inner_values, train_inner
 from drkm4mc.tables.classes import class_columns
 from drkm4mc.tables.frames import TableLike
+from drkm4mc.tuning.folds import Folding
 
 MAX_KNN_ROWS = 20_000  # the search for neighbours is quadratic
 
@@ -55,9 +56,9 @@ class MeanImputationClassifier(Strategy):
     _: KW_ONLY
     random_state: Seed = None
 
-    def _learn(self, subjects: Subjects, rng: np.random.Generator) -> _FillingRule:
+    def _learn(self, subjects: Subjects, folding: Folding, rng: np.random.Generator) -> _FillingRule:
         fill = _MeanFill(Scaling.fit(subjects.X).centre)
-        return _FillingRule(fill, train_inner(self.estimator, fill(subjects.X), subjects.y, rng))
+        return _FillingRule(fill, train_inner(self.estimator, fill(subjects.X), subjects, rng))
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class KNNImputationClassifier(Strategy):
     label_weight: int = 1
     random_state: Seed = None
 
-    def _learn(self, subjects: Subjects, rng: np.random.Generator) -> _FillingRule:
+    def _learn(self, subjects: Subjects, folding: Folding, rng: np.random.Generator) -> _FillingRule:
         check_rows(type(self).__name__, len(subjects), MAX_KNN_ROWS)
         scaling = Scaling.fit(subjects.X)
         classes = class_columns(subjects.y, subjects.n_classes)
@@ -107,7 +108,7 @@ class KNNImputationClassifier(Strategy):
             return _NeighbourFill(scaling, imputer.fit(np.hstack([scaling(subjects.X), *extra_columns])))
 
         filled = neighbours(*labels)(subjects.X, *labels)
-        return _FillingRule(neighbours(), train_inner(self.estimator, filled, subjects.y, rng))
+        return _FillingRule(neighbours(), train_inner(self.estimator, filled, subjects, rng))
 
 
 @dataclass(frozen=True)
@@ -140,14 +141,14 @@ class MultipleImputationClassifier(Strategy):
     n_imputations: int = 5
     random_state: Seed = None
 
-    def _learn(self, subjects: Subjects, rng: np.random.Generator) -> _PooledRule:
+    def _learn(self, subjects: Subjects, folding: Folding, rng: np.random.Generator) -> _PooledRule:
         check_imputer(self.imputer)
         n_tables = check_count("n_imputations", self.n_imputations)
         if subjects.patterns.complete.all():
             n_tables = 1
         imputer = fit_imputer(self.imputer, subjects, int(rng.integers(2**31)))
         drawn = draw_valid(imputer, subjects.X, subjects.y, n_tables, subjects.categories, rng)
-        estimators = [train_inner(self.estimator, table, subjects.y, rng) for table in drawn.swapaxes(0, 1)]
+        estimators = [train_inner(self.estimator, table, subjects, rng) for table in drawn.swapaxes(0, 1)]
         normals = fit_normals(subjects.X, subjects.y, subjects.n_classes)
         return _PooledRule(estimators, NormalPopulation(normals, subjects.categories))
 
@@ -181,7 +182,9 @@ class OracleClassifier(Strategy):
 
     _takes_gaps = False
 
-    def fit(self, X: TableLike, y: ArrayLike, X_full: TableLike | None = None) -> Self:
+    def fit(  # type: ignore[override]
+        self, X: TableLike, y: ArrayLike, X_full: TableLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         """Train on the table before its gaps.
 
         Parameters
@@ -190,12 +193,13 @@ class OracleClassifier(Strategy):
             Used if `X_full` is not given, and then without gaps.
         y : array-like of shape (n_rows,)
         X_full : array-like or DataFrame of shape (n_rows, n_columns), optional
+        groups : array-like of shape (n_rows,), optional
 
         Returns
         -------
         self
         """
-        return super().fit(X if X_full is None else X_full, y)
+        return super().fit(X if X_full is None else X_full, y, groups)
 
-    def _learn(self, subjects: Subjects, rng: np.random.Generator) -> _FillingRule:
-        return _FillingRule(_as_it_is, train_inner(self.estimator, _as_it_is(subjects.X), subjects.y, rng))
+    def _learn(self, subjects: Subjects, folding: Folding, rng: np.random.Generator) -> _FillingRule:
+        return _FillingRule(_as_it_is, train_inner(self.estimator, _as_it_is(subjects.X), subjects, rng))

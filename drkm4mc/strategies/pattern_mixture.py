@@ -10,6 +10,7 @@ from drkm4mc.missing.patterns import Patterns, Subjects
 from drkm4mc.options import Seed, UnsuitableTableError, check_count
 from drkm4mc.strategies.base import Strategy, inner_values, train_inner
 from drkm4mc.tables.classes import signs
+from drkm4mc.tuning.folds import Folding
 
 MAX_PATTERNS = 300
 
@@ -60,7 +61,9 @@ class _MixtureRule:
         if len(columns) == 0:
             return _Machine(columns, None)
         X = self.subjects.X[np.ix_(rows, columns)]
-        return _Machine(columns, train_inner(self.template, X, self.subjects.y[rows], np.random.default_rng(self.seed)))
+        return _Machine(
+            columns, train_inner(self.template, X, self.subjects.take(rows), np.random.default_rng(self.seed))
+        )
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         mean_label = signs(self.subjects.y, self.subjects.n_classes).mean(axis=1)
@@ -92,7 +95,7 @@ class PatternMixtureClassifier(Strategy):
     min_rows: int = 50
     random_state: Seed = None
 
-    def _learn(self, subjects: Subjects, rng: np.random.Generator) -> _MixtureRule:
+    def _learn(self, subjects: Subjects, folding: Folding, rng: np.random.Generator) -> _MixtureRule:
         rule = _MixtureRule(subjects, self.estimator, check_count("min_rows", self.min_rows), int(rng.integers(2**31)))
         machines = {pattern.tobytes(): rule.train(pattern) for pattern, _ in _by_pattern(subjects.X)}
         return replace(rule, machines=machines)

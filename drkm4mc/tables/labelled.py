@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import column_or_1d
 
+from drkm4mc.tables.copies import find_clusters
 from drkm4mc.tables.frames import TableLike, as_frame
 from drkm4mc.tables.levels import case_twins, match_levels
 from drkm4mc.tables.schema import Schema
@@ -74,6 +75,20 @@ def check_weights(sample_weight: Any, n: int) -> np.ndarray:
     return weight
 
 
+def check_groups(groups: Any, n: int) -> np.ndarray:
+    """Each row's group as a number."""
+    given = np.asarray(groups, dtype=object)
+    if given.shape not in ((n,), (n, 1)):
+        raise ValueError(f"groups has shape {given.shape}, but X has {n} rows. Give one group for each row.")
+    numbers = pd.factorize(given.ravel())[0]
+    if (numbers < 0).any():
+        raise ValueError(
+            f"The group is missing in {(numbers < 0).sum()} rows, first at position {numbers.argmin()}. Give each "
+            "row its group, or one of its own."
+        )
+    return numbers
+
+
 def _check_known_propensity(propensity: np.ndarray, X: np.ndarray) -> None:
     complete = ~np.isnan(X).any(axis=1)
     wrong = ~((propensity >= 0) & (propensity <= 1)) | (complete & (propensity == 0))
@@ -108,6 +123,8 @@ class LabelledRows:
         Known probabilities of being complete.
     kept : ndarray of shape (n_given_rows,)
         Which of the user's rows these are.
+    cluster : ndarray of shape (n_rows,)
+        The rows of one group, and copies of one row, share a number.
     """
 
     X: np.ndarray
@@ -115,6 +132,7 @@ class LabelledRows:
     weight: np.ndarray
     propensity: np.ndarray | None
     kept: np.ndarray
+    cluster: np.ndarray
     schema: Schema
     classes: np.ndarray
     target_name: str | None
@@ -125,6 +143,7 @@ def read_labelled(
     y: ArrayLike,
     sample_weight: ArrayLike | None = None,
     propensity: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     *,
     schema: Schema | None = None,
     classes: np.ndarray | None = None,
@@ -135,6 +154,7 @@ def read_labelled(
     weight = check_weights(sample_weight, len(frame))
     kept = weight > 0
     known = None if propensity is None else _per_row("propensity", propensity, len(frame))[kept]
+    group_numbers = None if groups is None else pd.factorize(check_groups(groups, len(frame))[kept])[0]
     if not kept.all():
         frame = frame[kept]
     if classes is None:
@@ -145,5 +165,6 @@ def read_labelled(
     encoded = schema.encode(frame)
     if known is not None:
         _check_known_propensity(known, encoded)
+    cluster = find_clusters(encoded, codes, schema.column_of, group_numbers)
     target_name = y.name if isinstance(y, pd.Series) and isinstance(y.name, str) else None
-    return LabelledRows(encoded, codes, weight[kept], known, kept, schema, classes, target_name)
+    return LabelledRows(encoded, codes, weight[kept], known, kept, cluster, schema, classes, target_name)

@@ -168,16 +168,18 @@ class Schema:
             encoded[place < 0, span] = np.nan
         return encoded
 
+    def level_numbers(self, X: np.ndarray, column: int) -> np.ndarray:
+        """Each encoded row's level of one category, or -1 for a gap. Shape (n_rows,)."""
+        cells = X[:, self.spans[column]]
+        number = cells.argmax(axis=1) if cells.shape[1] > 1 else cells[:, 0] > 0.5
+        return np.where(np.isnan(cells[:, 0]), -1, np.minimum(number, len(self.levels[column] or ()) - 1))
+
     def decode(self, X: np.ndarray) -> pd.DataFrame:
         """Encoded rows as a table again, with categories as pandas categoricals."""
         columns = {}
-        for name, levels, span in zip(self.names, self.levels, self.spans, strict=True):
-            first = X[:, span.start]
-            if not levels:
-                columns[name] = first
-                continue
-            codes = X[:, span].argmax(axis=1) if len(levels) > 2 else (first > 0.5) * (len(levels) - 1)
-            columns[name] = pd.Categorical.from_codes(
-                np.where(np.isnan(first), -1, codes), levels, name in self.ordered
-            )
+        for column, (name, levels, span) in enumerate(zip(self.names, self.levels, self.spans, strict=True)):
+            if levels:
+                columns[name] = pd.Categorical.from_codes(self.level_numbers(X, column), levels, name in self.ordered)
+            else:
+                columns[name] = X[:, span.start]
         return pd.DataFrame(columns)

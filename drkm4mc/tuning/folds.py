@@ -1,15 +1,18 @@
-"""Splitting subjects into training and held-out parts."""
+"""Splitting subjects into training and held-out parts. A cluster is never split."""
 
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator, check_cv
 
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.options import check_count
+from drkm4mc.tables.frames import TableLike
+from drkm4mc.tables.labelled import LabelledRows, check_groups
 
 Folds: TypeAlias = int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]]  # what a user gives as `cv`
 
@@ -21,28 +24,62 @@ class Split(NamedTuple):
     held: np.ndarray
 
 
-def can_split_a_sample(cv: Folds) -> bool:
-    """Whether these folds can be made on some of the rows. A list of splits refers to all of them."""
-    return isinstance(cv, Integral) or hasattr(cv, "split")
+Folding = int | list[Split]  # a number of folds, or splits of the labelled rows
 
 
-def make_splits(cv: Any, subjects: Subjects, kept: np.ndarray, rng: np.random.Generator) -> list[Split]:
-    """The folds that `cv` asks for. `kept` marks which of the user's rows are among the subjects."""
+def read_folds(cv: Any, rows: LabelledRows, X: TableLike, y: ArrayLike, groups: ArrayLike | None) -> Folding:
+    """A user's `cv`. A splitter sees all the rows as they were given, those of zero weight too."""
     if isinstance(cv, Integral):
-        return _stratified_splits(min(check_count("cv", cv, 2), len(subjects)), subjects, rng)
-    splitter = check_cv(cv)
-    if hasattr(cv, "split"):
-        return [Split(*parts) for parts in splitter.split(subjects.X, subjects.y)]
-    place_among_subjects = np.cumsum(kept) - 1
+        return check_count("cv", cv, 2)
+    n_given = len(rows.kept)
+    class_numbers = pd.factorize(np.asarray(y).ravel(), sort=True)[0]
+    group_numbers = None if groups is None else check_groups(groups, n_given)
+    place_among_rows = np.cumsum(rows.kept) - 1
+
+    def rows_in(part: Any) -> np.ndarray:
+        try:
+            given = np.arange(n_given)[part]
+        except IndexError as error:
+            raise ValueError(f"cv names a row that X does not have. Give positions from 0 to {n_given - 1}.") from error
+        return place_among_rows[given[rows.kept[given]]]
+
+    splits = [Split(*map(rows_in, parts)) for parts in check_cv(cv).split(X, class_numbers, groups)]
+    if group_numbers is not None:
+        _check_groups_are_whole(splits, group_numbers[rows.kept])
+    return splits
+
+
+def _check_groups_are_whole(splits: list[Split], groups: np.ndarray) -> None:
+    if any(np.isin(groups[split.held], groups[split.train]).any() for split in splits):
+        raise ValueError(
+            "cv puts rows of one group on both sides of a split, which would flatter the model. Use a number of "
+            "folds, such as cv=5, or a splitter that keeps groups together, such as GroupKFold."
+        )
+
+
+def make_splits(folding: Folding, subjects: Subjects, rng: np.random.Generator) -> list[Split]:
+    """The splits of these subjects, which may be a sample of the labelled rows. A cluster follows its first row."""
+    _, first_row, cluster = np.unique(subjects.cluster, return_index=True, return_inverse=True)
+    if isinstance(folding, int):
+        fold = _stratified_folds(folding, subjects.take(first_row), rng)[cluster]
+        return [Split(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(fold.max() + 1)]
+
+    leader = subjects.row[first_row][cluster]
 
     def subjects_in(part: np.ndarray) -> np.ndarray:
-        rows = np.arange(len(kept))[part]
-        return place_among_subjects[rows[kept[rows]]]
+        if subjects.is_clustered:
+            return np.flatnonzero(np.isin(leader, part))
+        return np.searchsorted(subjects.row, part[np.isin(part, subjects.row)])  # in the user's order
 
-    return [Split(subjects_in(train), subjects_in(held)) for train, held in splitter.split()]
+    splits = [Split(subjects_in(split.train), subjects_in(split.held)) for split in folding]
+    if not any(len(split.held) for split in splits):
+        raise ValueError("cv holds out no row of positive weight. Use other folds, such as cv=5.")
+    return [split for split in splits if len(split.held)]
 
 
-def _stratified_splits(n_folds: int, subjects: Subjects, rng: np.random.Generator) -> list[Split]:
-    fold = np.empty(len(subjects), int)
-    fold[subjects.shuffled_strata(rng)] = np.arange(len(subjects)) % n_folds
-    return [Split(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(n_folds)]
+def _stratified_folds(n_folds: int, leaders: Subjects, rng: np.random.Generator) -> np.ndarray:
+    if len(leaders) < 2:
+        raise ValueError("All the rows are of one group, so none can be held out. Give at least two groups.")
+    fold = np.empty(len(leaders), int)
+    fold[leaders.shuffled_strata(rng)] = np.arange(len(leaders)) % n_folds
+    return fold

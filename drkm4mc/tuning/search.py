@@ -66,10 +66,6 @@ class Search:
         place = choose_winner(self.results)
         return Candidate(*(float(self.results[name][place]) for name in ("lam", "sigma", "min_propensity")))
 
-    @property
-    def error(self) -> float:
-        return float(self.results["error"][choose_winner(self.results)])
-
 
 def choose_winner(results: Mapping[str, np.ndarray]) -> int:
     """The place of the least penalised criterion. A tie goes to the smoothest, which comes first."""

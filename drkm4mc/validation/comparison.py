@@ -2,34 +2,31 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import delayed
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
 from sklearn.base import ClassifierMixin
 
 from drkm4mc import strategies
-from drkm4mc.assessment.evaluation import mean_and_standard_error, subject_errors
+from drkm4mc.assessment.decisions import Decision
+from drkm4mc.assessment.evaluation import gather
+from drkm4mc.assessment.intervals import Units
+from drkm4mc.assessment.measures import MEASURES
+from drkm4mc.assessment.result import Predictions
 from drkm4mc.estimators.classifiers import ESTIMATORS
-from drkm4mc.missing.methods import DR
-from drkm4mc.missing.patterns import Subjects
-from drkm4mc.missing.propensity import seeded_clone
-from drkm4mc.missing.recipe import Recipe
-from drkm4mc.missing.sample import WeightedSample
-from drkm4mc.options import Seed, UnsuitableTableError, check_choice, check_fraction, random_streams
-from drkm4mc.parallel import single_threaded_blas, with_progress
+from drkm4mc.options import MetricName, Seed, UnsuitableTableError, check_choice, check_fraction, random_streams
+from drkm4mc.parallel import in_processes
 from drkm4mc.reporting.axes import literal, new_axes
+from drkm4mc.tables.classes import winners
 from drkm4mc.tables.frames import TableLike
-from drkm4mc.tables.labelled import read_labelled
-from drkm4mc.tuning.folds import Folds, make_splits
-from drkm4mc.tuning.grid import judging_floor
+from drkm4mc.tuning.folds import Folds
+from drkm4mc.validation.cross_fitting import Design, FoldFit, calibrate_across_folds, fit_fold, join_folds
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,46 +41,55 @@ STRATEGIES: dict[str, Any] = {
     "geometric_margin": strategies.GeometricMarginClassifier,
     "pattern_mixture": strategies.PatternMixtureClassifier,
 }
-_COLUMNS = ["error", "standard_error", "excess", "excess_low", "excess_high", "observed_error", "seconds"]
+_SHOWN = {"error": "{:.1%}", "auc": "{:.3f}", "brier": "{:.3f}"}
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """`table` has a row for each strategy, best first. `skipped` gives the reason for each that could not run.
+    """The result of `compare`.
 
-    `error` is the doubly robust estimate of the error on rows without gaps, `excess` is that minus the
-    best's, and `observed_error` is the error on the held-out rows as they stand.
+    Attributes
+    ----------
+    table : DataFrame
+        A row for each strategy, best first by `metric`. "error", "auc", "brier" and "log_loss" are doubly robust
+        estimates for rows without gaps, and the same names with "observed_" are for the held-out rows as they stand.
+        "standard_error" is that of "error". "excess" is by how much `metric` is worse than the best's, with the
+        interval "excess_low" to "excess_high". "seconds" is for training and predicting, summed over the folds.
+    skipped : dict
+        The reason for each strategy that could not run.
+    level : float
+    metric : str
     """
 
     table: pd.DataFrame
     skipped: dict[str, str]
     level: float
+    metric: str = "error"
 
     def __repr__(self) -> str:
-        shown = pd.DataFrame(
-            [
-                (
-                    f"{100 * r.error:.1f} +/- {100 * r.standard_error:.1f}",
-                    f"{100 * r.excess:.1f} ({100 * r.excess_low:.1f} to {100 * r.excess_high:.1f})" if i else "best",
-                    f"{100 * r.observed_error:.1f}",
-                    f"{r.seconds:.1f}",
-                )
-                for i, r in enumerate(self.table.itertuples())
-            ],
-            self.table.index.rename(None),
-            ["DR error, %", f"above the best ({self.level:.0%})", "rows as given, %", "seconds"],
+        form = _SHOWN.get(self.metric.removeprefix("observed_"), "{:.3f}")
+        shown = {
+            (kind, MEASURES[name].title): self.table[prefix + name].map(own_form.format)
+            for kind, prefix in (("had rows been complete", ""), ("rows as given", "observed_"))
+            for name, own_form in _SHOWN.items()
+        }
+        excess = self.table[["excess", "excess_low", "excess_high"]].to_numpy()
+        shown[self.metric, f"worse than the best ({self.level:.0%})"] = pd.Series(
+            ["best", *(f"{form} ({form} to {form})".format(*row) for row in excess[1:])], self.table.index
         )
-        return "\n".join([shown.to_string(), *(f"Not run: {name}: {reason}" for name, reason in self.skipped.items())])
+        shown["", "seconds"] = self.table["seconds"].map("{:.1f}".format)
+        lines = [pd.DataFrame(shown).rename_axis(None).to_string()]
+        return "\n".join([*lines, *(f"Not run: {name}: {reason}" for name, reason in self.skipped.items())])
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Each strategy's excess error over the best, with its interval."""
+        """By how much each strategy is worse than the best, with its interval."""
         ax = new_axes(ax)
-        percent = 100 * self.table
-        places = np.arange(len(percent))
-        ax.errorbar(percent["excess"], places, xerr=percent["excess_high"] - percent["excess"], fmt="o", capsize=3)
+        table = self.table
+        places = np.arange(len(table))
+        ax.errorbar(table["excess"], places, xerr=table["excess_high"] - table["excess"], fmt="o", capsize=3)
         ax.axvline(0, color="grey", linewidth=1)
-        ax.set_yticks(places, [f"{literal(name)} ({error:.1f}%)" for name, error in percent["error"].items()])
-        ax.set(xlabel=f"points of error above the best, with {self.level:.0%} interval", title="Doubly robust error")
+        ax.set_yticks(places, [f"{literal(name)} ({value:.3f})" for name, value in table[self.metric].items()])
+        ax.set(xlabel=f"worse than the best, with {self.level:.0%} interval", title=self.metric.replace("_", " "))
         ax.invert_yaxis()
         return ax
 
@@ -93,19 +99,6 @@ class _Entry(NamedTuple):
 
     estimator: ClassifierMixin
     refusals: tuple[type[Exception], ...]
-
-
-class _Outcome(NamedTuple):
-    """The labels of a fold's held-out rows and then of their weighted sample, and the time taken."""
-
-    labels: np.ndarray
-    seconds: float
-
-
-class _JudgedFold(NamedTuple):
-    train: Subjects
-    held: Subjects
-    sample: WeightedSample
 
 
 def _entries(estimators: Any, names: Sequence[str]) -> dict[str, _Entry]:
@@ -125,14 +118,12 @@ def _entries(estimators: Any, names: Sequence[str]) -> dict[str, _Entry]:
     return entries
 
 
-def _attempt(entry: _Entry, X: TableLike, y: np.ndarray, new: TableLike, seed: int) -> _Outcome | str:
-    """Predictions for `new`, or the reason that there are none."""
-    start = time.perf_counter()
+def _attempt(design: Design, entry: _Entry, fold: int) -> FoldFit | str:
+    """A fold's predictions, or the reason that there are none."""
     try:
-        labels = seeded_clone(entry.estimator, seed).fit(X, y).predict(new)
+        return fit_fold(design, entry.estimator, fold)._replace(fitted=None)
     except entry.refusals as error:
         return str(error).strip().partition("\n")[0] or type(error).__name__
-    return _Outcome(np.ravel(labels), time.perf_counter() - start)
 
 
 def compare(
@@ -141,6 +132,8 @@ def compare(
     estimators: Mapping[str, ClassifierMixin] | Sequence[ClassifierMixin] = (),
     *,
     strategies: Sequence[str] = tuple(STRATEGIES),
+    metric: MetricName = "error",
+    groups: ArrayLike | None = None,
     cv: Folds = 5,
     level: float = 0.95,
     n_jobs: int | None = -1,
@@ -149,14 +142,21 @@ def compare(
 ) -> Comparison:
     """Cross-validate the strategies for missing values on one table, each tuned inside every fold.
 
+    A classifier without probabilities gets them from a logistic curve of its decision values, fitted on the other
+    folds. The intervals are not adjusted for picking the best, nor for the overlap of training sets.
+
     Parameters
     ----------
     X : array-like or DataFrame of shape (n_rows, n_columns)
     y : array-like of shape (n_rows,)
     estimators : dict or list of scikit-learn classifiers, default=()
-        Compared as well. They get an array, or a DataFrame if X is one or has categories, with NaN for gaps.
+        Compared as well. They get the rows in the form of X, gaps and all.
     strategies : list of names, default=all
         The built-in strategies to run.
+    metric : {"error", "auc", "brier", "log_loss"}, or the same after "observed_", default="error"
+        What ranks them: for rows without gaps or, with "observed_", for the rows as they stand.
+    groups : array-like of shape (n_rows,), optional
+        As in `validate`.
     cv : int, splitter or list of splits, default=5
     level : float, default=0.95
         The confidence level of the intervals.
@@ -178,80 +178,69 @@ def compare(
     ['dr', 'cc']
     """
     entries = _entries(estimators, strategies)
+    check_choice("metric", metric, get_args(MetricName))
     level = check_fraction("level", level)
-    rows = read_labelled(X, y)
-    subjects = Subjects.from_rows(rows)
     rng = random_streams(random_state)[0]
-    splits = make_splits(cv, subjects, rows.kept, rng)
-    if np.bincount(np.concatenate([split.held for split in splits])).max() > 1:
-        raise ValueError("cv holds some rows out twice, which would make the intervals too narrow. Use plain folds.")
-    floor = judging_floor(Recipe(DR), subjects, len(subjects))
-    seed = int(rng.integers(2**31))
-    folds = [_judged_fold(subjects.take(split.train), subjects.take(split.held), floor, rng) for split in splits]
+    design = Design.of(X, y, groups, None, cv, rng, n_refits=0)
+    n_folds = len(design.splits)
+    attempts = [delayed(_attempt)(design, entry, fold) for entry, fold in product(entries.values(), range(n_folds))]
+    results = list(in_processes(attempts, n_jobs, "comparing" if verbose else None))
 
-    decode = rows.schema.decode if isinstance(X, pd.DataFrame) or rows.schema.categories else np.asarray
-    tables = [
-        (decode(fold.train.X), rows.classes[fold.train.y], decode(np.vstack([fold.held.X, fold.sample.X])))
-        for fold in folds
-    ]
-    attempts = [delayed(_attempt)(entry, *table, seed) for entry, table in product(entries.values(), tables)]
-    done = with_progress(
-        Parallel(n_jobs, return_as="generator")(attempts), len(attempts), "comparing" if verbose else None
-    )
-    results = list(done)
-
-    outcomes = {}
+    predictions = {}
+    seconds = {}
     skipped = {}
-    for place, name in enumerate(entries):
-        by_fold = results[place * len(folds) : (place + 1) * len(folds)]
-        reasons = [result for result in by_fold if isinstance(result, str)]
+    for place, (name, entry) in enumerate(entries.items()):
+        fits = results[place * n_folds : (place + 1) * n_folds]
+        reasons = [fit for fit in fits if isinstance(fit, str)]
         if reasons:
             skipped[name] = reasons[0]
         else:
-            outcomes[name] = by_fold
-    if not outcomes:
+            predictions[name] = _predictions(design, entry.estimator, fits)
+            seconds[name] = sum(fit.seconds for fit in fits)
+    if not predictions:
         listed = " ".join(f"{name}: {reason}" for name, reason in skipped.items())
         raise ValueError(f"No strategy could run on this table. {listed}")
-    return Comparison(_rank(outcomes, folds, rows.classes, floor, level), skipped, level)
+    table = _rank(predictions, metric, Units(design.subjects.cluster), level)
+    return Comparison(table.assign(seconds=pd.Series(seconds)), skipped, level, metric)
 
 
-def _judged_fold(train: Subjects, held: Subjects, floor: float, rng: np.random.Generator) -> _JudgedFold:
-    with single_threaded_blas():
-        return _JudgedFold(train, held, Recipe(DR).nuisance(train, rng).sample(held, [floor], rng))
+def _predictions(design: Design, estimator: ClassifierMixin, fits: list[FoldFit]) -> Predictions:
+    outputs = join_folds(design, fits)
+    decision = Decision.checked(design.table.rows.classes, None, None)
+    if hasattr(estimator, "predict_proba"):
+        return gather(outputs, design.subjects, design.completed, decision)
+    calibrated = gather(calibrate_across_folds(design, outputs), design.subjects, design.completed, decision)
+    as_given, if_complete = (
+        replace(points, predicted=winners(values)) for points, values in zip(calibrated[:2], outputs, strict=True)
+    )
+    return Predictions(as_given, if_complete, [])
 
 
-def _rank(
-    outcomes: dict[str, list[_Outcome]], folds: list[_JudgedFold], classes: np.ndarray, floor: float, level: float
-) -> pd.DataFrame:
-    errors = {}
-    observed = {}
-    for name, by_fold in outcomes.items():
-        weighted = []
-        as_given = []
-        for fold, outcome in zip(folds, by_fold, strict=True):
-            on_rows, on_sample = np.split(pd.Index(classes).get_indexer(outcome.labels), [len(fold.held)])
-            as_given.append(on_rows != fold.held.y)
-            weighted.append(subject_errors(fold.sample, on_sample, floor))
-        errors[name] = np.concatenate(weighted)
-        observed[name] = np.concatenate(as_given).mean()
+def _measured(predictions: Predictions, metric: str) -> tuple[float, np.ndarray]:
+    """A metric, and each subject's influence on it. An area that the rows leave undefined counts as chance."""
+    points = predictions.as_given if metric.startswith("observed_") else predictions.if_complete
+    n_subjects = len(predictions.as_given.y)
+    measured = MEASURES[metric.removeprefix("observed_")].of(points)
+    if measured is None:
+        return 0.5, np.zeros(n_subjects)
+    return measured.value, np.bincount(points.subject, measured.influence, n_subjects)
 
-    ranked = sorted(errors, key=lambda name: errors[name].mean())
-    equal = np.ones(len(errors[ranked[0]]))
-    table = []
-    for name in ranked:
-        error, standard_error = mean_and_standard_error(errors[name], equal)
-        excess, paired_error = mean_and_standard_error(errors[name] - errors[ranked[0]], equal)
-        half_width = ndtri((1 + level) / 2) * paired_error
-        seconds = sum(outcome.seconds for outcome in outcomes[name])
-        table.append(
-            (
-                np.clip(error, 0, 1),
-                standard_error,
-                excess,
-                excess - half_width,
-                excess + half_width,
-                observed[name],
-                seconds,
-            )
-        )
-    return pd.DataFrame(table, pd.Index(ranked, name="strategy"), _COLUMNS)
+
+def _rank(predictions: dict[str, Predictions], metric: str, units: Units, level: float) -> pd.DataFrame:
+    direction = -1 if metric.endswith("auc") else 1
+    ranked = sorted(predictions, key=lambda name: direction * _measured(predictions[name], metric)[0])
+    best, best_influence = _measured(predictions[ranked[0]], metric)
+
+    def row(own: Predictions) -> dict[str, float]:
+        value, influence = _measured(own, metric)
+        excess = abs(value - best)
+        half_width = units.quantile(level) * units.variance(influence - best_influence) ** 0.5
+        most = {name: 1 if name.endswith(("error", "auc")) else np.inf for name in get_args(MetricName)}
+        return {name: float(np.clip(_measured(own, name)[0], 0, limit)) for name, limit in most.items()} | {
+            "standard_error": units.variance(_measured(own, "error")[1]) ** 0.5,
+            "excess": excess,
+            "excess_low": excess - half_width,
+            "excess_high": excess + half_width,
+        }
+
+    return pd.DataFrame([row(predictions[name]) for name in ranked], pd.Index(ranked, name="strategy"))

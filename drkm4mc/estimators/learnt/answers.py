@@ -5,29 +5,29 @@ import numpy as np
 from drkm4mc import constants
 from drkm4mc.estimators.learnt.judging import Judged
 from drkm4mc.estimators.learnt.tuning import Tuned, WeightedSearch
+from drkm4mc.estimators.machines import HeldOutChances
 from drkm4mc.model.questions import Questions
 from drkm4mc.options import FutureGaps
-from drkm4mc.tables.classes import class_probabilities, winners
+from drkm4mc.tables.classes import class_probabilities
 from drkm4mc.tuning.search import OutOfFold
 
 
-def error_of(out_of_fold: OutOfFold, class_shift: np.ndarray) -> float:
-    wrong = winners(out_of_fold.values + class_shift) != out_of_fold.y
-    return float(np.clip(out_of_fold.shares @ wrong / out_of_fold.shares.sum(), 0, 1))
+def held_out_chances(out_of_fold: OutOfFold, class_shift: np.ndarray) -> HeldOutChances:
+    return HeldOutChances(class_probabilities(out_of_fold.values + class_shift), out_of_fold.y, out_of_fold.shares)
 
 
-def observed_error(tuned: Tuned, future_gaps: FutureGaps, class_shift: np.ndarray) -> float | None:
-    """The error on the rows as they stand, each predicted as it will be. None if that was not cross-validated."""
+def as_given_chances(tuned: Tuned, future_gaps: FutureGaps, class_shift: np.ndarray) -> HeldOutChances | None:
+    """The rows as they stand, each predicted as it will be. None if that was not cross-validated."""
     rows = tuned.as_given.search.out_of_fold
     if future_gaps == "random" and not tuned.searched.patterns.complete.all():
         return None
     if tuned.weighted is None or future_gaps == "same":
-        return error_of(rows, class_shift)
+        return held_out_chances(rows, class_shift)
     is_complete = np.concatenate([fold.held.patterns.complete for fold in tuned.folds])
     is_observed = np.concatenate([~fold.trial.held.imputed for fold in tuned.weighted.folds])
     values = rows.values.copy()
     values[is_complete] = tuned.weighted.judged.search.out_of_fold.values[is_observed]
-    return error_of(rows._replace(values=values), class_shift)
+    return held_out_chances(rows._replace(values=values), class_shift)
 
 
 def compare_answers(as_given: Judged, weighted: WeightedSearch) -> Questions | None:

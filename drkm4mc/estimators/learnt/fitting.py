@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drkm4mc.estimators.learnt.answers import compare_answers, error_of, observed_error
+from drkm4mc.estimators.learnt.answers import as_given_chances, compare_answers, held_out_chances
 from drkm4mc.estimators.learnt.folds import Kernel, solve_floors
 from drkm4mc.estimators.learnt.learner import Learner, prepare
 from drkm4mc.estimators.learnt.tuning import Tuned, WeightedSearch, tune
@@ -40,7 +40,7 @@ def fit(rows: LabelledRows, subjects: Subjects, class_weight: np.ndarray, plan: 
     """Inputs → searches → weighted sample → the answer as given → the answer for complete rows."""
     sample_rng, search_rng = random_streams(plan.random_state)
     learner = prepare(subjects, rows.schema, plan, search_rng)
-    tuned = tune(learner, subjects, rows.kept, search_rng)
+    tuned = tune(learner, subjects, search_rng)
     chosen = tuned.if_complete.search.best
 
     nuisance = plan.recipe.nuisance(subjects, sample_rng)
@@ -79,8 +79,8 @@ def fit(rows: LabelledRows, subjects: Subjects, class_weight: np.ndarray, plan: 
         n_centres=len(rule.if_complete.basis.centres),
         cv_results=tuned.results,
         search_rows=len(tuned.searched),
-        cv_error=error_of(tuned.if_complete.search.out_of_fold, rule.class_shift),
-        observed_cv_error=observed_error(tuned, rule.future_gaps, rule.class_shift),
+        if_complete=held_out_chances(tuned.if_complete.search.out_of_fold, rule.class_shift),
+        as_given=as_given_chances(tuned, rule.future_gaps, rule.class_shift),
         questions=compare_answers(tuned.as_given, tuned.weighted) if tuned.weighted and uses_imputer else None,
         relevance=_relevance(learner, as_given if rule.future_gaps == "same" else if_complete, rows.schema),
     )

@@ -14,7 +14,7 @@ from drkm4mc.missing.dependence import gaps_depend_on_label
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.options import check_positive
 from drkm4mc.parallel import in_threads
-from drkm4mc.tuning.folds import can_split_a_sample, make_splits
+from drkm4mc.tuning.folds import make_splits
 from drkm4mc.tuning.grid import NO_FLOOR, NO_SIGMA, Axis, Grid, floor_axis, judging_floor
 
 Result = TypeVar("Result")
@@ -48,12 +48,12 @@ class Tuned:
         return joined | {"weighted": np.arange(len(joined["lam"])) >= len(tables[0]["lam"])}
 
 
-def tune(learner: Learner, subjects: Subjects, kept: np.ndarray, rng: np.random.Generator) -> Tuned:
+def tune(learner: Learner, subjects: Subjects, rng: np.random.Generator) -> Tuned:
     plan = learner.plan
-    assert plan.cv is not None
+    assert plan.folding is not None
     floors = floor_axis(plan.floor, plan.recipe, subjects)
     n_jobs, most_rows, memory = search_budget(learner, subjects)
-    searched = subjects.at_most(most_rows, rng) if can_split_a_sample(plan.cv) else subjects
+    searched = subjects.at_most(most_rows, rng)
     n_rows = learner.n_rows * len(searched) / len(subjects)
 
     def in_each_fold(work: Callable[..., Result], folds: Sequence[Any], stage: str) -> list[Result]:
@@ -64,7 +64,7 @@ def tune(learner: Learner, subjects: Subjects, kept: np.ndarray, rng: np.random.
     grid = Grid(lams, NO_SIGMA, NO_FLOOR, round(n_rows), constants.LEARNT_PENALTY_RATE)
     folds = in_each_fold(
         lambda split, own_rng: fit_as_given(learner, searched, split, lams.values, memory, own_rng),
-        make_splits(plan.cv, searched, kept, rng),
+        make_splits(plan.folding, searched, rng),
         "learning the kernel",
     )
     as_given = judge([fold.trial for fold in folds], grid, plan, n_rows)

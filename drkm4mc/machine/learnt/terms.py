@@ -52,7 +52,7 @@ class Steps:
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         """The steps of each row, shape (n_rows, n_steps), in the precision of `inputs`."""
-        values = np.take(inputs, self.source, axis=1)
+        values = np.take(inputs, self.source, axis=1, mode="clip")  # twice as fast as checking
         settings = (array.astype(values.dtype, copy=False) for array in (self.position, self.height, self.mean))
         fill_steps(values, *settings, self.sharpness)
         return values

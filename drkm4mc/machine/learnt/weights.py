@@ -24,9 +24,11 @@ class Examples(NamedTuple):
     ----------
     inputs : ndarray of shape (n_rows, n_inputs)
         In single precision.
-    y, weight : ndarray of shape (n_rows,)
+    y : ndarray of shape (n_rows,)
+    weight : ndarray of shape (n_rows,)
+        They sum to the effective number of rows.
     cluster : ndarray of shape (n_rows,)
-        Rows of one cluster are not independent, so a block takes only one of them.
+        Rows of one cluster are not independent, so a block takes as few of them as it can.
     """
 
     inputs: np.ndarray
@@ -118,12 +120,11 @@ def learn_weights(terms: Terms, rows: Examples, rng: np.random.Generator, start:
     chance = rows.weight / class_total[rows.y] ** constants.BLOCK_BALANCE
     chance /= chance.sum()
     targets, label_variance = _standardised_labels(rows, chance)
-    cluster_weight = np.bincount(rows.cluster, rows.weight)
-    n_independent = cluster_weight.sum() ** 2 / (cluster_weight @ cluster_weight)
+    n_independent = rows.weight.sum()
     n_steps, block_rows, full_rate = constants.WEIGHT_SEARCH if start is None else constants.WEIGHT_REFINEMENT
     if start is not None and n_independent <= constants.WEIGHT_SEARCH[1]:
         n_steps = 0  # the blocks were already whole, and a mean over folds is steadier than one more fit
-    block_size = int(min(np.ceil(n_independent - 1e-6), block_rows))
+    block_size = int(np.clip(np.ceil(n_independent - 1e-6), 1, min(block_rows, len(chance))))
     additive = terms.additive(rows.inputs)
 
     logs = start or LogWeights(np.zeros((3, len(terms.first_guess))), np.zeros(3), np.zeros(()), np.zeros(()))
@@ -134,7 +135,7 @@ def learn_weights(terms: Terms, rows: Examples, rng: np.random.Generator, start:
         from_block, surprise[block] = _gradient(logs, terms, rows.inputs[block], additive[block], targets[block])
         from_prior = _prior_gradient(logs, n_independent)
         rate = full_rate * min(1.0, 2.1 - 2 * step / n_steps)
-        gradient = (own * n_independent / block_size + prior for own, prior in zip(from_block, from_prior, strict=True))
+        gradient = (own * n_independent / len(block) + prior for own, prior in zip(from_block, from_prior, strict=True))
         moves = (optimiser.move(part) for optimiser, part in zip(optimisers, gradient, strict=True))
         logs = LogWeights(*(value + rate * move for value, move in zip(logs, moves, strict=True)))
     return Learnt(logs, _as_log_odds(logs, terms, label_variance), surprise)
@@ -149,12 +150,16 @@ def _standardised_labels(rows: Examples, chance: np.ndarray) -> tuple[np.ndarray
 
 
 def _draw_block(chance: np.ndarray, cluster: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
-    """`size` rows from different clusters: those that arrive first, if each arrives at a rate of its `chance`."""
-    arrival = rng.exponential(size=len(chance)) / chance
-    first_of_cluster = np.full(cluster.max() + 1, np.inf)
-    np.minimum.at(first_of_cluster, cluster, arrival)
-    arrival[arrival > first_of_cluster[cluster]] = np.inf
-    return np.argpartition(arrival, size - 1)[:size]
+    """The rows that arrive first, if each arrives at the rate of its `chance`, up to an even share for each cluster."""
+    with np.errstate(over="ignore", divide="ignore"):
+        arrivals = np.argsort(rng.exponential(size=len(chance)) / chance)
+    sizes = np.bincount(cluster)
+    if sizes.max() == 1:
+        return arrivals[:size]
+    by_cluster = np.argsort(cluster[arrivals], kind="stable")
+    place_in_cluster = np.empty(len(chance), int)
+    place_in_cluster[by_cluster] = np.arange(len(chance)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return arrivals[place_in_cluster < size / np.count_nonzero(sizes)][:size]
 
 
 def _gradient(
@@ -199,7 +204,7 @@ def _gradient(
 
 def _prior_gradient(logs: LogWeights, n_rows: float) -> LogWeights:
     """Normal priors. A group's three weights are correlated, and few rows hold them near the common values."""
-    spread = min(constants.WEIGHT_PRIOR_SPREAD, np.sqrt(n_rows / constants.WEIGHT_PRIOR_ROWS))
+    spread = min(constants.WEIGHT_PRIOR_SPREAD, np.sqrt(max(n_rows, 1) / constants.WEIGHT_PRIOR_ROWS))
     correlation = constants.WEIGHT_PRIOR_CORRELATION
     covariance = spread**2 * ((1 - correlation) * np.eye(3) + correlation)
     common_variance = constants.COMMON_PRIOR_SPREAD**2

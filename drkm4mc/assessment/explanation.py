@@ -1,0 +1,74 @@
+"""What a row's gaps leave open: the range of its risk, and the missing value that would narrow it most."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+from scipy.stats import qmc
+
+from drkm4mc.constants import COMPLETION_BLOCK_CELLS, EXPLANATION_DRAWS
+from drkm4mc.model.fitted import FittedModel
+from drkm4mc.parallel import blocks, single_threaded_blas
+
+_SOBOL_GAPS = 64
+
+
+def explain_gaps(model: FittedModel, X: np.ndarray, level: float, positive: int | None) -> pd.DataFrame:
+    """The risk is that of the `positive` class or, if there is none, of each row's predicted class."""
+    chances = model.probabilities(model.values(X))
+    sought = chances.argmax(axis=1) if positive is None else np.full(len(X), positive)
+    risk = chances[np.arange(len(X)), sought]
+    low, high = risk.copy(), risk.copy()
+    measure_next = np.full(len(X), "", object)
+
+    nodes = _nodes()
+    # The draws are of the rows as they truly are, so the class weights come out of the chances that mix them.
+    true_chances = chances / model.class_weight
+    true_chances /= true_chances.sum(axis=1, keepdims=True)
+    incomplete = np.flatnonzero(np.isnan(X).any(axis=1))
+    n_draws = EXPLANATION_DRAWS * len(model.classes)
+    for block in blocks(len(incomplete), 4 * COMPLETION_BLOCK_CELLS // (n_draws * X.shape[1])):
+        rows = incomplete[block]
+        with single_threaded_blas():
+            by_class = [model.population.complete_at(X[rows], label, nodes) for label in range(len(model.classes))]
+        points = np.concatenate(by_class, axis=1)
+        shares = np.repeat(true_chances[rows], EXPLANATION_DRAWS, axis=1) / EXPLANATION_DRAWS
+        at_points = model.probabilities(model.values(points.reshape(-1, X.shape[1]))).reshape(len(rows), n_draws, -1)
+        risks = at_points[np.arange(len(rows)), :, sought[rows]]
+        tails = [(1 - level) / 2, (1 + level) / 2]
+        low[rows], high[rows] = np.quantile(risks, tails, axis=1, weights=shares, method="inverted_cdf")
+        measure_next[rows] = _most_telling(model, np.isnan(X[rows]), points, risks, shares)
+    return pd.DataFrame({"probability": risk, "low": low, "high": high, "measure_next": measure_next})
+
+
+def _nodes() -> np.ndarray:
+    """Evenly spread stand-ins for normal draws, shape (n_gaps, n_draws). They are the same for every row and call."""
+    return ndtri(qmc.Sobol(_SOBOL_GAPS, seed=0).random(EXPLANATION_DRAWS)).T
+
+
+def _most_telling(
+    model: FittedModel, gaps: np.ndarray, points: np.ndarray, risks: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
+    """For each row, the name of the missing column that alone explains most of the variance of its risk."""
+    explained = np.full((len(gaps), len(model.schema.names)), -np.inf)
+    centred = risks - (shares * risks).sum(axis=1, keepdims=True)
+    for column, span in enumerate(model.schema.spans):
+        rows = np.flatnonzero(gaps[:, span.start])
+        if len(rows):
+            explained[rows, column] = _explained_variance(points[rows, :, span], centred[rows], shares[rows])
+    return np.array(model.schema.names, object)[explained.argmax(axis=1)]
+
+
+def _explained_variance(cells: np.ndarray, centred_risks: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """By a regression on a category's levels or a cubic in a number, less what that many terms explain by chance."""
+    design = cells
+    if cells.shape[2] == 1:
+        low, high = cells.min(axis=1, keepdims=True), cells.max(axis=1, keepdims=True)
+        design = (2 * (cells - low) / np.where(high > low, high - low, 1) - 1) ** np.arange(4)
+    weighted = design.mT * shares[:, None]
+    moments = weighted @ design
+    cross = weighted @ centred_risks[..., None]
+    inverse = np.linalg.pinv(moments, rtol=1e-8, hermitian=True)
+    fitted = (cross.mT @ inverse @ cross)[:, 0, 0]
+    n_terms = np.trace(inverse @ moments, axis1=1, axis2=2) - 1
+    unexplained = (shares * centred_risks**2).sum(axis=1) - fitted
+    return fitted - n_terms * unexplained * (shares**2).sum(axis=1)

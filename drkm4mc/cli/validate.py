@@ -1,0 +1,34 @@
+"""`drkm4mc validate`: cross-validate a model on a file, and report it."""
+
+from argparse import Namespace
+
+from drkm4mc.cli.fit import make_estimator
+from drkm4mc.cli.tables import check_destination, read_training_file
+from drkm4mc.files.write import check_output, write_table
+from drkm4mc.validation.nested import validate
+
+
+def run(args: Namespace) -> None:
+    for path in filter(None, (args.out, args.html)):
+        check_destination(path, args.file)
+    if args.out:
+        check_output(args.out)
+    estimator = make_estimator(args).set_params(verbose=False)
+    X, y, groups = read_training_file(args.file, args)
+    result = validate(
+        X,
+        y,
+        estimator,
+        groups,
+        cv=args.folds,
+        threshold=args.threshold,
+        positive=args.positive,
+        random_state=args.seed,
+        verbose=not args.quiet,
+    )
+    print(result)
+    if args.out:
+        write_table(result.metrics.rename_axis("measure").reset_index(), args.out)
+    if args.html:
+        result.report(args.html)
+        print(f"Wrote the report to {args.html}")

@@ -1,0 +1,237 @@
+"""What a fitted CC, WCC or DR estimator offers. Each method hands its work to the fitted model."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils.metaestimators import available_if
+
+from drkm4mc.assessment.decisions import Decision
+from drkm4mc.assessment.evaluation import chances_of, evaluate
+from drkm4mc.assessment.explanation import explain_gaps
+from drkm4mc.assessment.importance import importance
+from drkm4mc.assessment.result import Assessment
+from drkm4mc.estimators.base import DecisionClassifier
+from drkm4mc.files.model_file import write_model
+from drkm4mc.missing.patterns import Subjects
+from drkm4mc.model.fitted import FittedModel
+from drkm4mc.model.fixed_kernel import FixedKernelRule
+from drkm4mc.model.summary import Summary
+from drkm4mc.options import Seed, check_fraction, random_streams
+from drkm4mc.tables.frames import TableLike
+
+
+def _is_cross_validated(estimator: Any) -> bool:
+    if estimator.cv is None:
+        raise AttributeError("Probabilities are calibrated on held-out folds. Fit with cv=5 rather than cv=None.")
+    return True
+
+
+def _by_row(values: np.ndarray | None) -> np.ndarray:
+    if values is None:
+        raise AttributeError("This model was saved without its rows. Save it with keep_rows=True to keep them.")
+    return values
+
+
+class FittedClassifier(DecisionClassifier[FittedModel]):
+    @available_if(_is_cross_validated)
+    def predict_proba(self, X: TableLike) -> np.ndarray:
+        """Calibrated probabilities. The largest is that of the predicted class.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+            Any cell may be a gap.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            A column for each of `classes_`.
+        """
+        model = self._model()
+        return model.probabilities(model.decide(X))
+
+    def summary(self) -> Summary:
+        """What the fit saw and chose.
+
+        Returns
+        -------
+        Summary
+            Print it, or read its fields.
+        """
+        return self._model().summary
+
+    def evaluate(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        *,
+        groups: ArrayLike | None = None,
+        threshold: float | None = None,
+        positive: Any = None,
+        sample_weight: ArrayLike | None = None,
+        propensity: ArrayLike | None = None,
+        min_propensity: float = 0.02,
+        random_state: Seed = 0,
+    ) -> Assessment:
+        """Measure the model on new labelled rows, as they stand and had they been complete.
+
+        The latter is doubly robust: it combines a propensity model fitted on these rows with draws from the model's
+        description of its training rows.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,)
+        groups : array-like of shape (n_rows,), optional
+            Rows of one group, such as a patient, count as one unit in the intervals.
+        threshold : float, optional
+            With two classes, a row is predicted positive from this probability on. By default it is 0.5.
+        positive : label, optional
+            With two classes, the one that is sought. By default it is `classes_[1]`.
+        sample_weight : array-like of shape (n_rows,), optional
+        propensity : array-like of shape (n_rows,), optional
+            Known probabilities of being complete, in place of the fitted ones.
+        min_propensity : float, default=0.02
+            The floor under the propensities.
+        random_state : int, Generator, RandomState or None, default=0
+
+        Returns
+        -------
+        Assessment
+        """
+        model = self._model()
+        rows = model.read_labelled(X, y, sample_weight, propensity, groups)
+        return evaluate(model, rows, Decision.checked(model.classes, threshold, positive), min_propensity, random_state)
+
+    def importance(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        *,
+        groups: ArrayLike | None = None,
+        columns: Sequence[str] | None = None,
+        sample_weight: ArrayLike | None = None,
+        random_state: Seed = 0,
+    ) -> pd.DataFrame:
+        """How much the Brier score on new labelled rows rises when a column's values are shuffled.
+
+        Gaps stay where they are. Correlated columns share their importance, since each stands in for the other.
+
+        Parameters
+        ----------
+        X, y, groups, sample_weight, random_state
+            As in `evaluate`. Beyond 5,000 rows, a sample is used.
+        columns : list of str, optional
+            At most 200. By default, all.
+
+        Returns
+        -------
+        DataFrame
+            A row for each column, most important first, with the columns of `Assessment.metrics`.
+        """
+        model = self._model()
+        rows = model.read_labelled(X, y, sample_weight, groups=groups)
+        rng = random_streams(random_state)[0]
+        subjects = Subjects.from_rows(rows)
+        return importance(lambda points, _: chances_of(model, points), rows, subjects, columns, rng, model.population)
+
+    def explain_gaps(self, X: TableLike, *, level: float = 0.9, positive: Any = None) -> pd.DataFrame:
+        """For each row, the range of its risk over what its gaps might hold, and what to measure next.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+        level : float, default=0.9
+            The chance that the row's risk, once it is complete, lies in the range.
+        positive : label, optional
+            With two classes, the one whose probability is the risk: by default `classes_[1]`. With more, it is each
+            row's predicted class.
+
+        Returns
+        -------
+        DataFrame of shape (n_rows, 4)
+            `probability`, the range `low` to `high`, and `measure_next`: the missing column that accounts for most
+            of that range, or "" for a complete row.
+        """
+        model = self._model()
+        sought = Decision.checked(model.classes, None, positive).positive
+        table = explain_gaps(model, model.read(X), check_fraction("level", level), sought)
+        return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file for `load`. The file holds training rows, so treat it as you would the data.
+
+        Parameters
+        ----------
+        path : str or path-like
+        """
+        write_model(self._model(), self.get_params(deep=False), path)
+
+    @property
+    def lam_(self) -> float:
+        """The chosen penalty λ."""
+        return self.summary().lam
+
+    @property
+    def sigma_(self) -> float | None:
+        """The chosen σ, or None for a kernel without one."""
+        return self.summary().sigma
+
+    @property
+    def min_propensity_(self) -> float | None:
+        """The chosen floor, or None for CC and for a table without gaps."""
+        return self.summary().min_propensity
+
+    @property
+    def relevance_(self) -> pd.Series:
+        """The learnt kernel's weight for each column, as shares that sum to 1."""
+        model = self._model()
+        if model.relevance is None:
+            raise AttributeError("Only the learnt kernel has a weight for each column. Fit with the default kernel.")
+        return pd.Series(model.relevance, model.schema.names, name="relevance")
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """With the linear kernel, the slopes of f in the user's units, shape (n_functions, n_terms).
+
+        `coef_names_` names the terms. f is in log odds only under the logistic loss, and before calibration.
+        """
+        rule = self._linear_rule()
+        return rule.function.coef.T / rule.scaling.spread
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        """With the linear kernel, f where every term is 0, shape (n_functions,)."""
+        rule = self._linear_rule()
+        return rule.function.intercept - self.coef_ @ rule.scaling.centre
+
+    @property
+    def coef_names_(self) -> list[str]:
+        """The terms of `coef_`: each numeric column, and an indicator such as "ward=east" for each level."""
+        self._linear_rule()
+        return self._model().schema.encoded_names
+
+    def _linear_rule(self) -> FixedKernelRule:
+        rule = self._model().rule
+        if not isinstance(rule, FixedKernelRule) or not rule.function.kernel.is_linear:
+            raise AttributeError("Only a fit with kernel='linear' has coefficients. See relevance_ and importance().")
+        return rule
+
+    @property
+    def cv_results_(self) -> dict[str, np.ndarray]:
+        """Each candidate's settings, criterion, penalty and error rate, as arrays of shape (n_candidates,)."""
+        return self._model().cv_results
+
+    @property
+    def propensity_(self) -> np.ndarray:
+        """The fitted P(complete) of the training rows in `propensity_rows_`, before the floor."""
+        return _by_row(self._model().propensities.values)
+
+    @property
+    def propensity_rows_(self) -> np.ndarray:
+        """The positions of the training rows that observe enough columns to have a propensity."""
+        return _by_row(self._model().propensities.rows)

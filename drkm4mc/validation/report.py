@@ -1,0 +1,143 @@
+"""The report of a validation: what a reader needs in order to judge and use the model."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from drkm4mc import __version__
+from drkm4mc.assessment.result import Assessment
+from drkm4mc.model.description import Lines
+from drkm4mc.model.fitted import FittedModel
+from drkm4mc.reporting.axes import Plot
+from drkm4mc.reporting.curves import plot_calibration, plot_decision_curve, plot_roc
+from drkm4mc.reporting.influence import plot_effect, plot_importance
+from drkm4mc.reporting.page import Page, Section
+from drkm4mc.reporting.plots import plot_patterns
+from drkm4mc.tables.labelled import LabelledRows
+from drkm4mc.validation.cross_fitting import Design
+
+_LISTED_COLUMNS = 60
+_SHUFFLED_COLUMNS = 30
+_SHOWN_EFFECTS = 6
+_NOT_AT_RANDOM = (
+    "Gaps are taken to be explained by the observed columns and the outcome. If values are missing because of what "
+    "they are, the figures for complete rows may be biased; the data cannot show whether they are."
+)
+
+
+def report_page(
+    result: Assessment,
+    design: Design,
+    fitted: Any,
+    importance: Callable[[Sequence[str]], pd.DataFrame],
+    seed: int,
+    title: str | None,
+) -> Page:
+    rows = design.table.rows
+    model: FittedModel | None = getattr(fitted, "model_", None)
+    model = model if isinstance(model, FittedModel) else None
+    return Page(
+        title or f"Validation of a model for {rows.target_name or 'the outcome'}",
+        [
+            _performance(result),
+            _data(design, result),
+            _influence(rows, model, importance, result),
+            _method(design, fitted, model, seed),
+        ],
+    )
+
+
+def _performance(result: Assessment) -> Section:
+    has_probabilities = "brier" in result.metrics.index
+    plots: dict[str, Plot] = {"ROC curve": partial(plot_roc, result)}
+    if has_probabilities:
+        plots["Calibration"] = partial(plot_calibration, result)
+    if has_probabilities and result.positive is not None:
+        plots["Decision curve"] = partial(plot_decision_curve, result)
+    tables = {"": result.table(), "Rows as given, by true and predicted class": _counts(result.observed_confusion)}
+    notes = ["Every row was predicted by a model that was tuned and trained without it.", *result.notes()]
+    if result.complete_rows < result.rows:
+        tables["Had they been complete"] = _counts(result.confusion)
+        notes.append(
+            "Read the first column if future rows will have gaps like these, and the second, a doubly robust "
+            "estimate, if they will be complete."
+        )
+    return Section("Performance", notes=notes, tables=tables, plots=plots)
+
+
+def _counts(confusion: pd.DataFrame) -> pd.DataFrame:
+    return confusion.map("{:,.0f}".format).add_prefix("predicted ").add_prefix("truly ", axis=0)
+
+
+def _data(design: Design, result: Assessment) -> Section:
+    rows = design.table.rows
+    counts = zip(rows.classes, np.bincount(rows.y), strict=True)
+    lines: Lines = [
+        ("Outcome", rows.target_name or "(unnamed)"),
+        ("Classes", ", ".join(f"{label}: {count:,} ({count / len(rows.y):.1%})" for label, count in counts)),
+        ("Rows", f"{len(rows.y):,}, of which {np.sum(~np.isnan(rows.X).any(axis=1)):,} complete"),
+    ]
+    if result.groups < result.rows:
+        lines.append(("Groups", f"{result.groups:,}; each stays in one fold and is one unit of the intervals"))
+    n_columns = len(rows.schema.names)
+    listed = (
+        "Predictors" if n_columns <= _LISTED_COLUMNS else f"The first {_LISTED_COLUMNS} of {n_columns:,} predictors"
+    )
+    has_gaps = np.isnan(rows.X).any()
+    plots: dict[str, Plot] = {"Patterns of gaps": partial(plot_patterns, design.table.frame)} if has_gaps else {}
+    return Section("Data", lines=lines, tables={listed: _predictors(rows)}, plots=plots)
+
+
+def _predictors(rows: LabelledRows) -> pd.DataFrame:
+    described = {}
+    for name, column in rows.schema.decode(rows.X).iloc[:, :_LISTED_COLUMNS].items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            shares = column.value_counts(normalize=True)
+            values = ", ".join(f"{level} {share:.0%}" for level, share in shares[:4].items())
+            values += f", and {len(shares) - 4} more levels" if len(shares) > 4 else ""
+        elif column.notna().any():
+            values = "median {:.3g} (quartiles {:.3g} to {:.3g})".format(*column.quantile([0.5, 0.25, 0.75]))
+        else:
+            values = "never observed"
+        described[name] = {"Values": values, "Missing": f"{column.isna().sum():,} ({column.isna().mean():.0%})"}
+    return pd.DataFrame(described).T
+
+
+def _influence(
+    rows: LabelledRows,
+    model: FittedModel | None,
+    importance: Callable[[Sequence[str]], pd.DataFrame],
+    result: Assessment,
+) -> Section:
+    names = rows.schema.names
+    notes = [
+        "Importance is the rise in the held-out Brier score when a column's values are shuffled. Correlated columns "
+        "share it. These plots describe the model, not causes."
+    ]
+    if len(names) > _SHUFFLED_COLUMNS:
+        by_relevance = model is not None and model.relevance is not None
+        order = np.argsort(-model.relevance) if model and model.relevance is not None else np.arange(len(names))
+        names = [names[column] for column in order[:_SHUFFLED_COLUMNS]]
+        notes.append(f"Only the {'leading' if by_relevance else 'first'} {_SHUFFLED_COLUMNS} columns were tried.")
+    table = importance(names)
+    plots: dict[str, Plot] = {"Importance": partial(plot_importance, table)}
+    if model and model.rule.has_probabilities:
+        for name in table.index[:_SHOWN_EFFECTS]:
+            plots[f"Effect of {name}"] = partial(plot_effect, model, name, positive=result.positive)
+    return Section("What the model uses", notes=notes, plots=plots)
+
+
+def _method(design: Design, fitted: Any, model: FittedModel | None, seed: int) -> Section:
+    lines: Lines = [("Classifier", model.summary.title if model else repr(fitted))]
+    if model:
+        lines += [*model.summary.gap_lines(), *model.summary.machine_lines()]
+    lines += [
+        ("Validation", f"{len(design.splits)}-fold cross-validation, with all tuning inside the folds"),
+        ("Intervals", "from the variance over rows or groups, widened for the uncertainty of the models of the gaps"),
+        ("Seed", str(seed)),
+        ("Software", f"drkm4mc {__version__}"),
+    ]
+    return Section("Method", lines=lines, notes=[_NOT_AT_RANDOM] if np.isnan(design.table.rows.X).any() else [])
