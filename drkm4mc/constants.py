@@ -112,7 +112,7 @@ NEGLIGIBLE_CLASS_CHANCE = 1e-4  # a class less likely than this for a row is not
 
 EVALUATION_IMPUTATIONS = 10  # copies of each row: the draws' noise against time
 NUISANCE_REFITS = 8  # resamples that show the nuisance models' uncertainty: its noise against time
-REFIT_IMPUTATIONS = 3  # copies of each row in those: their noise widens the intervals
+REFIT_IMPUTATIONS = 5  # copies of each row in those: their noise widens the intervals
 REFIT_LEAST_OBSERVED = 10  # values in each column, without which the imputer cannot be refitted on the rows
 SIGNED_LEAST_CHANCE = 1e-4  # log loss under negative weights is clipped here: its bias against its noise
 UNSUPPORTED_PROPENSITY = 0.05  # a row less likely than this to be complete counts as resting on the imputer

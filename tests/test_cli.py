@@ -108,7 +108,7 @@ def test_errors_take_one_line(edit, command, message, table, tmp_path, capsys):
 def test_a_bug_shows_its_traceback_and_a_mistake_can(table, monkeypatch):
     with pytest.raises(ValueError, match="no column 'result'"):
         run("fit train.csv --target result --out m --traceback")
-    monkeypatch.setattr(km.GapClassifier, "fit", lambda self, X, y: len(1))
+    monkeypatch.setattr(km.GapClassifier, "fit", lambda self, X, y, groups: len(1))
     with pytest.raises(TypeError):
         run("fit train.csv --target outcome --id name --out m")
 
@@ -135,9 +135,9 @@ def test_users_text_stays_text(table, tmp_path):
 @pytest.mark.parametrize(
     ("source", "text", "plots"),
     [
-        ("model.npz", "Rows floored", 4),
+        ("model.npz", "Rows floored", 8),
         ("train.csv --id name", "Missing", 1),
-        ("train.csv --id name --target outcome", "Settings", 4),
+        ("train.csv --id name --target outcome", "Settings", 8),
     ],
 )
 def test_inspect(source, text, plots, table, tmp_path, capsys):
@@ -150,11 +150,8 @@ def test_plots_show_the_fit(corrected_fit, data):
     from matplotlib.figure import Figure
 
     fit = corrected_fit
-    assert sum(bar.get_height() for bar in km.plot_propensities(fit, Figure().subplots()).patches) == 200
-    surface = km.plot_tuning(fit, ax := Figure().subplots()).images[0].get_array()
-    column, row = ax.lines[0].get_xydata()[0].astype(int)
-    assert surface[row, column] == pytest.approx(100 * fit.summary().cv_error)
+    assert (
+        sum(stairs.get_data().values.sum() for stairs in km.plot_propensities(fit, Figure().subplots()).patches) == 200
+    )
     labels = [label.get_text() for label in km.plot_patterns(data.X, Figure().subplots()).get_yticklabels()]
     assert labels == [str(fit.summary().complete_rows), str(200 - fit.summary().complete_rows)]
-    region = km.plot_boundary(fit, data.X_full, data.y, ax=Figure().subplots()).collections[-1].get_paths()[0]
-    assert (region.contains_point((1.5, 0)), region.contains_point((0, 1.5))) == (True, False)

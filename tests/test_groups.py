@@ -21,7 +21,7 @@ def visits():
     rng = np.random.default_rng(0)
     patient = np.repeat(np.arange(80), 5)
     X = rng.normal(size=(80, 6))[patient] + rng.normal(size=(400, 6)) / 20
-    return X, (np.arange(80) % 2)[patient], patient
+    return X, rng.permutation(np.arange(80) % 2)[patient], patient
 
 
 @pytest.mark.parametrize("options", [{}, {"kernel": "rbf"}, {"cv": GroupKFold(4)}])

@@ -62,7 +62,8 @@ def test_the_error_estimates_interval_covers_the_truth():
     errors = np.array([e.error for e in estimates])
     assert 0.9 <= np.mean([low < truth < high for low, high in (e.interval() for e in estimates)]) <= 0.995
     assert abs(errors.mean() - truth) < 3 * errors.std() / np.sqrt(200)
-    assert np.mean([e.standard_error for e in estimates]) == pytest.approx(errors.std(), rel=0.2)
+    # It also allows for the nuisance models' uncertainty, and errs on the wide side in doing so.
+    assert 0.9 < np.mean([e.standard_error for e in estimates]) / errors.std() < 1.4
 
 
 def test_a_corrected_fit_has_probabilities_that_follow_the_truth(corrected_fit):

@@ -56,7 +56,8 @@ def importance(
         unshuffled = brier(X)
         donor_weight = np.maximum(weights, 0)
         by_column = (
-            np.mean([brier(_shuffled(X, spans[name], donor_weight, rng)) for _ in range(repeats)], axis=0) - unshuffled
+            np.mean([brier(_shuffled(X, subject, spans[name], donor_weight, rng)) for _ in range(repeats)], axis=0)
+            - unshuffled
             for name in names
         )
         return np.array([_with_interval(rise, subjects.weight, units) for rise in by_column])
@@ -70,13 +71,19 @@ def importance(
     return table.sort_values("estimate", ascending=False, kind="stable")
 
 
-def _shuffled(X: np.ndarray, span: slice, donor_weight: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The column's observed values are replaced by those of random points. Its gaps stay where they are."""
+def _shuffled(
+    X: np.ndarray, subject: np.ndarray, span: slice, donor_weight: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """The column's observed values are replaced by those of random points. Its gaps stay where they are.
+
+    A subject's points all get one value, so that its corrections still cancel.
+    """
     observed = np.flatnonzero(~np.isnan(X[:, span.start]))
     shuffled = X.copy()
     if len(observed):
         chance = donor_weight[observed] / donor_weight[observed].sum()
-        shuffled[observed, span] = X[rng.choice(observed, len(observed), p=chance), span]
+        donor = rng.choice(observed, subject.max() + 1, p=chance)
+        shuffled[observed, span] = X[donor[subject[observed]], span]
     return shuffled
 
 

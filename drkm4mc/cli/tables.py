@@ -56,16 +56,14 @@ class Labelled(NamedTuple):
 
 
 def _groups(frame: pd.DataFrame, group: str | None, ids: Collection[str]) -> pd.Series | None:
-    """The column named as the group, or else the identifier that repeats most. A row without one stands alone."""
-    repeating = [name for name in ids if name in frame and frame[name].dropna().duplicated().any()]
-    if group is None and len(repeating) > 1:
-        raise ValueError(
-            f"The identifiers {', '.join(map(repr, repeating))} all repeat. Say with --group which of them marks the "
-            "rows that belong together, such as a patient's."
-        )
-    name = group or next(iter(repeating), None)
+    """The column named as the group, or else the finest identifier that repeats. A row without one stands alone."""
+    distinct = {name: frame[name].nunique() for name in ids if name in frame}
+    repeating = [name for name, count in distinct.items() if 1 < count < frame[name].count()]
+    name = group or max(repeating, key=distinct.__getitem__, default=None)
     if name is None:
         return None
+    if group is None:
+        print(f"drkm4mc: {name!r} repeats, so its rows stay together; --group names another column", file=sys.stderr)
     numbers = pd.Series(pd.factorize(frame[name])[0], frame.index, name=name)
     return numbers.where(numbers >= 0, len(frame) + np.arange(len(frame)))
 

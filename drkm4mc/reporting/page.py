@@ -24,7 +24,7 @@ h2 { margin-top: 2.2rem; border-bottom: 1px solid #ccc }
 table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums }
 th, td { text-align: left; vertical-align: top; padding: 0.2rem 1.5rem 0.2rem 0; border: 0 }
 thead th { border-bottom: 1px solid #888 }
-tbody th { font-weight: 500 }
+tbody th { font-weight: 500; min-width: 9rem }
 h3 { font-size: 1rem; margin-bottom: 0 }
 p { margin: 0.4rem 0 }
 img { width: 32rem; max-width: 100%; margin-top: 1rem }

@@ -150,7 +150,7 @@ def compare(
     X : array-like or DataFrame of shape (n_rows, n_columns)
     y : array-like of shape (n_rows,)
     estimators : dict or list of scikit-learn classifiers, default=()
-        Compared as well. They get the rows in the form of X, gaps and all.
+        Compared as well. They get the rows in the form of X, gaps and all, but with text as pandas categories.
     strategies : list of names, default=all
         The built-in strategies to run.
     metric : {"error", "auc", "brier", "log_loss"}, or the same after "observed_", default="error"
@@ -182,6 +182,7 @@ def compare(
     level = check_fraction("level", level)
     rng = random_streams(random_state)[0]
     design = Design.of(X, y, groups, None, cv, rng, n_refits=0)
+    design = replace(design, table=design.table.with_categories())
     n_folds = len(design.splits)
     attempts = [delayed(_attempt)(design, entry, fold) for entry, fold in product(entries.values(), range(n_folds))]
     results = list(in_processes(attempts, n_jobs, "comparing" if verbose else None))

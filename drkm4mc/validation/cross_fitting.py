@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -36,6 +36,11 @@ class Table:
     is_array: bool
     rows: LabelledRows
     weighted: bool
+
+    def with_categories(self) -> Self:
+        """With text as pandas categories, which more classifiers take."""
+        is_category = zip(self.frame.columns, self.rows.schema.levels, strict=True)
+        return replace(self, frame=self.frame.astype({name: "category" for name, levels in is_category if levels}))
 
     def take(self, rows: np.ndarray) -> TableLike:
         return self._formed(self.frame.iloc[rows])

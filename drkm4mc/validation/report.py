@@ -17,6 +17,7 @@ from drkm4mc.reporting.influence import plot_effect, plot_importance
 from drkm4mc.reporting.page import Page, Section
 from drkm4mc.reporting.plots import plot_patterns
 from drkm4mc.tables.labelled import LabelledRows
+from drkm4mc.tables.levels import spelling
 from drkm4mc.validation.cross_fitting import Design
 
 _LISTED_COLUMNS = 60
@@ -94,16 +95,20 @@ def _data(design: Design, result: Assessment) -> Section:
 def _predictors(rows: LabelledRows) -> pd.DataFrame:
     described = {}
     for name, column in rows.schema.decode(rows.X).iloc[:, :_LISTED_COLUMNS].items():
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            shares = column.value_counts(normalize=True)
+        if isinstance(column.dtype, pd.CategoricalDtype) or column.nunique() == 2:
+            shares = column.value_counts(normalize=True).rename(spelling)
             values = ", ".join(f"{level} {share:.0%}" for level, share in shares[:4].items())
             values += f", and {len(shares) - 4} more levels" if len(shares) > 4 else ""
         elif column.notna().any():
-            values = "median {:.3g} (quartiles {:.3g} to {:.3g})".format(*column.quantile([0.5, 0.25, 0.75]))
+            values = "median {} (quartiles {} to {})".format(*map(_rounded, column.quantile([0.5, 0.25, 0.75])))
         else:
             values = "never observed"
         described[name] = {"Values": values, "Missing": f"{column.isna().sum():,} ({column.isna().mean():.0%})"}
     return pd.DataFrame(described).T
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"
 
 
 def _influence(
