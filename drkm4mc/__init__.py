@@ -29,6 +29,7 @@ _NAMES_BY_MODULE = {
     "missing.mixed": ["MixedImputer"],
     "missing.normal": ["NormalImputer", "RegressionImputer"],
     "model.questions": ["GapsMatterWarning"],
+    "tables.problems": ["TableWarning"],
     "tables.ranges": ["FarValueWarning"],
     "reporting.plots": ["plot_boundary", "plot_patterns", "plot_propensities", "plot_tuning"],
     "reporting.curves": ["plot_calibration", "plot_decision_curve", "plot_roc"],
@@ -56,6 +57,7 @@ __all__ = [
     "MixedImputer",
     "NormalImputer",
     "RegressionImputer",
+    "TableWarning",
     "Validation",
     "WeightedCompleteCaseClassifier",
     "augment",
@@ -113,6 +115,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from drkm4mc.reporting.curves import plot_calibration, plot_decision_curve, plot_roc
     from drkm4mc.reporting.influence import plot_effect, plot_importance
     from drkm4mc.reporting.plots import plot_boundary, plot_patterns, plot_propensities, plot_tuning
+    from drkm4mc.tables.problems import TableWarning
     from drkm4mc.tables.ranges import FarValueWarning
     from drkm4mc.validation.comparison import compare
     from drkm4mc.validation.delta import sensitivity

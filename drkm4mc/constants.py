@@ -243,3 +243,8 @@ ROWS_TO_SHOW_REPETITION = 12  # distinct rows whose counts have a common factor:
 COPIES_AGREEMENT = 0.95  # the share of sets of equal rows whose labels must agree
 COPIES_OVER_CHANCE = 3.0  # and how many times the coincidences they must be: missed copies against pessimism
 COPIES_COLUMNS = 100  # the most that are tried for near misses: time
+
+# Cleaning a table
+
+LEVELS_BEFORE_POOLING = 30  # a category with more has its rare levels pooled: time and noise against their detail
+LEAST_LEVEL_ROWS = 8  # with fewer, a level is rare

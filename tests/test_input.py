@@ -48,7 +48,7 @@ def test_the_input_is_left_alone(data):
     ("spoil", "message"),
     [
         (lambda X, y: (changed(X, (3, 0), np.inf), y), "Column 0 holds an infinity in row 3"),
-        (lambda X, y: (pd.DataFrame(X).assign(insulin=np.nan).rename(columns=str), y), "'insulin' has no observed"),
+        (lambda X, y: (X * np.nan, y), "no observed value"),
         (lambda X, y: (X, changed(y, 7, np.nan)), "label is missing.*row 7"),
         (lambda X, y: (X, ["a", None] + ["b"] * 198), "label is missing.*row 1"),
         (lambda X, y: (X, ["a", np.nan] + ["b"] * 198), "label is missing.*row 1"),

@@ -7,6 +7,7 @@ import sys
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -104,7 +105,7 @@ def test_limits_on_columns_classes_and_levels():
     with pytest.raises(ValueError, match="limit is 50"):
         km.dr(np.zeros((102, 1)), np.arange(102) // 2)
     with pytest.raises(ValueError, match="limit is 200"):
-        km.dr(np.array([[f"a{i % 201}"] for i in range(999)]), np.arange(999) % 2)
+        km.dr(pd.DataFrame({"grade": pd.Categorical(np.arange(999) % 201, ordered=True)}), np.arange(999) % 2)
 
 
 def test_blas_gets_one_thread_and_is_restored(data):

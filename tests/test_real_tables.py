@@ -115,7 +115,6 @@ def test_levels_are_fixed_at_fit(patients):
     [
         (["1.5", "2", "high", *"345"] * 5, "row 2 holds 'high'"),
         ([f"patient {i}" for i in range(30)], "30 different values"),
-        (["yes", "Yes", "no"] * 10, "both 'Yes' and 'yes'"),
         (["5%", "10%", "20%"] * 10, "written as text"),
         (["2024-01-02", "2024-03-04"] * 15, "written as text"),
         (pd.date_range("2024-01-01", periods=30), "dates"),

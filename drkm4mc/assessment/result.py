@@ -55,6 +55,8 @@ class Assessment:
     positive : label or None
         With two classes, the one that sensitivity and the threshold refer to.
     threshold : float or None
+    unlabelled_rows : int
+        The rows of a file that the command passed over.
     """
 
     metrics: pd.DataFrame = field(compare=False)
@@ -74,6 +76,7 @@ class Assessment:
     threshold: float | None
     predictions: Predictions = field(compare=False)
     _error: Estimate = field(compare=False)
+    unlabelled_rows: int = field(default=0, kw_only=True)
 
     def interval(self, level: float = LEVEL) -> tuple[float, float]:
         """A confidence interval for `error`, at any level."""
@@ -96,6 +99,8 @@ class Assessment:
         notes = [
             f"{self.rows:,} rows{groups}, of which {self.complete_rows:,} complete. 95% intervals are in brackets."
         ]
+        if self.unlabelled_rows:
+            notes.append(f"{self.unlabelled_rows:,} more rows have no label, and were passed over.")
         if self.positive is not None:
             called = 0.5 if self.threshold is None else self.threshold
             notes.append(f"The positive class is {self.positive!r}, predicted from a probability of {called:g}.")

@@ -4,7 +4,8 @@ from argparse import Namespace
 
 import pandas as pd
 
-from drkm4mc.cli.tables import check_destination, read_training_file
+from drkm4mc.cli.outputs import check_destination
+from drkm4mc.cli.tables import read_training_file
 from drkm4mc.files.atomic import replacing
 from drkm4mc.files.write import check_output, write_table
 from drkm4mc.reporting.axes import png
@@ -18,7 +19,7 @@ def run(args: Namespace) -> None:
         check_output(args.out)
     if args.plot and args.plot.suffix.lower() != ".png":
         raise ValueError(f"The plot is a PNG image. Give --plot a name that ends in .png, not {args.plot}.")
-    X, y, groups = read_training_file(args.file, args)
+    X, y, groups, _ = read_training_file(args.file, args)
     result = compare(
         X,
         y,

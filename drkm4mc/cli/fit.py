@@ -2,25 +2,40 @@
 
 from argparse import Namespace
 from dataclasses import replace
+from pathlib import Path
 
-from drkm4mc.cli.tables import check_destination, read_training_file
+from drkm4mc.cli.outputs import check_destination
+from drkm4mc.cli.tables import read_training_file
 from drkm4mc.estimators.classifiers import ESTIMATORS, DoublyRobustClassifier, GapClassifier
 from drkm4mc.files.model_file import write_model
-from drkm4mc.files.read import SUFFIXES
+from drkm4mc.files.read import is_table
+from drkm4mc.model.fitted import FittedModel
 
 
 def run(args: Namespace) -> None:
     check_destination(args.out, args.train)
-    if args.out.suffix.lower() in SUFFIXES:
+    if is_table(args.out):
         raise ValueError(
             f"--out is the model's file, and {args.out} is named like a table. Use a name such as model.npz."
         )
     estimator = make_estimator(args)
-    X, y, groups = read_training_file(args.train, args)
-    model = replace(estimator.fit(X, y, groups=groups).model_, id_columns=tuple(args.id), group_column=args.group)
+    model = fit_file(estimator, args.train, args)
     write_model(model, estimator.get_params(deep=False), args.out)
     if not args.quiet:
         print(f"{model.summary}\nSaved to {args.out}")
+
+
+def fit_file(estimator: GapClassifier, path: Path, args: Namespace) -> FittedModel:
+    """A model that remembers how its file was read."""
+    X, y, groups, unlabelled = read_training_file(path, args)
+    model = estimator.fit(X, y, groups=groups).model_
+    return replace(
+        model,
+        schema=replace(model.schema, na=tuple(args.na)),
+        summary=replace(model.summary, unlabelled_rows=unlabelled),
+        id_columns=tuple(args.id),
+        group_column=args.group,
+    )
 
 
 def make_estimator(args: Namespace) -> GapClassifier:

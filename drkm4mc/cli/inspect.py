@@ -3,11 +3,13 @@
 from argparse import Namespace
 from functools import partial
 
-from drkm4mc.cli.tables import check_destination, read_training_file, require_columns
-from drkm4mc.estimators.functions import dr
+from drkm4mc.cli.fit import fit_file
+from drkm4mc.cli.outputs import check_destination
+from drkm4mc.cli.tables import not_features, reading_of, require_columns
+from drkm4mc.estimators.classifiers import DoublyRobustClassifier
 from drkm4mc.files.atomic import replacing
 from drkm4mc.files.model_file import read_model
-from drkm4mc.files.read import SUFFIXES, read_file
+from drkm4mc.files.read import is_table, read_file
 from drkm4mc.model.description import as_text, describe_gaps
 from drkm4mc.reporting.page import Page, Section, page_of, render
 from drkm4mc.reporting.plots import plot_patterns
@@ -16,13 +18,12 @@ from drkm4mc.reporting.plots import plot_patterns
 def run(args: Namespace) -> None:
     if args.html:
         check_destination(args.html, args.file)
-    if args.file.suffix.lower() not in SUFFIXES:
+    if not is_table(args.file):
         page = page_of(read_model(args.file)[0])
     elif args.target is None:
         page = _page_of_gaps(args)
     else:
-        X, y, groups = read_training_file(args.file, args)
-        page = page_of(dr(X, y, groups=groups, random_state=args.seed, verbose=True).model_, X, y)
+        page = page_of(fit_file(DoublyRobustClassifier(random_state=args.seed, verbose=True), args.file, args))
     print(as_text(page.title, [line for section in page.sections for line in section.lines]))
     if args.html:
         with replacing(args.html) as file:
@@ -30,10 +31,10 @@ def run(args: Namespace) -> None:
 
 
 def _page_of_gaps(args: Namespace) -> Page:
-    not_features = args.id + args.drop
-    frame = read_file(args.file, not_features, args.decimal, args.sheet).frame
-    require_columns(frame, not_features, args.file)
-    frame = frame.drop(columns=not_features)
+    others = not_features(args)
+    frame = read_file(args.file, reading_of(args), verbatim=others).frame
+    require_columns(frame, others, args.file)
+    frame = frame.drop(columns=others)
     return Page(
         f"Gaps in {args.file.name}",
         [Section("Gaps", describe_gaps(frame), plots={"Patterns of gaps": partial(plot_patterns, frame)})],

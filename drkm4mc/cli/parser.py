@@ -64,6 +64,11 @@ def _add_format_options(parser: ArgumentParser) -> None:
         "--decimal", choices=[".", ","], metavar="MARK", help="decimal mark, if the file leaves it in doubt"
     )
     parser.add_argument("--sheet", metavar="NAME", help="sheet or data frame, if the file holds several")
+    parser.add_argument("--sep", metavar="MARK", help="what separates the cells, such as ';' or tab")
+    parser.add_argument("--encoding", metavar="NAME", help="such as cp1250 (default: UTF-8, or else Windows-1252)")
+    parser.add_argument("--no-header", action="store_true", help="the first row is data; the columns are V1, V2, ...")
+    text = "codes for a gap, such as -999; words replace the usual NA, ? and so on; a model remembers them"
+    parser.add_argument("--na", nargs="+", action="extend", default=[], metavar="CODE", help=text)
 
 
 def _add_columns_option(parser: ArgumentParser, name: str, text: str) -> None:
@@ -97,7 +102,7 @@ def _demo(parser: ArgumentParser) -> None:
 
 
 def _fit(parser: ArgumentParser) -> None:
-    parser.add_argument("train", type=Path, metavar="TRAIN", help="CSV, TSV, xlsx, Parquet, .rds or .rda")
+    parser.add_argument("train", type=Path, metavar="TRAIN", help="CSV, Excel, Parquet, R, SPSS, Stata, SAS or ARFF")
     parser.add_argument("--out", required=True, type=Path, metavar="MODEL")
     _add_training_options(parser)
     _add_estimator_options(parser)

@@ -6,7 +6,8 @@ import pandas as pd
 
 from drkm4mc.assessment.decisions import Decision
 from drkm4mc.assessment.explanation import explain_gaps
-from drkm4mc.cli.tables import check_destination, read_new_file, require_columns
+from drkm4mc.cli.outputs import check_destination
+from drkm4mc.cli.tables import read_new_file, require_columns
 from drkm4mc.files.model_file import read_model
 from drkm4mc.files.read import TableFile
 from drkm4mc.files.write import check_output, write_table

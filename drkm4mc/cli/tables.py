@@ -1,7 +1,5 @@
-"""The options and checks that the commands share for reading a user's file."""
+"""From a user's file and the command's options to features, labels and groups."""
 
-import re
-import sys
 from argparse import Namespace
 from collections.abc import Collection
 from pathlib import Path
@@ -10,19 +8,32 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from drkm4mc.files.atomic import check_folder
-from drkm4mc.files.read import TableFile, read_file
+from drkm4mc.cli.messages import tell
+from drkm4mc.files.read import Reading, TableFile, read_file
 from drkm4mc.model.fitted import FittedModel
-from drkm4mc.tables.levels import match_levels, spelling
+from drkm4mc.tables.levels import spelling
 from drkm4mc.tables.schema import Schema
 
-_COUNTER_NAME = re.compile(r"(?i)x(\.\d)?|(.*[ _.])?(id|index|row|no|nr)|#|rownames")
+_FEW_CODES = 15
+_USUAL_GAPS = ("NA", "N/A", "?", "NaN", "NULL")
 
 
-def check_destination(out: Path, *inputs: Path) -> None:
-    check_folder(out)
-    if out.exists() and any(out.samefile(path) for path in inputs):
-        raise ValueError(f"{out} is also an input, and would be overwritten. Choose another name.")
+class Labelled(NamedTuple):
+    X: pd.DataFrame
+    y: pd.Series
+    groups: pd.Series | None
+    unlabelled_rows: int
+
+
+def reading_of(args: Namespace, remembered_na: Collection[str] = ()) -> Reading:
+    return Reading(
+        decimal=args.decimal,
+        sheet=args.sheet,
+        sep="\t" if args.sep in ("tab", "\\t") else args.sep,
+        encoding=args.encoding,
+        header=not args.no_header,
+        na=tuple(dict.fromkeys([*remembered_na, *args.na])),
+    )
 
 
 def require_columns(frame: pd.DataFrame, names: Collection[str], path: Path) -> None:
@@ -31,61 +42,25 @@ def require_columns(frame: pd.DataFrame, names: Collection[str], path: Path) -> 
         raise ValueError(f"{path} has no column {', '.join(map(repr, absent))}. Its columns are {found}.")
 
 
-def _labelled(frame: pd.DataFrame, target: str) -> tuple[pd.DataFrame, pd.Series]:
-    empty = frame.isna().all(axis=1)
-    if empty.any():
-        print(f"drkm4mc: passing over {empty.sum()} rows in which every cell is empty", file=sys.stderr)
-    y = frame.loc[~empty, target]
-    if y.dtype == object:  # numbers among words, as in 1, 2, 3+
-        words = y.map(type).isin([str])
-        if 0 < words.sum() < 0.05 * len(y) and y[words].nunique() == words.sum():
-            raise ValueError(
-                f"The labels in {target!r} are numbers, but row {words.idxmax()} holds {y[words].iloc[0]!r}. "
-                "Correct that cell."
-            )
-        y = y.map(lambda label: spelling(label) if isinstance(label, float) else label, na_action="ignore")
-    elif y.dtype.kind == "f" and (y % 1 == 0).all():
-        y = y.astype(int)
-    return frame[~empty].drop(columns=target), y
-
-
-class Labelled(NamedTuple):
-    X: pd.DataFrame
-    y: pd.Series
-    groups: pd.Series | None
-
-
-def _groups(frame: pd.DataFrame, group: str | None, ids: Collection[str]) -> pd.Series | None:
-    """The column named as the group, or else the finest identifier that repeats. A row without one stands alone."""
-    distinct = {name: frame[name].nunique() for name in ids if name in frame}
-    repeating = [name for name, count in distinct.items() if 1 < count < frame[name].count()]
-    name = group or max(repeating, key=distinct.__getitem__, default=None)
-    if name is None:
-        return None
-    if group is None:
-        print(f"drkm4mc: {name!r} repeats, so its rows stay together; --group names another column", file=sys.stderr)
-    numbers = pd.Series(pd.factorize(frame[name])[0], frame.index, name=name)
-    return numbers.where(numbers >= 0, len(frame) + np.arange(len(frame)))
+def not_features(args: Namespace) -> list[str]:
+    return list(dict.fromkeys([*args.id, *args.drop, *filter(None, [args.group])]))
 
 
 def read_training_file(path: Path, args: Namespace) -> Labelled:
-    not_features = list(dict.fromkeys([*args.id, *args.drop, *filter(None, [args.group])]))
-    named = [*not_features, *args.categorical]
-    if args.target in named:
-        raise ValueError(f"{args.target!r} is the target, so it cannot also be in --id, --drop or --categorical.")
-    frame = read_file(path, named, args.decimal, args.sheet, [args.target]).frame
-    require_columns(frame, [args.target, *named], path)
-    X, y = _labelled(frame, args.target)
-    groups = _groups(X, args.group, args.id)
-    X = X.astype(dict.fromkeys(args.categorical, "category")).drop(columns=not_features)
-    for name, column in X.select_dtypes("number").items():
-        counts = _COUNTER_NAME.fullmatch(name) and len(X) >= 20 and column.notna().all()
-        if counts and (np.diff(np.sort(column.to_numpy(float))) == 1).all():
-            raise ValueError(
-                f"Column {name!r} numbers the rows, which gives the label away in sorted data. Pass --id {name}, "
-                "or rename it if it is a measurement."
-            )
-    return Labelled(X, y, groups)
+    others = not_features(args)
+    if args.target in [*others, *args.categorical]:
+        raise ValueError(
+            f"{args.target!r} is the target, so it cannot also be in --id, --drop, --group or --categorical."
+        )
+    frame = read_file(path, reading_of(args), as_text=[args.target, *args.categorical], verbatim=others).frame
+    require_columns(frame, [args.target, *others, *args.categorical], path)
+    labelled = _with_labels(frame, args.target)
+    groups = _groups(labelled.X, args.group, args.id)
+    X = labelled.X.drop(columns=others)
+    codes = [name for name, column in X.items() if name in args.categorical or _is_stored_as_codes(column)]
+    if args.na:
+        _tell_of_usual_gaps(X)
+    return labelled._replace(X=X.astype(dict.fromkeys(codes, "category")), groups=groups)
 
 
 def read_new_file(
@@ -97,13 +72,16 @@ def read_new_file(
             "This model was fitted on columns without names, so a file's cannot be matched. Fit it on a DataFrame."
         )
     categories = [name for name, levels in zip(schema.names, schema.levels, strict=True) if levels]
-    table = read_file(path, [*categories, *ids], args.decimal, args.sheet, [*schema.names, *labels])
+    ids = [name for name in ids if name not in schema.names]
+    table = read_file(
+        path,
+        reading_of(args, schema.na),
+        as_text=[*categories, *labels],
+        verbatim=[*ids, *schema.unused],
+        expected=schema.names,
+        only_expected=True,
+    )
     require_columns(table.frame, [*schema.names, *labels], path)
-    for name, levels in zip(schema.names, schema.levels, strict=True):
-        values = table.frame[name].dropna()
-        if levels and len(unseen := values[match_levels(values, levels) < 0]):
-            note = f"{len(unseen)} cells of {name!r} hold a level not seen in training, such as {unseen.iloc[0]!r}"
-            print(f"drkm4mc: {note}; they count as missing", file=sys.stderr)
     return table
 
 
@@ -112,7 +90,73 @@ def read_test_file(path: Path, model: FittedModel, args: Namespace) -> Labelled:
     if target is None:
         raise ValueError("The model does not record the name of its label column. Pass --target.")
     ids = [name for name in (args.group, model.group_column, *model.id_columns) if name]
-    X, y = _labelled(read_new_file(path, model.schema, args, ids, [target]).frame, target)
+    labelled = _with_labels(read_new_file(path, model.schema, args, ids, [target]).frame, target)
+    X = labelled.X
     require_columns(X, [args.group] if args.group else [], path)
     group = args.group or (model.group_column if model.group_column in X else None)
-    return Labelled(X[model.schema.names], y, _groups(X, group, model.id_columns))
+    return labelled._replace(X=X[model.schema.names], groups=_groups(X, group, model.id_columns))
+
+
+def _with_labels(frame: pd.DataFrame, target: str) -> Labelled:
+    unlabelled = frame[target].isna()
+    if unlabelled.all():
+        raise ValueError(f"Column {target!r} holds no label. Name another with --target.")
+    if unlabelled.any():
+        tell(
+            f"passing over {unlabelled.sum():,} rows without a label, the first in row {unlabelled.idxmax()}. "
+            "If a word such as NA is a class, pass --na ''"
+        )
+    frame = frame[~unlabelled]
+    return Labelled(frame.drop(columns=target), _as_labels(frame[target]), None, int(unlabelled.sum()))
+
+
+def _as_labels(column: pd.Series) -> pd.Series:
+    """Whole numbers, if that changes no label's spelling. Otherwise text stays text."""
+    if column.dtype.kind == "b":
+        return column.astype(bool)
+    words = column.astype(object).map(spelling)
+    counts = words.value_counts()
+    is_whole = counts.index.str.fullmatch(r"0|-?[1-9]\d{0,17}")
+    if is_whole.all():
+        return words.astype(np.int64)
+    if column.dtype.kind == "f":
+        return column.astype(float)
+
+    is_number = pd.to_numeric(counts.index.str.replace(",", "."), errors="coerce").notna()
+    strays = counts[~is_number]
+    if is_number.sum() > 1 and 0 < strays.sum() < 0.05 * len(words) and (strays == 1).all():
+        row = words.index[words.isin(strays.index)][0]
+        raise ValueError(
+            f"The labels in {column.name!r} are numbers, but row {row} holds {words[row]!r}. Correct that cell."
+        )
+    if is_number.all() and len(counts) > max(10, len(words) / 3):
+        raise ValueError(f"Column {column.name!r} is continuous. A classifier needs classes: cut it into groups.")
+    return words
+
+
+def _is_stored_as_codes(column: pd.Series) -> bool:
+    """Text in a typed file stays text, even if it looks like numbers."""
+    if not isinstance(column.dtype, pd.StringDtype) or column.nunique() > _FEW_CODES:
+        return False
+    return bool(
+        column.notna().any() and pd.to_numeric(column.dropna().drop_duplicates(), errors="coerce").notna().all()
+    )
+
+
+def _tell_of_usual_gaps(X: pd.DataFrame) -> None:
+    for name, column in X.select_dtypes(exclude="number").items():
+        if (is_usual := column.isin(_USUAL_GAPS)).any():
+            tell(f"{column[is_usual].iloc[0]!r} is a level of {name!r}. If it is a gap, add it to --na")
+
+
+def _groups(frame: pd.DataFrame, group: str | None, ids: Collection[str]) -> pd.Series | None:
+    """The column named as the group, or else the finest identifier that repeats. A row without one stands alone."""
+    distinct = {name: frame[name].nunique() for name in ids if name in frame}
+    repeating = [name for name, count in distinct.items() if 1 < count < frame[name].count()]
+    name = group or max(repeating, key=distinct.__getitem__, default=None)
+    if name is None:
+        return None
+    if group is None:
+        tell(f"{name!r} repeats, so its rows stay together; --group names another column")
+    numbers = pd.Series(pd.factorize(frame[name])[0], frame.index, name=name)
+    return numbers.where(numbers >= 0, len(frame) + np.arange(len(frame)))

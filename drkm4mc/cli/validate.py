@@ -1,9 +1,11 @@
 """`drkm4mc validate`: cross-validate a model on a file, and report it."""
 
 from argparse import Namespace
+from dataclasses import replace
 
 from drkm4mc.cli.fit import make_estimator
-from drkm4mc.cli.tables import check_destination, read_training_file
+from drkm4mc.cli.outputs import check_destination
+from drkm4mc.cli.tables import read_training_file
 from drkm4mc.files.write import check_output, write_table
 from drkm4mc.validation.nested import validate
 
@@ -14,7 +16,7 @@ def run(args: Namespace) -> None:
     if args.out:
         check_output(args.out)
     estimator = make_estimator(args).set_params(verbose=False)
-    X, y, groups = read_training_file(args.file, args)
+    X, y, groups, unlabelled = read_training_file(args.file, args)
     result = validate(
         X,
         y,
@@ -26,6 +28,7 @@ def run(args: Namespace) -> None:
         random_state=args.seed,
         verbose=not args.quiet,
     )
+    result = replace(result, unlabelled_rows=unlabelled)
     print(result)
     if args.out:
         write_table(result.metrics.rename_axis("measure").reset_index(), args.out)

@@ -13,6 +13,8 @@ from drkm4mc.options import check_choice, check_fraction
 from drkm4mc.tables.classes import signs
 from drkm4mc.tables.frames import as_frame
 from drkm4mc.tables.labelled import check_labels, find_classes
+from drkm4mc.tables.columns import Levels, find_levels
+from drkm4mc.tables.problems import Problem, TableError
 from drkm4mc.tables.schema import Schema
 
 MECHANISMS = ("mcar", "mar", "mnar")
@@ -83,9 +85,8 @@ def make_gaps(
     rate = check_fraction("rate", rate)
     rng = np.random.default_rng(random_state)
     frame = as_frame(X)
-    schema = Schema.infer(frame)
     targets = _positions(frame, columns)
-    Z = _standardised(frame, schema)
+    Z = _standardised(frame)
     causes = _driver_positions(frame, drivers, targets)
     if mechanism == "mar" and (not causes or set(causes) & set(targets)):
         raise ValueError("'mar' needs drivers that stay complete. Keep at least one column out of `columns`.")
@@ -129,11 +130,18 @@ def _driver_positions(frame: pd.DataFrame, drivers: Sequence[Hashable] | None, t
     return _positions(frame, drivers)
 
 
-def _standardised(frame: pd.DataFrame, schema: Schema) -> np.ndarray:
+def _standardised(frame: pd.DataFrame) -> np.ndarray:
     """The table as standardised numbers, shape (n_rows, n_columns). A category is its first encoded column."""
-    encoded = schema.encode(frame)
-    if np.isnan(encoded).any():
+    if frame.isna().any(axis=None):
         raise ValueError("X already has gaps. make_gaps needs a complete table.")
+    kinds = [find_levels(column) for _, column in frame.items()]
+    if problems := [kind for kind in kinds if isinstance(kind, Problem)]:
+        raise TableError(problems)
+    names = [str(name) for name in frame]
+    levels = [kind.levels if isinstance(kind, Levels) else None for kind in kinds]
+    pooled = tuple(name for name, kind in zip(names, kinds, strict=True) if isinstance(kind, Levels) and kind.pooled)
+    schema = Schema(names, levels, named=True, pooled=pooled)
+    encoded = schema.encode(frame)
     scaling = Scaling.fit(encoded)
     first_columns = [span.start for span in schema.spans]
     return scaling(encoded)[:, first_columns]

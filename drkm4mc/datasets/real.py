@@ -84,7 +84,8 @@ class Design(NamedTuple):
 LOADERS = {"transfusion": load_transfusion, "liver": load_liver, "vertebral": load_vertebral}
 DESIGNS = {
     "transfusion": Design(n_train=500, missing=["frequency"], drivers=["time"], intercept=-1, slope=-1),
-    "liver": Design(n_train=200, missing=["mcv", "drinks"], drivers=["sgpt"], intercept=-1 / 6, slope=-3),
+    # Table 3 prints a slope of -3, which gives neither its share of incomplete rows nor the risks of Table 4.
+    "liver": Design(n_train=200, missing=["mcv", "drinks"], drivers=["sgpt"], intercept=-1 / 6, slope=3),
     "vertebral": Design(
         n_train=200,
         missing=["sacral_slope", "pelvic_radius"],

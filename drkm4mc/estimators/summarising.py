@@ -87,5 +87,6 @@ def summarise(rows: LabelledRows, subjects: Subjects, plan: FitPlan, machine: Ma
         observed_scores=machine.as_given and _scores(machine.as_given, effective_rows * searched_share),
         groups=int(subjects.cluster.max()) + 1 if subjects.is_clustered else None,
         effective_rows=subjects.effective_size,
+        notes=rows.notes,
         leading_columns=_leading_columns(machine.relevance, schema.names),
     )

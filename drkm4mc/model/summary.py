@@ -59,6 +59,8 @@ class Summary:
     observed_scores: Scores | None = None
     groups: int | None = None
     effective_rows: float | None = None
+    unlabelled_rows: int = 0
+    notes: list[str] = field(default_factory=list)
     leading_columns: dict[str, float] = field(default_factory=dict)
 
     @property
@@ -98,7 +100,7 @@ class Summary:
 
     def lines(self) -> Lines:
         """What a user needs first."""
-        return [*self._table_lines(), *self._score_lines(), *self.gap_lines()]
+        return [*self._table_lines(), *self._score_lines(), *self.gap_lines(), *under_one_label("Notes", self.notes)]
 
     def details(self) -> Lines:
         """How the fit was made."""
@@ -114,6 +116,8 @@ class Summary:
             ("Rows", f"{self.rows:,}{groups}, of which {self.complete_rows:,} complete; {self.columns} columns"),
             ("Classes", ", ".join(f"{label}: {rows:,}" for label, rows in self.class_rows.items())),
         ]
+        if self.unlabelled_rows:
+            lines.append(("Passed over", f"{self.unlabelled_rows:,} more rows, which have no label"))
         if self.leading_columns:
             shares = (f"{name} {share:.0%}" for name, share in self.leading_columns.items())
             lines.append(("Leading columns", ", ".join(shares)))

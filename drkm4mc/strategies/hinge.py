@@ -13,7 +13,7 @@ from drkm4mc.machine.losses import make_loss
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.options import Candidates, check_rows
 from drkm4mc.strategies.base import Strategy
-from drkm4mc.tables.schema import MAX_ROWS
+from drkm4mc.tables.cleaning import MAX_ROWS
 from drkm4mc.tuning.folds import Folding, Folds, Split, make_splits
 from drkm4mc.tuning.grid import NO_FLOOR, Candidate, Grid, lam_axis, sigma_axis
 from drkm4mc.tuning.search import Fold, search

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import column_or_1d
 
+from drkm4mc.tables.cleaning import clean
 from drkm4mc.tables.copies import find_clusters
 from drkm4mc.tables.frames import TableLike, as_frame
 from drkm4mc.tables.levels import case_twins, match_levels
@@ -125,6 +126,8 @@ class LabelledRows:
         Which of the user's rows these are.
     cluster : ndarray of shape (n_rows,)
         The rows of one group, and copies of one row, share a number.
+    notes : list of str
+        What cleaning did to the table, and what it found doubtful.
     """
 
     X: np.ndarray
@@ -136,6 +139,7 @@ class LabelledRows:
     schema: Schema
     classes: np.ndarray
     target_name: str | None
+    notes: list[str]
 
 
 def read_labelled(
@@ -161,10 +165,10 @@ def read_labelled(
         classes, codes = find_classes(labels[kept])
     else:
         codes = match_classes(labels[kept], classes)
-    schema = schema or Schema.infer(frame)
+    schema, notes = clean(frame) if schema is None else (schema, [])
     encoded = schema.encode(frame)
     if known is not None:
         _check_known_propensity(known, encoded)
     cluster = find_clusters(encoded, codes, schema.column_of, group_numbers)
     target_name = y.name if isinstance(y, pd.Series) and isinstance(y.name, str) else None
-    return LabelledRows(encoded, codes, weight[kept], known, kept, cluster, schema, classes, target_name)
+    return LabelledRows(encoded, codes, weight[kept], known, kept, cluster, schema, classes, target_name, notes)

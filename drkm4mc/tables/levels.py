@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -33,19 +34,26 @@ def case_twins(words: list[str]) -> tuple[str, str] | None:
     """Two words that differ only in letter case or the like, if there are any."""
     seen: dict[str, str] = {}
     for word in words:
-        if seen.setdefault(_folded(word), word) != word:
-            return seen[_folded(word)], word
+        if seen.setdefault(folded(word), word) != word:
+            return seen[folded(word)], word
     return None
 
 
-def _folded(word: str) -> str:
-    """A word without the differences that come from typing: case, spaces, a final stop or .0, Unicode form."""
-    return re.sub(r"\.$|(?<=\d)[.,]0$", "", unicodedata.normalize("NFKC", word).strip()).casefold()
+def folded(word: str) -> str:
+    """A word without the differences that come from typing: case, spaces, a final stop or .0, Unicode form.
+
+    True and False become 1 and 0, as a gap or a spreadsheet makes them.
+    """
+    spaced = " ".join(unicodedata.normalize("NFKC", word).split())
+    plain = re.sub(r"\.$|(?<=\d)[.,]0$", "", spaced).casefold()
+    return {"true": "1", "false": "0"}.get(plain, plain)
 
 
-def match_levels(column: pd.Series, levels: Sequence[Any]) -> np.ndarray:
-    """Each cell's place among `levels`, or -1. Letter case counts only where it tells two levels apart."""
+def match_levels(column: pd.Series, levels: Sequence[Any], unknown: int = -1) -> np.ndarray:
+    """Each cell's place among `levels`, `unknown`, or -1 for a gap. Case counts only where it tells levels apart."""
     codes, words = distinct(column)
-    exact = {spelling(level): i for i, level in enumerate(levels)}
-    loose = {} if case_twins(list(exact)) else {_folded(level): i for level, i in exact.items()}
-    return np.array([exact.get(word, loose.get(_folded(word), -1)) for word in words] + [-1])[codes]
+    exact = {spelling(level): place for place, level in enumerate(levels)}
+    folds = Counter(map(folded, exact))
+    loose = {folded(level): place for level, place in exact.items() if folds[folded(level)] == 1}
+    places = [exact[word] if word in exact else loose.get(folded(word), unknown) for word in words]
+    return np.array([*places, -1])[codes]

@@ -4,18 +4,15 @@ import math
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from drkm4mc.constants import CELL_BY_CELL
-from drkm4mc.tables.columns import find_levels, read_numbers
+from drkm4mc.tables.columns import read_numbers
 from drkm4mc.tables.frames import TableLike, as_frame, has_named_columns
 from drkm4mc.tables.levels import match_levels, spelling
-
-MAX_ROWS = 20_000_000
-MAX_COLUMNS = 20_000  # counting one for each level of a category
+from drkm4mc.tables.problems import Problem, TableError, TableWarning
 
 
 @dataclass(frozen=True)
@@ -23,33 +20,28 @@ class Schema:
     """The columns seen at fit: their names, and their levels or None for numbers.
 
     A category becomes one 0/1 column for each level, or a single one if it has at most two levels.
-    `named` is whether the user named the columns, rather than their being numbered. `ordered` names the
-    categories whose levels are in a meaningful order.
+
+    Attributes
+    ----------
+    named : bool
+        Whether the user named the columns, rather than their being numbered.
+    ordered : tuple of str
+        The categories whose levels are in a meaningful order.
+    pooled : tuple of str
+        The categories whose last level stands for all the others, new ones too.
+    unused : tuple of str
+        The columns that were never observed. They are encoded as 0, whatever they hold.
+    na : tuple of str
+        The user's codes for a gap.
     """
 
     names: list[str]
     levels: list[list[str] | None]
     named: bool
     ordered: tuple[str, ...] = ()
-
-    @classmethod
-    def infer(cls, frame: pd.DataFrame) -> Self:
-        if len(frame) > MAX_ROWS:
-            raise ValueError(f"X has {len(frame):,} rows; the limit is {MAX_ROWS:,}. Train on a sample.")
-        if frame.shape[1] > MAX_COLUMNS:
-            raise ValueError(f"X has {frame.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}. Select fewer.")
-        schema = cls(
-            names=[str(name) for name in frame.columns],
-            levels=[find_levels(column) for _, column in frame.items()],
-            named=has_named_columns(frame),
-            ordered=tuple(str(name) for name, dtype in frame.dtypes.items() if getattr(dtype, "ordered", False)),
-        )
-        if schema.width > MAX_COLUMNS:
-            raise ValueError(
-                f"X has {schema.width:,} columns, counting one for each level of a category; the "
-                f"limit is {MAX_COLUMNS:,}. Merge levels or drop columns."
-            )
-        return schema
+    pooled: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()
+    na: tuple[str, ...] = ()
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -98,7 +90,9 @@ class Schema:
     def read(self, X: TableLike) -> np.ndarray:
         """New rows, encoded as at fit: shape (n_rows, width). Named columns may come in any order."""
         frame = self.align(X)
-        encoded = self._encode_cell_by_cell(frame) if frame.size <= CELL_BY_CELL else None
+        encoded = (
+            self._encode_cell_by_cell(frame) if frame.size <= CELL_BY_CELL and not (self.unused or self.na) else None
+        )
         return self.encode(frame) if encoded is None else encoded
 
     @cached_property
@@ -131,7 +125,7 @@ class Schema:
         given = [str(name) for name in frame.columns.tolist()]
         if given == self.names:
             return frame
-        if isinstance(X, pd.DataFrame) and sorted(given) == sorted(self.names):
+        if (isinstance(X, pd.DataFrame) or has_named_columns(frame)) and sorted(given) == sorted(self.names):
             return frame.iloc[:, pd.Index(given).get_indexer(self.names)]
         if self.named and has_named_columns(frame):
             unseen = sorted(set(given) - set(self.names))
@@ -153,20 +147,47 @@ class Schema:
 
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
         """A float array of shape (n_rows, width), with NaN for gaps. A level not seen at fit is a gap."""
-        if not self.categories and all(dtype == np.float64 for dtype in frame.dtypes):
+        is_plain = not (self.categories or self.unused or self.na)
+        if is_plain and all(dtype == np.float64 for dtype in frame.dtypes):
             encoded = np.array(frame.to_numpy(), order="C")  # many times faster than column by column
             if not np.isinf(encoded).any():
                 return encoded
-        encoded = np.empty((len(frame), self.width))
-        for (_, column), levels, span in zip(frame.items(), self.levels, self.spans, strict=True):
-            if levels is None:
-                encoded[:, span.start] = read_numbers(column)
+        encoded = np.zeros((len(frame), self.width))
+        problems = []
+        for (_, column), name, levels, span in zip(frame.items(), self.names, self.levels, self.spans, strict=True):
+            if name in self.unused:
                 continue
-            place = match_levels(column, levels)
-            indicated = np.arange(len(levels)) if len(levels) > 2 else 1
-            encoded[:, span] = place[:, None] == indicated
-            encoded[place < 0, span] = np.nan
+            if self.na:
+                column = column.mask(self._is_code(column))
+            if levels:
+                place = self._match(column, name, levels)
+                encoded[:, span] = place[:, None] == (np.arange(len(levels)) if len(levels) > 2 else 1)
+                encoded[place < 0, span] = np.nan
+            elif isinstance(values := read_numbers(column), Problem):
+                problems.append(values)
+            else:
+                encoded[:, span.start] = values
+        if problems:
+            raise TableError(problems, at_fit=False)
         return encoded
+
+    def _is_code(self, column: pd.Series) -> np.ndarray:
+        if not pd.api.types.is_numeric_dtype(column) or pd.api.types.is_bool_dtype(column):
+            return match_levels(column, self.na) >= 0
+        return column.isin(pd.to_numeric(pd.Series(self.na), errors="coerce").dropna()).to_numpy(bool)
+
+    def _match(self, column: pd.Series, name: str, levels: list[str]) -> np.ndarray:
+        """Each cell's level, or -1."""
+        place = match_levels(column, levels, unknown=len(levels))
+        is_new = place == len(levels)
+        if is_new.any() and name not in self.pooled:
+            warnings.warn(
+                f"{is_new.sum():,} cells of {name!r} hold a level not seen in training, such as "
+                f"{column.iloc[is_new.argmax()]!r}. They count as missing.",
+                TableWarning,
+                stacklevel=2,
+            )
+        return np.where(is_new, len(levels) - 1 if name in self.pooled else -1, place)
 
     def level_numbers(self, X: np.ndarray, column: int) -> np.ndarray:
         """Each encoded row's level of one category, or -1 for a gap. Shape (n_rows,)."""
@@ -181,5 +202,5 @@ class Schema:
             if levels:
                 columns[name] = pd.Categorical.from_codes(self.level_numbers(X, column), levels, name in self.ordered)
             else:
-                columns[name] = X[:, span.start]
+                columns[name] = np.full(len(X), np.nan) if name in self.unused else X[:, span.start]
         return pd.DataFrame(columns)

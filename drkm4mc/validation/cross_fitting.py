@@ -22,6 +22,7 @@ from drkm4mc.model.questions import GapsMatterWarning
 from drkm4mc.tables.classes import class_probabilities, count_functions, signs
 from drkm4mc.tables.frames import TableLike, as_frame
 from drkm4mc.tables.labelled import LabelledRows, read_labelled
+from drkm4mc.tables.problems import TableWarning
 from drkm4mc.tables.ranges import FarValueWarning
 from drkm4mc.tuning.folds import Folds, Split, make_splits, read_folds
 from drkm4mc.tuning.grid import judging_floor
@@ -72,6 +73,7 @@ class Table:
         labels = pd.Series(self.rows.classes[self.rows.y[rows]], name=self.rows.target_name)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", GapsMatterWarning)  # the result shows both kinds of row
+            warnings.simplefilter("ignore", TableWarning)  # the whole table has given its own
             return seeded_clone(estimator, seed).fit(self.take(rows), labels, **options)
 
     def predict(self, fitted: Any, X: TableLike) -> np.ndarray:
@@ -80,6 +82,7 @@ class Table:
         seen = classes.get_indexer(fitted.classes_)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FarValueWarning)  # these rows are the user's training rows
+            warnings.simplefilter("ignore", TableWarning)
             if hasattr(fitted, "predict_proba"):
                 chances = np.zeros((len(X), len(classes)))
                 chances[:, seen] = fitted.predict_proba(X)

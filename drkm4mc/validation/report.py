@@ -89,7 +89,7 @@ def _data(design: Design, result: Assessment) -> Section:
     )
     has_gaps = np.isnan(rows.X).any()
     plots: dict[str, Plot] = {"Patterns of gaps": partial(plot_patterns, design.table.frame)} if has_gaps else {}
-    return Section("Data", lines=lines, tables={listed: _predictors(rows)}, plots=plots)
+    return Section("Data", lines=lines, tables={listed: _predictors(rows)}, notes=rows.notes, plots=plots)
 
 
 def _predictors(rows: LabelledRows) -> pd.DataFrame:

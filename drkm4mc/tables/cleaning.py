@@ -1,0 +1,109 @@
+"""The one cleaning step of a training table, for Python and the command line alike."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from drkm4mc.tables import suspects
+from drkm4mc.tables.columns import Levels, find_levels, read_numbers
+from drkm4mc.tables.frames import has_named_columns
+from drkm4mc.tables.problems import Problem, TableError, TableWarning
+from drkm4mc.tables.schema import Schema
+
+MAX_ROWS = 20_000_000
+MAX_COLUMNS = 20_000  # counting one for each level of a category
+_NAMED_COLUMNS = 10
+
+
+class Cleaned(NamedTuple):
+    """`notes` say what was done to the table, and what is doubtful in it."""
+
+    schema: Schema
+    notes: list[str]
+
+
+def clean(frame: pd.DataFrame) -> Cleaned:
+    """Find each column's kind, or raise one error that lists every problem. What is doubtful also gives a warning."""
+    _check_size(*frame.shape)
+    is_empty = frame.isna().all().to_numpy()
+    if is_empty.all():
+        raise ValueError("X has no observed value. Supply rows in which something is measured.")
+
+    problems = []
+    categories: dict[str, Levels] = {}
+    codes: dict[object, list[int]] = {}
+    doubts: list[str] = []
+    for (name, column), empty in zip(frame.items(), is_empty, strict=True):
+        found = None if empty else _examine(column)
+        if isinstance(found, Problem):
+            problems.append(found)
+        elif isinstance(found, Levels):
+            categories[str(name)] = found
+        elif found is not None:
+            codes[name] = suspects.gap_codes(found)
+            doubts += filter(None, [suspects.repeating_identifier(name, found)])
+    codes = {name: found for name, found in codes.items() if found}
+    if problems:
+        also = [Problem(name, _about_codes({name: found}), "na", tuple(found)) for name, found in codes.items()]
+        raise TableError(problems + also)
+
+    names = [str(name) for name in frame.columns]
+    schema = Schema(
+        names=names,
+        levels=[categories[name].levels if name in categories else None for name in names],
+        named=has_named_columns(frame),
+        ordered=tuple(str(name) for name, dtype in frame.dtypes.items() if getattr(dtype, "ordered", False)),
+        pooled=tuple(name for name, found in categories.items() if found.pooled),
+        unused=tuple(np.array(names, object)[is_empty]),
+    )
+    _check_size(len(frame), schema.width)
+    doubts += [_about_codes(codes)] if codes else []
+    doubts += [_about_empty_columns(schema.unused)] if schema.unused else []
+    for doubt in doubts:
+        warnings.warn(doubt, TableWarning, stacklevel=2)
+    return Cleaned(schema, [*doubts, *_about_levels(categories)])
+
+
+def _examine(column: pd.Series) -> np.ndarray | Levels | Problem:
+    """A numeric column's values, a category's levels, or what is wrong."""
+    found = find_levels(column) or read_numbers(column)
+    if isinstance(found, np.ndarray):
+        return suspects.identifier(column.name, found) or found
+    return found
+
+
+def _check_size(n_rows: int, n_columns: int) -> None:
+    if n_rows > MAX_ROWS:
+        raise ValueError(f"X has {n_rows:,} rows; the limit is {MAX_ROWS:,}. Train on a sample.")
+    if n_columns > MAX_COLUMNS:
+        raise ValueError(
+            f"X has {n_columns:,} columns, counting one for each level of a category; the limit is {MAX_COLUMNS:,}. "
+            "Merge levels or drop columns."
+        )
+
+
+def _about_codes(codes: dict[object, list[int]]) -> str:
+    places = [f"{', '.join(map(str, found))} in {name!r}" for name, found in list(codes.items())[:_NAMED_COLUMNS]]
+    values = sorted({code for found in codes.values() for code in found})
+    return (
+        f"A value lies far from the rest and is likely a code for a gap: {'; '.join(places)}. It counts as a number "
+        f"unless you make it a gap, as by reading the file with na={values}."
+    )
+
+
+def _about_empty_columns(names: tuple[str, ...]) -> str:
+    listed = ", ".join(map(repr, names[:_NAMED_COLUMNS])) + (", ..." if len(names) > _NAMED_COLUMNS else "")
+    return f"Column {listed} has no observed value, and is left out. To use it, supply rows where it is measured."
+
+
+def _about_levels(categories: dict[str, Levels]) -> list[str]:
+    notes = []
+    for name, (levels, merged, pooled) in categories.items():
+        shown = [f"{word!r} as {level!r}" for word, level in merged.items() if level in levels]
+        if shown:
+            notes.append(f"In {name!r}, spellings that differ in case or spaces are one level: {', '.join(shown[:5])}.")
+        if pooled:
+            notes.append(f"In {name!r}, {pooled:,} rare levels are pooled into one, beside {len(levels) - 1} others.")
+    return notes

@@ -1,0 +1,73 @@
+"""All of a table's problems in one message, with the call or the command that would get past them."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+_LISTED_PROBLEMS = 20
+
+Fix = Literal["drop", "id", "categorical", "na"]
+
+
+class TableWarning(UserWarning):
+    """A table was read in a way that its user should check."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`cause` says what is wrong and how to mend it. `fix` is the way round it, and `values` are the gaps for "na"."""
+
+    column: Any
+    cause: str
+    fix: Fix
+    values: tuple[Any, ...] = ()
+
+
+class TableError(ValueError):
+    """`at_fit` is false for a new table, whose columns can no longer be dropped or retyped."""
+
+    def __init__(self, problems: Sequence[Problem], at_fit: bool = True) -> None:
+        super().__init__(problems, at_fit)
+        self.problems = problems
+        self.causes = [problem.cause for problem in problems]
+        self.has_a_way_round = at_fit or all(problem.fix == "na" for problem in problems)
+
+    def _columns(self, *fixes: Fix) -> list[Any]:
+        return list(dict.fromkeys(problem.column for problem in self.problems if problem.fix in fixes))
+
+    def _listed(self) -> str:
+        if len(self.causes) == 1:
+            return self.causes[0]
+        numbered = [f"({number}) {cause}" for number, cause in enumerate(self.causes[:_LISTED_PROBLEMS], 1)]
+        return f"The table has {len(self.causes):,} problems. {' '.join(numbered)}"
+
+    def __str__(self) -> str:
+        if not self.has_a_way_round:
+            return self._listed()
+        steps = []
+        if dropped := self._columns("drop", "id"):
+            steps.append(f".drop(columns={dropped})")
+        if coded := self._columns("categorical"):
+            steps.append(f".astype({dict.fromkeys(coded, 'category')})")
+        for problem in self.problems:
+            if problem.fix == "na":
+                values = ", ".join(
+                    repr(value) if isinstance(value, str) else f"float('{value}')" for value in problem.values
+                )
+                steps.append(f".replace({{{problem.column!r}: [{values}]}}, float('nan'))")
+        return f"{self._listed()} With X as a DataFrame, this would work: X = X{''.join(steps)}"
+
+    def for_command(self, words: Sequence[str]) -> str:
+        """The message for the command line, on which `words` were typed."""
+        if not self.has_a_way_round:
+            return self._listed()
+        flags = []
+        for fix in ("id", "drop", "categorical"):
+            if columns := self._columns(fix):
+                flags += [f"--{fix}", *map(str, columns)]
+        gaps = list(dict.fromkeys(str(value) for problem in self.problems for value in problem.values))
+        # Words replace the usual ones, of which NA is what R writes.
+        has_words = any(isinstance(value, str) for problem in self.problems for value in problem.values)
+        flags += [f"--na={gap}" for gap in (*gaps, *(["NA"] if has_words else []))]
+        return f"{self._listed()} This would work: {shlex.join(['drkm4mc', *words, *flags])}"
