@@ -6,7 +6,7 @@ Each public name is imported when it is first used, so that the command starts a
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _NAMES_BY_MODULE = {
     "datasets.gaps": ["make_gaps"],

@@ -106,8 +106,15 @@ def check_rows(who: str, rows: int, limit: int) -> None:
         raise UnsuitableTableError(f"{who} takes at most {limit:,} rows, not {rows:,}. Use a sample, or dr().")
 
 
+def make_rng(random_state: Seed) -> np.random.Generator:
+    """As in scikit-learn, None draws from NumPy's global state, so that `np.random.seed` repeats a result."""
+    if random_state is None:
+        random_state = np.random.randint(2**31, size=4).tolist()
+    elif isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    return np.random.default_rng(random_state)
+
+
 def random_streams(random_state: Seed) -> list[np.random.Generator]:
     """Separate random streams for the final sample and for the search, so that neither moves the other."""
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31)
-    return np.random.default_rng(random_state).spawn(2)
+    return make_rng(random_state).spawn(2)

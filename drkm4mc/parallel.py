@@ -4,10 +4,12 @@ BLAS is held to one thread and work is cut into blocks of a fixed size, so sums 
 same order and no core is given two threads.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from threading import Lock
+from threading import Lock, Thread
 from typing import Any
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the thread pools are listed)
@@ -55,11 +57,24 @@ def in_threads(
     return with_progress(results, len(items), label)
 
 
-def in_processes(calls: Sequence[Any], n_jobs: int | None, label: str | None = None) -> Iterator[Any]:
-    """Yield the results of joblib's delayed `calls` in order, under whichever backend is in force."""
+def in_processes(calls: Iterable[Any], n_jobs: int | None, ordered: bool = True) -> Iterator[Any]:
+    """Yield the results of joblib's delayed `calls`, under whichever backend is in force."""
     backend, _ = get_active_backend()
-    return_as = "generator" if backend.supports_return_generator else "list"
-    return with_progress(iter(Parallel(n_jobs, return_as=return_as)(calls)), len(calls), label)
+    streamed = "generator" if ordered else "generator_unordered"
+    return_as = streamed if backend.supports_return_generator else "list"
+    return iter(Parallel(n_jobs, return_as=return_as, initializer=_end_with_parent, initargs=(os.getpid(),))(calls))
+
+
+def _end_with_parent(parent: int) -> None:
+    """A worker whose parent was killed would otherwise go on with its work, and then wait for more."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.getppid() == parent:
+        Thread(target=watch, daemon=True).start()
 
 
 @contextmanager

@@ -29,7 +29,7 @@ def test_the_constants_printed_in_table_1():
     ("name", "shape", "positive", "n_train", "incomplete"),
     [
         ("transfusion", (748, 4), 178, 500, 0.69),
-        ("liver", (345, 6), 145, 200, 0.57),
+        ("liver", (345, 6), 145, 200, 0.48),
         ("vertebral", (310, 6), 210, 200, 0.56),
     ],
 )

@@ -99,6 +99,29 @@ def test_what_cannot_fit_is_refused_before_allocating(options, message):
     assert peak(attempt)[1] < 20e6
 
 
+@pytest.mark.parametrize(
+    ("kernel", "n_rows", "n_classes"), [("rbf", 25_000, 50), ("auto", 3000, 30), ("auto", 30_000, 2)]
+)
+def test_the_budget_holds(kernel, n_rows, n_classes):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 5))
+    y = np.digitize(X[:, 0] + rng.normal(size=n_rows), np.linspace(-2, 2, n_classes + 1)[1:-1])
+    X[rng.random(X.shape) < 0.02] = np.nan
+    km.dr(X[:300], y[:300] % 2, kernel=kernel)
+    assert peak(lambda: km.dr(X, y, kernel=kernel, cv=2, max_memory="80MB", random_state=0))[1] < 80e6
+
+
+def test_many_levels_are_refused_before_they_are_encoded():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({name: pd.Categorical(rng.integers(199, size=100_000)) for name in "abcde"})
+
+    def attempt():
+        with pytest.raises(MemoryError, match="encoded table needs 995.0 MB"):
+            km.dr(X, np.arange(100_000) % 2, max_memory="200MB")
+
+    assert peak(attempt)[1] < 20e6
+
+
 def test_limits_on_columns_classes_and_levels():
     with pytest.raises(ValueError, match="limit is 20,000"):
         km.dr(np.zeros((4, 20_001)), [0, 1, 0, 1])

@@ -30,7 +30,7 @@ def imports(path):
 
 # Each may import only from the layers above it, so those that share a layer know nothing of each other.
 LAYERS = [
-    {"__version__", "constants", "options", "parallel"},
+    {"__version__", "compiling", "constants", "options", "parallel"},
     {"tables"},
     {"missing", "machine"},
     {"criteria", "datasets"},

@@ -1,13 +1,19 @@
 import json
 import pickle
+import tracemalloc
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sklearn.ensemble import RandomForestClassifier
 
 import drkm4mc as km
+from drkm4mc.files import model_file
+from drkm4mc.reporting.page import page_of, render
 
 FILES = Path(__file__).parent / "files"
 
@@ -24,7 +30,7 @@ FILES = Path(__file__).parent / "files"
 def test_a_model_comes_back_whole(method, options, patients, tmp_path):
     X, y = patients
     fit = method(X, y, random_state=0, **options)
-    fit.save(tmp_path / "model")
+    fit.save(tmp_path / "model", keep_rows=True)
     loaded = km.load(tmp_path / "model")
     assert type(loaded) is type(fit)
     assert vars(loaded).keys() == vars(fit).keys()
@@ -34,17 +40,53 @@ def test_a_model_comes_back_whole(method, options, patients, tmp_path):
     assert loaded.evaluate(X, y) == fit.evaluate(X, y)
 
 
-@pytest.mark.parametrize("labels", [(False, True), (3, 7), (0.5, 1.5), ("a", "b")])
+@pytest.mark.parametrize(
+    "labels", [(False, True), (3, 7), (0.5, 1.5), ("a", "b"), np.array(["a", "b"], "T"), np.array(["a", "b"], object)]
+)
 def test_labels_keep_their_type(labels, data, tmp_path):
-    fit = km.cc(data.X, np.array(labels)[(data.y > 0) * 1], lam=1, sigma=1)
+    fit = km.cc(data.X, np.array(labels)[(data.y > 0) * 1], lam=1, kernel="linear")
     fit.save(tmp_path / "model.npz")
     np.testing.assert_array_equal(km.load(tmp_path / "model.npz").classes_, fit.classes_, strict=True)
 
 
-def test_format_1_still_opens():
-    model, rows = km.load(FILES / "model_format_1.npz"), pd.read_csv(FILES / "model_format_1.csv")
-    np.testing.assert_allclose(model.predict_proba(rows.drop(columns="expected"))[:, 1], rows["expected"], atol=1e-9)
-    assert "Doubly robust" in str(model.summary())
+@settings(max_examples=25)
+@given(
+    seed=st.integers(0, 2**31),
+    method=st.sampled_from([km.dr, km.wcc, km.cc]),
+    kernel=st.sampled_from(["auto", "auto", "rbf", "linear"]),
+    n_rows=st.integers(12, 60),
+    n_numbers=st.sampled_from([1, 3, 70]),
+    n_classes=st.integers(2, 4),
+    levels=st.lists(st.text(min_size=1, max_size=4), min_size=1, max_size=14, unique=True),
+    ordered=st.booleans(),
+)
+def test_any_fit_survives(seed, method, kernel, n_rows, n_numbers, n_classes, levels, ordered, tmp_path_factory):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.standard_t(2, size=(n_rows, n_numbers))).add_prefix("v")
+    X["level"] = pd.Categorical.from_codes(rng.integers(len(levels), size=n_rows), levels, ordered)
+    X["flag"] = rng.random(n_rows) < 0.3
+    X = X.mask((rng.random(X.shape) < 0.2) & (np.arange(n_rows) >= 8)[:, None])
+    path = tmp_path_factory.mktemp("models") / "model.npz"
+    fit = method(X, np.arange(n_rows) % n_classes, kernel=kernel, cv=2, random_state=seed)
+    fit.save(path, keep_rows=kernel == "rbf")
+    loaded = km.load(path)
+    assert (loaded.summary(), loaded.get_params()) == (fit.summary(), fit.get_params())
+    np.testing.assert_array_equal(loaded.predict_proba(X), fit.predict_proba(X))
+
+
+@pytest.mark.parametrize("name", ["model_format_1", "model_format_1_linear", "model_format_2", "model_format_2_rbf"])
+def test_released_formats_still_open(name, tmp_path):
+    model, rows = km.load(FILES / f"{name}.npz"), pd.read_csv(FILES / f"{name}.csv")
+    expected = rows.pop("expected")
+    np.testing.assert_allclose(model.predict_proba(rows)[:, 1], expected, atol=1e-9)
+    assert "Doubly robust" in render(page_of(model.model_))
+    model.save(tmp_path / "again.npz", keep_rows=True)
+    np.testing.assert_array_equal(km.load(tmp_path / "again.npz").predict_proba(rows), model.predict_proba(rows))
+
+
+def test_format_1_keeps_its_propensities():
+    with np.load(FILES / "model_format_1.npz") as stored:
+        np.testing.assert_array_equal(km.load(FILES / "model_format_1.npz").propensity_, stored["fit.propensity_"])
 
 
 class Payload:
@@ -67,7 +109,8 @@ def test_bad_files(fit, tmp_path):
     for other in (
         {"x": np.ones(3)},
         arrays | {"model.rule.filling.warping.knots": np.ones(1)},
-        arrays | {"cv.lam": np.array([Payload(marker)])},
+        arrays | {"extra": np.ones(1)},
+        arrays | {"model.cv_results.0": np.array([Payload(marker)])},
     ):
         np.savez(path, **other)
         with pytest.raises(ValueError, match="not a drkm4mc model"):
@@ -79,13 +122,43 @@ def test_bad_files(fit, tmp_path):
         km.load(path)
 
 
+@pytest.mark.parametrize("name", ["model_format_1", "model_format_2"])
+def test_every_array_is_checked(name, tmp_path):
+    arrays = dict(np.load(FILES / f"{name}.npz"))
+    for entry, array in arrays.items():
+        spoiled = [{key: value for key, value in arrays.items() if key != entry}]
+        if array.dtype.kind == "f" and array.size and ".cv_results." not in entry and not entry.startswith("cv."):
+            spoiled.append(arrays | {entry: np.full_like(array, np.nan)})
+        if len(array) > 1:
+            spoiled.append(arrays | {entry: array[1:]})
+        for other in spoiled:
+            np.savez(tmp_path / "m.npz", **other)
+            with pytest.raises(ValueError, match="not a drkm4mc model"):
+                km.load(tmp_path / "m.npz")
+                pytest.fail(f"{entry} was not checked")
+
+
+def test_a_huge_entry_is_refused_before_it_is_expanded(fit, tmp_path, monkeypatch):
+    fit.save(tmp_path / "m.npz")
+    with zipfile.ZipFile(tmp_path / "m.npz", "a", zipfile.ZIP_DEFLATED) as archive, archive.open("x.npy", "w") as entry:
+        np.save(entry, np.zeros(5_000_000))
+    tracemalloc.start()
+    with pytest.raises(ValueError, match="not a drkm4mc model"):
+        km.load(tmp_path / "m.npz")
+    monkeypatch.setattr(model_file, "MAX_BYTES", 30_000_000)
+    with pytest.raises(ValueError, match="would expand to 40 MB"):
+        km.load(tmp_path / "m.npz")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 10e6
+
+
 def test_a_failed_save_leaves_the_old_file(fit, tmp_path, monkeypatch):
-    def full_disk(file, **arrays):
-        file.write(b"half")
+    def full_disk(descriptor):
         raise OSError("No space left on device")
 
     (tmp_path / "model.npz").write_text("old")
-    monkeypatch.setattr(np, "savez_compressed", full_disk)
+    monkeypatch.setattr("os.fsync", full_disk)
     with pytest.raises(OSError, match="No space"):
         fit.save(tmp_path / "model.npz")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

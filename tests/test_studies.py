@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 from joblib import parallel_config
@@ -153,6 +154,51 @@ def test_results_of_format_1_still_open(tmp_path):
     np.testing.assert_allclose(pd.read_csv(tmp_path / "replications.csv")["risk"], scores)
 
 
+@pytest.mark.parametrize("finished", [True, False])
+def test_a_run_with_livers_misprinted_gaps_is_shown_but_not_continued(finished, tmp_path, monkeypatch, capsys):
+    shutil.copy(Path(__file__).parent / "files" / "study_format_1_liver.sqlite", tmp_path / store.FILE)
+    command = [
+        "reproduce",
+        "table4",
+        "--dataset",
+        "liver",
+        "--method",
+        "CC",
+        "Full",
+        "--reps",
+        "2",
+        "--out",
+        str(tmp_path),
+    ]
+    if finished:
+        assert main(command) == 0
+        assert "sign that Table 3 misprints" in capsys.readouterr().out
+        assert "made with drkm4mc 0.1.0" in (tmp_path / "table.md").read_text("utf-8")
+        assert (tmp_path / "figure4.png").exists()
+        return
+    with closing(sqlite3.connect(tmp_path / store.FILE)) as db, db:
+        db.execute("DELETE FROM fits WHERE rep = 1")
+    monkeypatch.setattr(store, "__version__", "0.1.0")  # the revision alone must stop it
+    assert main(command) == 1
+    assert "unfinished run" in capsys.readouterr().err
+
+
+def test_workers_end_when_their_parent_is_killed(tmp_path):
+    command = [sys.executable, "-m", "drkm4mc", *SMALL, "--reps", "5000", "--jobs", "2", "--out", str(tmp_path)]
+    parent = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+    try:
+        wait_for_results(tmp_path, 2)
+        workers = psutil.Process(parent.pid).children()
+    finally:
+        parent.kill()
+        parent.wait()
+    assert len(workers) >= 2
+    deadline = time.monotonic() + 60
+    while any(worker.is_running() and worker.status() != psutil.STATUS_ZOMBIE for worker in workers):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
 def test_a_failed_fit_is_counted_and_shown(tmp_path, monkeypatch, capsys):
     make_method = liu_goldberg.make_method
     monkeypatch.setattr(
@@ -169,6 +215,7 @@ def test_a_failed_fit_is_counted_and_shown(tmp_path, monkeypatch, capsys):
 class RaisingStudy:
     """A study whose second method raises `error`, if there is one."""
 
+    revision = 1
     name = "raising"
     keys = ("n",)
     cells = [(1,)]
@@ -228,6 +275,13 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_results(cluster, refe
     killer.join()
     assert when_killed[0] < 48
     assert (tmp_path / "replications.csv").read_text() == reference
+
+
+def test_a_dask_worker_of_another_version_is_refused(cluster, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("drkm4mc.studies.runner.__version__", "9.9")
+    assert main([*SMALL, "--reps", "2", "--scheduler", cluster.scheduler_address, "--out", str(tmp_path)]) == 1
+    assert f"worker has drkm4mc {km.__version__}, not 9.9" in capsys.readouterr().err
+    assert recorded(tmp_path) == 0
 
 
 def test_a_fit_under_the_dask_backend_is_the_same(cluster, data, fit):

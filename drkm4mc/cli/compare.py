@@ -4,20 +4,18 @@ from argparse import Namespace
 
 import pandas as pd
 
-from drkm4mc.cli.outputs import check_destination
+from drkm4mc.cli.outputs import COMPARISON, PICTURE, announce, check_destination
 from drkm4mc.cli.tables import read_training_file
 from drkm4mc.files.atomic import replacing
-from drkm4mc.files.write import check_output, write_table
+from drkm4mc.files.write import write_table
 from drkm4mc.reporting.axes import png
 from drkm4mc.validation.comparison import compare
 
 
 def run(args: Namespace) -> None:
-    for path in filter(None, (args.out, args.plot)):
-        check_destination(path, args.file)
-    if args.out:
-        check_output(args.out)
-    if args.plot and args.plot.suffix.lower() != ".png":
+    check_destination(args.out, COMPARISON, args.file)
+    check_destination(args.plot, PICTURE, args.file)
+    if args.plot and args.plot.suffix.lower() not in ("", ".png"):
         raise ValueError(f"The plot is a PNG image. Give --plot a name that ends in .png, not {args.plot}.")
     X, y, groups, _ = read_training_file(args.file, args)
     result = compare(
@@ -31,7 +29,7 @@ def run(args: Namespace) -> None:
         random_state=args.seed,
         verbose=not args.quiet,
     )
-    print(result)
+    announce(result, args.out, args.plot)
     if args.out:
         skipped = pd.DataFrame(result.skipped.items(), columns=["strategy", "not_run_because"])
         write_table(pd.concat([result.table.reset_index(), skipped]), args.out)

@@ -2,32 +2,29 @@
 
 from argparse import Namespace
 from dataclasses import replace
-from pathlib import Path
 
-from drkm4mc.cli.outputs import check_destination
-from drkm4mc.cli.tables import read_training_file
+from drkm4mc.cli.outputs import MODEL, announce, check_destination
+from drkm4mc.cli.tables import Labelled, read_training_file
 from drkm4mc.estimators.classifiers import ESTIMATORS, DoublyRobustClassifier, GapClassifier
-from drkm4mc.files.model_file import write_model
-from drkm4mc.files.read import is_table
+from drkm4mc.estimators.plan import choose_kernel
+from drkm4mc.files.model_file import NEEDS_ROWS, write_model
 from drkm4mc.model.fitted import FittedModel
 
 
 def run(args: Namespace) -> None:
-    check_destination(args.out, args.train)
-    if is_table(args.out):
-        raise ValueError(
-            f"--out is the model's file, and {args.out} is named like a table. Use a name such as model.npz."
-        )
+    check_destination(args.out, MODEL, args.train)
     estimator = make_estimator(args)
-    model = fit_file(estimator, args.train, args)
-    write_model(model, estimator.get_params(deep=False), args.out)
+    if choose_kernel(estimator.get_params(deep=False)) == "rbf" and not args.keep_rows:
+        raise ValueError(NEEDS_ROWS)
+    model = fit_table(estimator, read_training_file(args.train, args), args)
+    write_model(model, estimator.get_params(deep=False), args.out, args.keep_rows)
     if not args.quiet:
-        print(f"{model.summary}\nSaved to {args.out}")
+        announce(f"{model.summary}\nSaved to {args.out}", args.out)
 
 
-def fit_file(estimator: GapClassifier, path: Path, args: Namespace) -> FittedModel:
+def fit_table(estimator: GapClassifier, table: Labelled, args: Namespace) -> FittedModel:
     """A model that remembers how its file was read."""
-    X, y, groups, unlabelled = read_training_file(path, args)
+    X, y, groups, unlabelled = table
     model = estimator.fit(X, y, groups=groups).model_
     return replace(
         model,

@@ -3,12 +3,12 @@
 from argparse import Namespace
 from functools import partial
 
-from drkm4mc.cli.fit import fit_file
-from drkm4mc.cli.outputs import check_destination
-from drkm4mc.cli.tables import not_features, reading_of, require_columns
+from drkm4mc.cli.fit import fit_table
+from drkm4mc.cli.outputs import PAGE, announce, check_destination
+from drkm4mc.cli.tables import not_features, read_training_file, reading_of, require_columns
 from drkm4mc.estimators.classifiers import DoublyRobustClassifier
 from drkm4mc.files.atomic import replacing
-from drkm4mc.files.model_file import read_model
+from drkm4mc.files.model_file import is_model, read_model
 from drkm4mc.files.read import is_table, read_file
 from drkm4mc.model.description import as_text, describe_gaps
 from drkm4mc.reporting.page import Page, Section, page_of, render
@@ -16,15 +16,18 @@ from drkm4mc.reporting.plots import plot_patterns
 
 
 def run(args: Namespace) -> None:
-    if args.html:
-        check_destination(args.html, args.file)
-    if not is_table(args.file):
+    check_destination(args.html, PAGE, args.file)
+    if args.show_rows and args.target is None:
+        raise ValueError("--show-rows draws a table's rows on the plots of its fit. Give a table and --target.")
+    if is_model(args.file) or (not is_table(args.file) and args.target is None):
         page = page_of(read_model(args.file)[0])
     elif args.target is None:
         page = _page_of_gaps(args)
     else:
-        page = page_of(fit_file(DoublyRobustClassifier(random_state=args.seed, verbose=True), args.file, args))
-    print(as_text(page.title, [line for section in page.sections for line in section.lines]))
+        table = read_training_file(args.file, args)
+        model = fit_table(DoublyRobustClassifier(random_state=args.seed, verbose=True), table, args)
+        page = page_of(model, table.X, table.y) if args.show_rows else page_of(model)
+    announce(as_text(page.title, [line for section in page.sections for line in section.lines]), args.html)
     if args.html:
         with replacing(args.html) as file:
             file.write(render(page).encode())

@@ -1,11 +1,69 @@
-"""Checking, before any work, that a command's outputs can be written without loss."""
+"""Checking, before any work, that a command's outputs can be written and that nothing else is lost by it."""
 
+import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
-from drkm4mc.files.atomic import check_folder
+from drkm4mc.files.atomic import check_writable, is_stream
+from drkm4mc.files.model_file import is_model
+from drkm4mc.files.read import is_table, read_file
+from drkm4mc.files.write import check_output
 
 
-def check_destination(out: Path, *inputs: Path) -> None:
-    check_folder(out)
+class Kind(NamedTuple):
+    """A kind of output, and how an earlier file of that kind is told from any other."""
+
+    name: str
+    is_one: Callable[[Path], bool]
+
+
+def _starts_with(start: bytes) -> Callable[[Path], bool]:
+    def check(path: Path) -> bool:
+        with open(path, "rb") as file:
+            return file.read(len(start)) == start
+
+    return check
+
+
+def _has_columns(*names: str) -> Callable[[Path], bool]:
+    def check(path: Path) -> bool:
+        try:
+            return set(names) <= set(read_file(path, verbatim=names, only_expected=True).frame)
+        except ValueError:
+            return False
+
+    return check
+
+
+MODEL = Kind("a saved model", is_model)
+PAGE = Kind("a page written by drkm4mc", _starts_with(b'<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'))
+PICTURE = Kind("a PNG image", _starts_with(b"\x89PNG"))
+PREDICTIONS = Kind("a table of predictions", _has_columns("prediction"))
+COMPARISON = Kind("a comparison", _has_columns("strategy", "excess"))
+MEASURES = Kind("a table of measures", _has_columns("measure", "observed_low"))
+_TABLES = (PREDICTIONS, COMPARISON, MEASURES)
+
+
+def check_destination(out: Path | None, kind: Kind, *inputs: Path) -> None:
+    if out is None:
+        return
+    check_writable(out)
+    if kind in _TABLES:
+        check_output(out)
+    if is_stream(out):
+        return
     if out.exists() and any(out.samefile(path) for path in inputs):
         raise ValueError(f"{out} is also an input, and would be overwritten. Choose another name.")
+    if out.exists() and out.stat().st_size and not kind.is_one(out):
+        raise FileExistsError(
+            f"{out} exists and is not {kind.name}, so it is left alone. Choose another name, or remove it."
+        )
+    if kind not in _TABLES and is_table(out):
+        raise ValueError(f"{out} is named like a table, and would hold {kind.name}. Choose another name.")
+
+
+def announce(text: object, *outputs: Path | None) -> None:
+    """Print a command's report, out of the way of any output that is itself a stream."""
+    has_stream = any(is_stream(out) for out in outputs if out)
+    print(text, file=sys.stderr if has_stream else sys.stdout)

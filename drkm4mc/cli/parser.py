@@ -104,6 +104,8 @@ def _demo(parser: ArgumentParser) -> None:
 def _fit(parser: ArgumentParser) -> None:
     parser.add_argument("train", type=Path, metavar="TRAIN", help="CSV, Excel, Parquet, R, SPSS, Stata, SAS or ARFF")
     parser.add_argument("--out", required=True, type=Path, metavar="MODEL")
+    text = "allow a model that holds its training rows, as one with the RBF kernel does"
+    parser.add_argument("--keep-rows", action="store_true", help=text)
     _add_training_options(parser)
     _add_estimator_options(parser)
 
@@ -163,6 +165,7 @@ def _evaluate(parser: ArgumentParser) -> None:
 def _inspect(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="MODEL_OR_TABLE")
     parser.add_argument("--html", "--out", type=Path, metavar="PAGE", help="also write one HTML page with the plots")
+    parser.add_argument("--show-rows", action="store_true", help="draw the individual rows on the page")
     _add_training_options(parser, target_required=False)
 
 

@@ -6,11 +6,11 @@ import pandas as pd
 
 from drkm4mc.assessment.decisions import Decision
 from drkm4mc.assessment.explanation import explain_gaps
-from drkm4mc.cli.outputs import check_destination
+from drkm4mc.cli.outputs import PREDICTIONS, announce, check_destination
 from drkm4mc.cli.tables import read_new_file, require_columns
 from drkm4mc.files.model_file import read_model
 from drkm4mc.files.read import TableFile
-from drkm4mc.files.write import check_output, write_table
+from drkm4mc.files.write import write_table
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.tables.classes import winners
 
@@ -18,8 +18,7 @@ _EXPLAINED_LEVEL = 0.9
 
 
 def run(args: Namespace) -> None:
-    check_destination(args.out, args.model, args.new)
-    check_output(args.out)
+    check_destination(args.out, PREDICTIONS, args.model, args.new)
     model, _ = read_model(args.model)
     table = read_new_file(args.new, model.schema, args, args.id or model.id_columns)
     require_columns(table.frame, args.id, args.new)
@@ -27,7 +26,7 @@ def run(args: Namespace) -> None:
     ids = _identifiers(table, args.id or [name for name in model.id_columns if name in table.frame])
     ids = ids.rename(columns=lambda name: f"{name}_id" if name in results else name)
     write_table(ids.join(results), args.out)
-    print(f"Wrote {len(results):,} predictions to {args.out}")
+    announce(f"Wrote {len(results):,} predictions to {args.out}", args.out)
 
 
 def _predictions(model: FittedModel, X: pd.DataFrame, args: Namespace) -> pd.DataFrame:

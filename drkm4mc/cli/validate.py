@@ -4,17 +4,15 @@ from argparse import Namespace
 from dataclasses import replace
 
 from drkm4mc.cli.fit import make_estimator
-from drkm4mc.cli.outputs import check_destination
+from drkm4mc.cli.outputs import MEASURES, PAGE, announce, check_destination
 from drkm4mc.cli.tables import read_training_file
-from drkm4mc.files.write import check_output, write_table
+from drkm4mc.files.write import write_table
 from drkm4mc.validation.nested import validate
 
 
 def run(args: Namespace) -> None:
-    for path in filter(None, (args.out, args.html)):
-        check_destination(path, args.file)
-    if args.out:
-        check_output(args.out)
+    check_destination(args.out, MEASURES, args.file)
+    check_destination(args.html, PAGE, args.file)
     estimator = make_estimator(args).set_params(verbose=False)
     X, y, groups, unlabelled = read_training_file(args.file, args)
     result = validate(
@@ -29,9 +27,9 @@ def run(args: Namespace) -> None:
         verbose=not args.quiet,
     )
     result = replace(result, unlabelled_rows=unlabelled)
-    print(result)
+    announce(result, args.out, args.html)
     if args.out:
         write_table(result.metrics.rename_axis("measure").reset_index(), args.out)
     if args.html:
         result.report(args.html)
-        print(f"Wrote the report to {args.html}")
+        announce(f"Wrote the report to {args.html}", args.out, args.html)

@@ -9,11 +9,11 @@ from scipy.optimize import brentq
 from scipy.special import expit
 
 from drkm4mc.missing.scaling import Scaling
-from drkm4mc.options import check_choice, check_fraction
+from drkm4mc.options import check_choice, check_fraction, make_rng
 from drkm4mc.tables.classes import signs
+from drkm4mc.tables.columns import Levels, find_levels
 from drkm4mc.tables.frames import as_frame
 from drkm4mc.tables.labelled import check_labels, find_classes
-from drkm4mc.tables.columns import Levels, find_levels
 from drkm4mc.tables.problems import Problem, TableError
 from drkm4mc.tables.schema import Schema
 
@@ -83,7 +83,7 @@ def make_gaps(
     """
     check_choice("mechanism", mechanism, MECHANISMS)
     rate = check_fraction("rate", rate)
-    rng = np.random.default_rng(random_state)
+    rng = make_rng(random_state)
     frame = as_frame(X)
     targets = _positions(frame, columns)
     Z = _standardised(frame)

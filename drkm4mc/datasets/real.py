@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from drkm4mc.options import check_choice
+from drkm4mc.options import check_choice, make_rng
 
 
 def bundled(name: str) -> pd.DataFrame:
@@ -155,7 +155,7 @@ def paper_split(dataset: str, random_state: int | Sequence[int] | np.random.Gene
     """
     check_choice("dataset", dataset, DESIGNS)
     design = DESIGNS[dataset]
-    rng = np.random.default_rng(random_state)
+    rng = make_rng(random_state)
     X, y = LOADERS[dataset]()
     X = X.drop(columns="monetary", errors="ignore").astype(float)
 

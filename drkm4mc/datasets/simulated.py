@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, ndtr
 
-from drkm4mc.options import check_choice, check_count
+from drkm4mc.options import check_choice, check_count, make_rng
 
 MISSING_COLUMNS = {1: [1], 2: [8, 9], 3: [8, 12, 16, 17, 18, 19]}
 DRIVING_COLUMNS = {1: [0], 2: [0, 1], 3: [0, 1, 2, 3, 4, 5]}  # their mean drives the gaps
@@ -73,7 +73,7 @@ def gen_data(
     """
     check_choice("model", model, MISSING_COLUMNS)
     n = check_count("n", n)
-    rng = np.random.default_rng(random_state)
+    rng = make_rng(random_state)
 
     covariates = _MODELS[model](n, rng)
     y = np.where(rng.random(n) < covariates.probability, 1, -1)

@@ -107,7 +107,7 @@ def augment(
     known = propensity if holds_known_propensities(propensity) else None
     recipe = Recipe(method_named(method), propensity if known is None else "logit", imputer, n_imputations)
     floor = check_fraction("min_propensity", min_propensity)
-    rows = read_labelled(X, y, sample_weight, known)
+    rows = read_labelled(X, y, sample_weight, known, memory=check_memory(max_memory))
     subjects = Subjects.from_rows(rows)
     recipe.check(subjects, rows.classes)
     check_budget("The weighted sample", recipe.memory(subjects), check_memory(max_memory), "use fewer rows")

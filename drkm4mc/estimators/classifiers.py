@@ -139,7 +139,7 @@ def run_training(
     groups: ArrayLike | None = None,
 ) -> Training:
     plan = estimator.plan()
-    rows = read_labelled(X, y, sample_weight, propensity, groups)
+    rows = read_labelled(X, y, sample_weight, propensity, groups, memory=plan.settings.memory)
     if estimator.cv is not None:
         plan = replace(plan, folding=read_folds(estimator.cv, rows, X, y, groups))
     return train(rows, plan)

@@ -20,7 +20,7 @@ from drkm4mc.missing.patterns import Subjects
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.model.fixed_kernel import FixedKernelRule
 from drkm4mc.model.summary import Summary
-from drkm4mc.options import Seed, check_fraction, random_streams
+from drkm4mc.options import Seed, check_flag, check_fraction, random_streams
 from drkm4mc.tables.frames import TableLike
 
 
@@ -162,14 +162,17 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
         table = explain_gaps(model, model.read(X), check_fraction("level", level), sought)
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to a file for `load`. The file holds training rows, so treat it as you would the data.
+    def save(self, path: str | os.PathLike[str], keep_rows: bool = False) -> None:
+        """Write the model to a file for `load`. By default it holds no training row, and nothing by row.
 
         Parameters
         ----------
         path : str or path-like
+        keep_rows : bool, default=False
+            Also keep each row's propensity, and allow a model with the RBF kernel, which is made of its rows.
+            Treat such a file as you would the data.
         """
-        write_model(self._model(), self.get_params(deep=False), path)
+        write_model(self._model(), self.get_params(deep=False), path, check_flag("keep_rows", keep_rows))
 
     @property
     def lam_(self) -> float:

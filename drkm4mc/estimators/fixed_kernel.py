@@ -23,6 +23,7 @@ from drkm4mc.missing.mixed import MixedModel, mixed_population
 from drkm4mc.missing.normal import NormalImputer, fit_normals
 from drkm4mc.missing.nuisance import Nuisance, rows_for_models
 from drkm4mc.missing.patterns import Subjects
+from drkm4mc.missing.privacy import without_small_classes
 from drkm4mc.missing.sample import WeightedSample
 from drkm4mc.missing.scaling import Scaling
 from drkm4mc.model.fixed_kernel import FixedKernelRule
@@ -51,7 +52,7 @@ def fit(rows: LabelledRows, subjects: Subjects, class_weight: np.ndarray, plan: 
     plan_route(plan.recipe.points(subjects), subjects.X.shape[1], plan.settings)  # refuses now what it would later
     sample_rng, search_rng = random_streams(plan.random_state)
     nuisance = plan.recipe.nuisance(subjects, sample_rng)
-    modelled = rows_for_models(subjects, search_rng)
+    modelled = rows_for_models(subjects, search_rng, plan.settings.memory)
     scaling = fit_scaling(modelled, plan)
     grid = make_grid(subjects, scaling(modelled.X), plan)
     tuned = tune(subjects, grid, class_weight, plan, search_rng)
@@ -60,6 +61,8 @@ def fit(rows: LabelledRows, subjects: Subjects, class_weight: np.ndarray, plan: 
     fits = fit_machine(sample, tuned.chosen, class_weight, plan.settings)
 
     population = _population(nuisance, modelled)
+    if plan.settings.kernel.is_linear:  # the other kernel holds the rows themselves
+        population = without_small_classes(population, modelled)
     rule = FixedKernelRule(
         scaling=scaling,
         function=fits.functions,

@@ -91,7 +91,7 @@ class KernelMachine(DecisionClassifier[DecisionModel[_CompleteRowsRule]]):
         lam = check_positive("lam", options.pop("lam"))
         given_sigma = options.pop("sigma")
         settings = Settings.checked(**options)
-        rows = read_labelled(X, y, sample_weight)
+        rows = read_labelled(X, y, sample_weight, memory=settings.memory)
         require_complete(rows.X, rows.schema, "KernelMachine")
         shares = Subjects.from_rows(rows).weight / len(rows.y)
         sigma = _default_sigma(rows.X, shares) if given_sigma is None else check_positive("sigma", given_sigma)

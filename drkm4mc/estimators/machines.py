@@ -14,7 +14,7 @@ from drkm4mc.tuning.grid import Candidate
 
 
 class HeldOutChances(NamedTuple):
-    """The winner's probabilities out of fold, shape (n_points, n_classes), and the points' classes and signed weights."""
+    """Out of fold: probabilities of shape (n_points, n_classes), and the points' classes and signed weights."""
 
     chances: np.ndarray
     y: np.ndarray

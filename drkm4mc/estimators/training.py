@@ -79,9 +79,12 @@ def _reserve_memory(plan: FitPlan, subjects: Subjects) -> FitPlan:
         needed += n_points * (4.0 * n_columns + 48 * count_functions(subjects.n_classes))
     elif n_columns <= MAX_DENSE_COLUMNS:
         needed += 32.0 * subjects.n_classes * n_columns**2
+    if not plan.learnt:
+        needed += n_points * 16.0 * (count_functions(subjects.n_classes) - 1)  # the ±1 labels of further classes
     remedy = "use fewer rows, columns or imputations"
     check_budget(f"The weighted sample of {n_points:,} points", needed, plan.settings.memory, remedy)
-    return replace(plan, settings=replace(plan.settings, memory=plan.settings.memory - needed))
+    left = plan.settings.memory - needed
+    return replace(plan, settings=replace(plan.settings, memory=left), recipe=replace(plan.recipe, working_memory=left))
 
 
 def _class_weights(class_weight: ClassWeight, subjects: Subjects, classes: np.ndarray) -> np.ndarray:

@@ -15,33 +15,35 @@ from drkm4mc.tables.ranges import Ranges
 from drkm4mc.tables.schema import Schema
 
 _PROPENSITY_ENTRIES = ("fit.propensity_", "fit.propensity_rows_", "fit.propensity_classes_")
+_SCALING = ("centre", "spread", "power", "power_centre", "power_spread")
 _SEARCH_COLUMNS = ("lam", "sigma", "min_propensity", "criterion", "penalty", "error")
 
 
 def rebuild(header: dict[str, Any], entries: dict[str, np.ndarray]) -> tuple[FittedModel, dict[str, Any]]:
-    """The model and its options. Each entry that is used is taken out of `entries`."""
+    """The model and its options."""
 
-    def section(name: str) -> dict[str, Any]:
-        return {key.partition(".")[2]: entries.pop(key) for key in list(entries) if key.startswith(f"{name}.")}
+    def section(name: str, *parts: str) -> dict[str, Any]:
+        return {part: entries[f"{name}.{part}"] for part in parts}
 
     options: dict[str, Any] = {
         name: dict(value["pairs"]) if isinstance(value, dict) else value for name, value in header["options"].items()
     }
     schema = Schema(**header["schema"], named=header["named_columns"])
     kernel = make_kernel(header["function"]["kernel"], header["function"]["sigma"])
-    normals = ClassNormals(Scaling(**section("normals_scaling")), **section("normals"))
+    normals = ClassNormals(
+        Scaling(**section("normals_scaling", *_SCALING)), **section("normals", "prior", "mean", "precision")
+    )
     population = NormalPopulation(normals, schema.categories)
-    cv_results = {name: entries.pop(f"cv.{name}") for name in _SEARCH_COLUMNS} if "cv.lam" in entries else {}
-    slopes = entries.pop("fit.slopes_", None)
+    cv_results = section("cv", *_SEARCH_COLUMNS) if header["summary"]["candidates"] else {}
     rule = FixedKernelRule(
-        scaling=Scaling(**section("scaling")),
-        function=Expansion(kernel, **section("function")),
+        scaling=Scaling(**section("scaling", *_SCALING)),
+        function=Expansion(kernel, **section("function", "centres", "coef", "intercept")),
         completion=population,
-        slopes=slopes if cv_results else None,
+        slopes=entries["fit.slopes_"] if cv_results else None,
         n_jobs=options["n_jobs"],
         verbose=options["verbose"],
     )
-    propensities, rows, row_classes = (entries.pop(name) for name in _PROPENSITY_ENTRIES)
+    propensities, rows, row_classes = (entries[name] for name in _PROPENSITY_ENTRIES)
     model = FittedModel(
         schema=schema,
         classes=np.array(header["classes"], header["classes_dtype"]),

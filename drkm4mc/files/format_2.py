@@ -92,18 +92,16 @@ class Flattener:
 
 
 class Builder:
-    """The inverse. `used` gathers the names of the entries that were asked for."""
+    """The inverse."""
 
     def __init__(self, entries: dict[str, np.ndarray]) -> None:
         self.entries = entries
-        self.used: set[str] = set()
 
     def __call__(self, saved: Any) -> Any:
         match saved:
             case {"part": name, "fields": dict(parts)}:
                 return PARTS[name](**{field: self(value) for field, value in parts.items()})
             case {"array": name}:
-                self.used.add(name)
                 return self.entries[name]
             case {"labels": list(labels), "dtype": "O" | "T" | "U" as kind}:
                 return np.array(labels, kind)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from drkm4mc.files.atomic import check_folder, replacing
+from drkm4mc.files.atomic import check_writable, replacing
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 _FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")
@@ -13,7 +13,7 @@ _HARMLESS = re.compile(r"[+-]?[\d.,]*(?:[eE][+-]?\d+)?")  # a number, or a bare 
 
 
 def check_output(path: Path) -> None:
-    check_folder(path)
+    check_writable(path)
     if path.suffix.lower() not in ("", *SUFFIXES):
         raise ValueError(f"Cannot write a table as {path.suffix}. Use one of {', '.join(SUFFIXES)}.")
 

@@ -7,6 +7,7 @@ from numba import njit, types
 from numba.extending import intrinsic
 from numpy.typing import DTypeLike
 
+from drkm4mc.compiling.cache import compiled
 from drkm4mc.constants import DISTANCE_TILE_CELLS, DISTANCE_TILE_LEAST_POINTS
 
 # No reassociation: a value must not depend on where in a block its row stands.
@@ -50,7 +51,7 @@ def _exp64(x: float) -> float:
     return value if x > -700.0 else 0.0
 
 
-@njit(cache=True, nogil=True, fastmath=_FAST)
+@compiled(nogil=True, fastmath=_FAST)
 def fill_rbf(
     points: np.ndarray, columns: np.ndarray, sigma: float, offset: float, out: np.ndarray, targets: np.ndarray
 ) -> None:
@@ -119,7 +120,7 @@ def rbf(points: np.ndarray, columns: np.ndarray, sigma: float, offset: float = 0
     return out
 
 
-@njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy")
+@compiled(nogil=True, fastmath=_FAST, error_model="numpy")
 def _fill_matern(products: np.ndarray, row_norms: np.ndarray, column_norms: np.ndarray, decay: np.ndarray) -> None:
     """Turn inner products into (1 + s) exp(-s), where s is √3 times the distance. Keep exp(-s) if `decay` has room."""
     scratch = np.empty(products.shape[1], products.dtype)
@@ -157,7 +158,7 @@ def matern_and_decay(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return values, decay
 
 
-@njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy")
+@compiled(nogil=True, fastmath=_FAST, error_model="numpy")
 def fill_steps(
     values: np.ndarray, position: np.ndarray, height: np.ndarray, mean: np.ndarray, sharpness: float
 ) -> None:
@@ -175,7 +176,7 @@ def fill_steps(
                 row[j] = height[j] * (e64 - 1) / (e64 + 1) - mean[j]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(nogil=True, fastmath=True)
 def add_rows(rows: np.ndarray, slots: np.ndarray, factors: np.ndarray, f: np.ndarray) -> None:
     """f += Σ factors[i]·rows[slots[i]]. Eight rows at a time, because memory sets the pace.
 

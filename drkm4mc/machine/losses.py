@@ -8,8 +8,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from drkm4mc.compiling.cache import compiled
 from drkm4mc.options import check_choice, check_fraction
 
 LOSSES = ("hinge", "quadratic", "logistic", "exponential", "lum")
@@ -33,7 +33,7 @@ def make_loss(name: str, lum_gamma: float = 0.5) -> Loss:
     return Loss(HINGE) if gamma == 1 else Loss(LUM, gamma)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def value(kind: int, gamma: float, u: float) -> float:
     """φ(u)."""
     if kind == HINGE:
@@ -47,7 +47,7 @@ def value(kind: int, gamma: float, u: float) -> float:
     return 1 - u if u < gamma else (1 - gamma) ** 2 / (u - 2 * gamma + 1)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def slopes(kind: int, gamma: float, u: float) -> tuple[float, float]:
     """-φ'(u) and φ''(u) of a smooth loss."""
     if kind == QUADRATIC:

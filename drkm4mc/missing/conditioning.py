@@ -12,6 +12,8 @@ that are indexed by gap, only the first `n_gaps` entries mean anything.
 import numpy as np
 from numba import njit
 
+from drkm4mc.compiling.cache import compiled
+
 # The steps run once for each row, so they are inlined.
 _step = njit(inline="always", error_model="numpy")
 
@@ -76,7 +78,7 @@ def _add_covariance(root: np.ndarray, gaps: np.ndarray, n_gaps: int, weight: flo
                 total[gaps[a], gaps[c]] += weight * root[b, a] * root[b, c]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def condition(
     Z: np.ndarray, mean: np.ndarray, precision: np.ndarray, noise: np.ndarray, weight: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.ensemble import RandomForestRegressor
 
 from drkm4mc.missing.normal import NormalImputer
-from drkm4mc.options import check_count
+from drkm4mc.options import check_count, make_rng
 from drkm4mc.tables.classes import class_columns
 
 
@@ -107,7 +107,7 @@ class DonorImputer(BaseEstimator):
         -------
         self
         """
-        rng = np.random.default_rng(self.random_state)
+        rng = make_rng(self.random_state)
         self.start_ = NormalImputer().fit(X, y)
         self.groups_ = _missing_together(np.isnan(X))
         self.sweeps_ = check_count("n_sweeps", self.n_sweeps) if len(self.groups_) > 1 else 1

@@ -12,7 +12,7 @@ from drkm4mc.missing.gaussian import draws, stratified_noise
 from drkm4mc.missing.normal import fit_normals
 from drkm4mc.missing.propensity import seeded_clone
 from drkm4mc.missing.regression import LEAST_VARIANCE
-from drkm4mc.options import check_count
+from drkm4mc.options import check_count, make_rng
 from drkm4mc.parallel import blocks
 
 
@@ -73,7 +73,7 @@ class EMImputer(BaseEstimator):
         -------
         self
         """
-        rng = np.random.default_rng(self.random_state)
+        rng = make_rng(self.random_state)
         n_proposals = check_count("n_proposals", self.n_proposals, 2)
         max_iter = check_count("max_iter", self.max_iter)
 

@@ -6,11 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from drkm4mc.constants import (
+    MODELLED_PATTERNS,
     NUISANCE_CELLS,
     NUISANCE_LEAST_ROWS,
     NUISANCE_ROWS,
+    PROPENSITY_PRODUCTS,
     SAMPLE_BLOCK_CELLS,
     SAMPLE_ROW_OVERHEAD_CELLS,
+    SEARCH_LEAST_ROWS,
 )
 from drkm4mc.missing.corrections import LEAST_PROPENSITY, CorrectionWeights, Crossing, Nested
 from drkm4mc.missing.drawing import Drawer, draw_valid
@@ -21,12 +24,22 @@ from drkm4mc.missing.propensity import PropensityOption
 from drkm4mc.missing.sample import WeightedSample
 from drkm4mc.missing.scaling import Scaling
 from drkm4mc.parallel import blocks, with_progress
+from drkm4mc.tables.classes import count_functions
 
 
-def rows_for_models(subjects: Subjects, rng: np.random.Generator) -> Subjects:
-    """The stratified sample that the nuisance models learn from. A wide table gives fewer rows."""
+def rows_within(memory: float, subjects: Subjects) -> float:
+    """How many rows the nuisance models can work on at a time, in half of `memory` bytes."""
     n_columns = subjects.X.shape[1]
-    return subjects.at_most(int(np.clip(NUISANCE_CELLS // n_columns, NUISANCE_LEAST_ROWS, NUISANCE_ROWS)), rng)
+    n_functions = count_functions(subjects.n_classes)
+    n_terms = n_columns + n_functions + min(n_columns * n_functions, PROPENSITY_PRODUCTS)
+    n_patterns = min(len(subjects.patterns.masks), MODELLED_PATTERNS)
+    return max(SEARCH_LEAST_ROWS, memory / 2 / (32 * n_terms + 64 * n_columns + 64 * n_patterns))
+
+
+def rows_for_models(subjects: Subjects, rng: np.random.Generator, memory: float = np.inf) -> Subjects:
+    """The stratified sample that the nuisance models learn from. A wide table, or little memory, gives fewer rows."""
+    usual = np.clip(NUISANCE_CELLS // subjects.X.shape[1], NUISANCE_LEAST_ROWS, NUISANCE_ROWS)
+    return subjects.at_most(int(min(usual, rows_within(memory, subjects))), rng)
 
 
 class Copies(NamedTuple):
@@ -78,6 +91,8 @@ class Nuisance:
     rng : Generator
     fitted : Drawer, optional
         Used as it is, in place of fitting `imputer`.
+    memory : float, optional
+        The bytes that the work may take, besides the sample.
 
     Attributes
     ----------
@@ -96,13 +111,15 @@ class Nuisance:
         copies: Copies,
         rng: np.random.Generator,
         fitted: Drawer | None = None,
+        memory: float = np.inf,
     ) -> None:
         self.method = method
         self.copies = copies
+        self.memory = memory
         self.missingness: Nested | Crossing | None = None
         self.imputer: Drawer | None = None
 
-        subjects = rows_for_models(subjects, rng)
+        subjects = rows_for_models(subjects, rng, memory)
         seed = int(rng.integers(2**31))
         if not method.uses_propensity or len(subjects.patterns.masks) == 0:
             return
@@ -128,7 +145,8 @@ class Nuisance:
         copy_weights = []
 
         cells_per_row = m * n_columns + SAMPLE_ROW_OVERHEAD_CELLS
-        row_blocks = blocks(len(subjects), SAMPLE_BLOCK_CELLS // cells_per_row)
+        block_rows = min(SAMPLE_BLOCK_CELLS // cells_per_row, rows_within(self.memory / 2, subjects))
+        row_blocks = blocks(len(subjects), int(block_rows))
         for block in with_progress(iter(row_blocks), len(row_blocks), label):
             part = subjects.take(block)
             complete = np.flatnonzero(part.patterns.complete)

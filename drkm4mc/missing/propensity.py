@@ -1,10 +1,13 @@
 """Models of whether a row's columns are observed, given its other columns and its class."""
 
-from typing import Protocol, Self, TypeVar, get_args, runtime_checkable
+from inspect import signature
+from typing import Any, Protocol, Self, TypeVar, get_args, runtime_checkable
 
 import numpy as np
 from scipy.special import expit, log_expit, log_ndtr, ndtr
+from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from drkm4mc.constants import (
@@ -120,21 +123,36 @@ class RegressionPropensity:
 
 
 class ClassifierPropensity:
-    """A scikit-learn classifier on `design_matrix`. It gets the weights if they differ and it takes them."""
+    """A scikit-learn classifier on `design_matrix`. It gets the weights if they differ."""
 
     def __init__(self, classifier: ProbabilisticClassifier) -> None:
         self.classifier = classifier
 
     def fit(self, Z: np.ndarray, signs: np.ndarray, observed: np.ndarray, weight: np.ndarray) -> Self:
-        weighted = np.ptp(weight) > 0 and has_fit_parameter(self.classifier, "sample_weight")
-        options = {"sample_weight": weight} if weighted else {}
-        self.classifier_ = self.classifier.fit(design_matrix(Z, signs), observed.astype(int), **options)
+        options = {weight_parameter(self.classifier): weight} if np.ptp(weight) > 0 else {}
+        with config_context(enable_metadata_routing=False):  # the weights are addressed by name
+            self.classifier_ = self.classifier.fit(design_matrix(Z, signs), observed.astype(int), **options)
         return self
 
     def predict_propensity(self, Z: np.ndarray, signs: np.ndarray) -> np.ndarray:
         if len(Z) == 0:  # scikit-learn refuses an empty table
             return np.empty(0)
         return self.classifier_.predict_proba(design_matrix(Z, signs))[:, 1]
+
+
+def weight_parameter(classifier: Any) -> str:
+    """The name under which a classifier's `fit` takes sample weights, also inside a Pipeline or a search."""
+    if isinstance(classifier, Pipeline):
+        step, last = classifier.steps[-1]
+        return f"{step}__{weight_parameter(last)}"
+    if has_fit_parameter(classifier, "sample_weight"):
+        return "sample_weight"
+    hands_on = any(part.kind == part.VAR_KEYWORD for part in signature(classifier.fit).parameters.values())
+    if hands_on and hasattr(classifier, "estimator"):
+        return weight_parameter(classifier.estimator)
+    raise ValueError(
+        f"{type(classifier).__name__} takes no sample_weight, so it would ignore yours. Use a classifier that takes it."
+    )
 
 
 def _rarer_count(observed: np.ndarray) -> int:

@@ -24,6 +24,7 @@ class Recipe:
     imputer: ImputerName | Imputer = "normal"
     n_imputations: int = 5
     thrifty: bool = False
+    working_memory: float = np.inf
 
     def __post_init__(self) -> None:
         check_propensity(self.propensity)
@@ -98,4 +99,6 @@ class Recipe:
         propensity = self.propensity
         if self.thrifty and isinstance(propensity, str):
             propensity = RegressionPropensity(propensity, THRIFTY_PROPENSITY_PRODUCTS)
-        return Nuisance(self.method, subjects, propensity, self.imputer, self.copies(subjects), rng, drawer)
+        return Nuisance(
+            self.method, subjects, propensity, self.imputer, self.copies(subjects), rng, drawer, self.working_memory
+        )

@@ -5,13 +5,13 @@ from itertools import product
 from typing import Self
 
 import numpy as np
-from numba import njit
 from scipy.special import ndtr, ndtri
 
+from drkm4mc.compiling.cache import compiled
 from drkm4mc.constants import WARP_BEND_COST, WARP_BENDS, WARP_CLIP, WARP_KNOTS, WARP_RANK_SHARE, WARP_ROWS, WARP_TAIL
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def _interpolate(X: np.ndarray, knots: np.ndarray, heights: np.ndarray) -> np.ndarray:
     """`np.interp` for each column of X, with that column's row of `knots` and `heights`. NaN stays NaN."""
     n_rows, n_columns = X.shape

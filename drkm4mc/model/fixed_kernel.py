@@ -29,6 +29,18 @@ class FixedKernelRule:
     def has_probabilities(self) -> bool:
         return self.slopes is not None
 
+    @property
+    def holds_rows(self) -> bool:
+        return not self.function.kernel.is_linear
+
+    def check_shapes(self, width: int, n_functions: int) -> None:
+        """NumPy would broadcast some wrong shapes into wrong values."""
+        function = self.function
+        n_terms = width if function.kernel.is_linear else len(function.centres)
+        shapes = {array.shape for array in vars(self.scaling).values()}, function.coef.shape, function.intercept.shape
+        if shapes != ({(width,)}, (n_terms, n_functions), (n_functions,)):
+            raise ValueError("The function's arrays do not fit together.")
+
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         if self.slopes is None:
             raise ValueError("Probabilities are calibrated on held-out folds. Fit with cv=5 rather than cv=None.")

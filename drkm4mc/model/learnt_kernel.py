@@ -1,7 +1,7 @@
 """The rule of a machine with a learnt kernel: calibrated log odds, for the question that each row asks."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, get_args
 
 import numpy as np
 
@@ -38,6 +38,7 @@ class LearntKernelRule:
     verbose: bool = False
 
     has_probabilities: ClassVar[bool] = True
+    holds_rows: ClassVar[bool] = False
     far_values: ClassVar[str] = "Such a value counts as the edge of that range."
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
@@ -61,6 +62,22 @@ class LearntKernelRule:
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         return class_probabilities(values)
+
+    def check_shapes(self, width: int, n_functions: int) -> None:
+        """NumPy would broadcast some wrong shapes into wrong values."""
+        flags = self.filling.flags
+        n_inputs = len(self.filling.used) + len(flags.rate)
+        is_whole = (flags.flag_of.shape, flags.familiar.shape, self.class_shift.shape) == (
+            (width,),
+            (width,),
+            (n_functions,),
+        )
+        for function in (self.as_given, self.if_complete):
+            basis = function.basis
+            is_whole &= (function.coef.shape, basis.scales.shape) == ((len(basis), n_functions), (n_inputs,))
+            is_whole &= bool(np.isin(basis.steps.source, np.arange(n_inputs)).all())
+        if not is_whole or self.future_gaps not in get_args(FutureGaps):
+            raise ValueError("The functions' arrays do not fit together.")
 
     @property
     def _label(self) -> str | None:

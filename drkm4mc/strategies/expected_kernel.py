@@ -5,8 +5,8 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 import numpy as np
-from numba import njit
 
+from drkm4mc.compiling.cache import compiled
 from drkm4mc.machine.fitting import warn_if_unconverged
 from drkm4mc.machine.kernels import Kernel, make_kernel
 from drkm4mc.machine.solvers import working_set
@@ -24,7 +24,7 @@ from drkm4mc.tuning.folds import Folds
 MAX_ROWS = 5_000
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def _widening(first: np.ndarray, second: np.ndarray, sigma: float) -> tuple[np.ndarray, np.ndarray, float]:
     """For A = I + 2σ(S + S′): the columns on which it differs from I, its Cholesky factor there, and |A|^-½."""
     gaps = np.flatnonzero(np.diag(first) + np.diag(second))
@@ -40,7 +40,7 @@ def _widening(first: np.ndarray, second: np.ndarray, sigma: float) -> tuple[np.n
     return gaps, root, scale
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def _expected_rbf(first: tuple, second: tuple, sigma: float) -> np.ndarray:
     """|A|^-½ exp(-σ dᵀA⁻¹d), where d is the difference of two rows' means and A depends only on their patterns."""
     row_means, row_covariances, rows, row_starts = first

@@ -104,7 +104,7 @@ class KNNImputationClassifier(Strategy):
         labels = [classes / classes.std(axis=0)] * check_count("label_weight", self.label_weight, 0)
 
         def neighbours(*extra_columns: np.ndarray) -> _NeighbourFill:
-            imputer = KNNImputer(n_neighbors=self.n_neighbors, weights=self.weights)
+            imputer = KNNImputer(n_neighbors=self.n_neighbors, weights=self.weights).set_output(transform="default")
             return _NeighbourFill(scaling, imputer.fit(np.hstack([scaling(subjects.X), *extra_columns])))
 
         filled = neighbours(*labels)(subjects.X, *labels)

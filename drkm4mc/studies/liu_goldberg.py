@@ -14,12 +14,13 @@ from drkm4mc.options import check_choice
 from drkm4mc.studies.figures import box_plots
 from drkm4mc.studies.protocols import METHODS, PROTOCOLS, Setting, make_method
 from drkm4mc.studies.runner import Cell, seed_for
-from drkm4mc.studies.tables import failures, write_tables, yes_or_no
+from drkm4mc.studies.tables import run_notes, write_tables, yes_or_no
 
 SCALE = "Risk = 4 × the test error rate"
 PUBLISHED_REPS = 100
 _STATISTICS = ["median", "mean", "std"]
 _NOT_PLOTTED = ("IPT_a", "IPT_k")  # as in the paper
+_OLD_LIVER = "Liver's gaps in this run follow the sign that Table 3 misprints. Use a new folder for the right one."
 
 
 class Split(NamedTuple):
@@ -72,6 +73,7 @@ class LiuGoldberg:
         self.table = table
         self.protocol = protocol
         self.name = f"{table} ({protocol})"
+        self.revision = 2 if table == "table4" else 1
         self.keys: tuple[str, ...]
         self.cells: list[Cell]
         if table == "table2":
@@ -163,9 +165,11 @@ def _as_text(comparison: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
 
 def _notes(replications: pd.DataFrame, comparison: pd.DataFrame) -> list[str]:
     agrees = comparison["agrees"]
+    has_old_liver = replications.attrs["revision"] == 1 and "liver" in set(replications.get("dataset", ()))
     return [
         f"{SCALE}; published values in brackets. {replications['rep'].nunique()} replications.",
         f"{agrees.sum()} of {agrees.count()} published means are within max(0.06, 3 standard "
         "errors of the difference) of ours.",
-        *failures(replications),
+        *run_notes(replications),
+        *([_OLD_LIVER] if has_old_liver else []),
     ]

@@ -9,20 +9,25 @@ from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed, parallel_config
+from joblib import delayed, parallel_config
 from tqdm.auto import tqdm
 
+from drkm4mc import __version__
 from drkm4mc.options import check_choice, check_count
-from drkm4mc.parallel import single_threaded_blas
+from drkm4mc.parallel import in_processes, single_threaded_blas
 from drkm4mc.studies.store import Fit, Store
 
 Cell = tuple[Any, ...]  # a value for each of a study's keys
 
 
 class Study(Protocol):
-    """Cells are settings, described by the columns `keys`. A method's score in one is called `score`."""
+    """Cells are settings, described by the columns `keys`. A method's score in one is called `score`.
+
+    `revision` rises whenever the study's data change, so that results from before and after are never mixed.
+    """
 
     name: str
+    revision: int
     keys: tuple[str, ...]
     cells: list[Cell]
     methods: tuple[str, ...]
@@ -78,12 +83,13 @@ class Plan:
         return kept
 
 
-def _replicate(study: Study, cell: Cell, rep: int, seed: int, methods: list[str]) -> list[Fit]:
+def _replicate(study: Study, cell: Cell, rep: int, seed: int, methods: list[str], version: str) -> list[Fit]:
     """Score each method on one replication's data.
 
     A fit fails if the method refuses the data or its linear algebra breaks down. Any other exception is a bug
     or the machine's fault, and says nothing about the method: it stops the run, and resuming retries it.
     """
+    _check_worker(__version__, version)  # it may have joined after the run began
     fits = []
     with single_threaded_blas():
         score_method = study.replicate(cell, rep, seed)
@@ -100,36 +106,52 @@ def _replicate(study: Study, cell: Cell, rep: int, seed: int, methods: list[str]
 
 
 @contextmanager
-def _workers(jobs: int, scheduler: str | None) -> Iterator[Parallel]:
+def _workers(jobs: int, scheduler: str | None) -> Iterator[int]:
+    """Put joblib's backend in force, and give the number of jobs for it."""
     if scheduler is None:
-        yield Parallel(n_jobs=jobs, return_as="generator_unordered")
+        yield jobs
         return
     try:
         from distributed import Client
     except ImportError as error:
         raise ImportError("--scheduler needs Dask: pip install distributed") from error
-    with Client(scheduler), parallel_config(backend="dask"):
-        yield Parallel(n_jobs=-1, return_as="generator_unordered", batch_size=1)
+    with Client(scheduler) as client, parallel_config(backend="dask"):
+        # A lambda is sent whole, so that a worker of any version can run it.
+        for version in client.run(lambda: __import__("drkm4mc").__version__).values():
+            _check_worker(version, __version__)
+        yield -1
+
+
+def _check_worker(worker_version: str, version: str) -> None:
+    if worker_version != version:
+        raise ImportError(
+            f"A Dask worker has drkm4mc {worker_version}, not {version}. Install the same on all of them."
+        )
 
 
 def run(plan: Plan, folder: Path, jobs: int = -1, scheduler: str | None = None, progress: bool = True) -> pd.DataFrame:
-    """Run whatever `folder` does not hold yet, and return a row for every fit."""
+    """Run whatever `folder` does not hold yet, and return a row for every fit.
+
+    Its `attrs` give the version and the study's revision that made the results.
+    """
     study = plan.study
     cells, methods = plan.selection()
     reps = check_count("reps", plan.reps)
     settings = {"study": study.name, "seed": plan.seed, "reps": reps, "cells": cells, "methods": methods}
-    with Store(folder, settings) as store:
+    with Store(folder, settings, study.revision) as store:
         done = {(fit.cell, fit.rep) for fit in store.fits()}
         tasks = [(cell, rep) for rep in range(reps) for cell in cells if (cell, rep) not in done]
         if tasks:
-            store.check_version()
+            store.check_can_continue()
             bar = tqdm(desc=study.name, total=reps * len(cells), initial=len(done), disable=not progress, mininterval=1)
-            with _workers(jobs, scheduler) as parallel, bar:
-                calls = (delayed(_replicate)(study, cell, rep, plan.seed, methods) for cell, rep in tasks)
-                for fits in parallel(calls):
+            with _workers(jobs, scheduler) as n_jobs, bar:
+                calls = (delayed(_replicate)(study, cell, rep, plan.seed, methods, __version__) for cell, rep in tasks)
+                for fits in in_processes(calls, n_jobs, ordered=False):
                     store.add(fits)
                     bar.update()
-        return _as_table(store.fits(), study, cells, methods)
+        table = _as_table(store.fits(), study, cells, methods)
+        table.attrs = {"version": store.version, "revision": store.revision}
+        return table
 
 
 def _as_table(fits: list[Fit], study: Study, cells: list[Cell], methods: list[str]) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from drkm4mc.estimators.classifiers import ESTIMATORS, CompleteCaseClassifier
 from drkm4mc.options import KernelName
 from drkm4mc.studies.figures import box_plots
 from drkm4mc.studies.runner import Cell, seed_for
-from drkm4mc.studies.tables import failures, write_tables, yes_or_no
+from drkm4mc.studies.tables import run_notes, write_tables, yes_or_no
 
 SCALE = "AOPE: points of test error above the oracle's"
 ROWS_1 = 500  # training rows in simulation 1
@@ -119,6 +119,7 @@ class _Stewart:
     name: str
     keys: tuple[str, ...]
     score = "aope"
+    revision = 1
 
     def _data(self, cell: Cell, rep: int, seed: int, rng: np.random.Generator) -> tuple[_CompleteData, np.ndarray]:
         """The complete data, and their training X with gaps drawn from `rng`."""
@@ -220,7 +221,7 @@ def _notes(replications: pd.DataFrame, comparison: pd.DataFrame) -> list[str]:
     return [
         f"{SCALE}; median [quartiles] of {replications['rep'].nunique()} replications.",
         f"{inside.sum()} of {inside.count()} medians lie inside the published quartiles.",
-        *failures(replications),
+        *run_notes(replications),
     ]
 
 

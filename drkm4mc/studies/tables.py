@@ -4,18 +4,22 @@ from pathlib import Path
 
 import pandas as pd
 
+from drkm4mc import __version__
+
 _LATEX = str.maketrans({"_": r"\_", "%": r"\%", "&": r"\&", "#": r"\#", "×": r"$\times$"})
 
 
-def failures(replications: pd.DataFrame) -> list[str]:
-    """A line on the fits that failed, which no statistic includes."""
+def run_notes(replications: pd.DataFrame) -> list[str]:
+    """A line on the fits that failed, which no statistic includes, and one if another version made the results."""
     failed = replications[replications["failure"] != ""]
-    if failed.empty:
-        return ["No fit failed."]
-    return [
-        f"{len(failed)} of {len(replications)} fits failed and have no score; replications.csv gives each "
-        f"reason. The first: {failed['failure'].iloc[0]}"
-    ]
+    notes = ["No fit failed."]
+    if not failed.empty:
+        notes = [
+            f"{len(failed)} of {len(replications)} fits failed and have no score; replications.csv gives each "
+            f"reason. The first: {failed['failure'].iloc[0]}"
+        ]
+    version = replications.attrs["version"]
+    return notes if version == __version__ else [*notes, f"These results were made with drkm4mc {version}."]
 
 
 def yes_or_no(verdicts: pd.Series) -> pd.Series:

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import column_or_1d
 
+from drkm4mc.options import check_budget
 from drkm4mc.tables.cleaning import clean
 from drkm4mc.tables.copies import find_clusters
 from drkm4mc.tables.frames import TableLike, as_frame
@@ -73,7 +74,8 @@ def check_weights(sample_weight: Any, n: int) -> np.ndarray:
         raise ValueError("sample_weight holds a negative, infinite or missing value. Give weights of 0 or more.")
     if not weight.any():
         raise ValueError("Every sample weight is zero. Give some rows a positive weight.")
-    return weight
+    _, exponent = np.frexp(weight.max())
+    return np.ldexp(weight, -exponent)  # only ratios matter, and sums of these cannot overflow
 
 
 def check_groups(groups: Any, n: int) -> np.ndarray:
@@ -151,8 +153,12 @@ def read_labelled(
     *,
     schema: Schema | None = None,
     classes: np.ndarray | None = None,
+    memory: float = np.inf,
 ) -> LabelledRows:
-    """Check and encode labelled rows: with a fitted model's `schema` and `classes`, or finding both."""
+    """Check and encode labelled rows: with a fitted model's `schema` and `classes`, or finding both.
+
+    `memory` is the budget in bytes.
+    """
     frame = as_frame(X) if schema is None else schema.align(X)
     labels = check_labels(y, len(frame))
     weight = check_weights(sample_weight, len(frame))
@@ -166,6 +172,7 @@ def read_labelled(
     else:
         codes = match_classes(labels[kept], classes)
     schema, notes = clean(frame) if schema is None else (schema, [])
+    check_budget("The encoded table", 10.0 * len(frame) * schema.width, memory, "use fewer rows, columns or levels")
     encoded = schema.encode(frame)
     if known is not None:
         _check_known_propensity(known, encoded)

@@ -21,7 +21,7 @@ from drkm4mc.assessment.measures import MEASURES
 from drkm4mc.assessment.result import Predictions
 from drkm4mc.estimators.classifiers import ESTIMATORS
 from drkm4mc.options import MetricName, Seed, UnsuitableTableError, check_choice, check_fraction, random_streams
-from drkm4mc.parallel import in_processes
+from drkm4mc.parallel import in_processes, with_progress
 from drkm4mc.reporting.axes import literal, new_axes
 from drkm4mc.tables.classes import winners
 from drkm4mc.tables.frames import TableLike
@@ -185,7 +185,7 @@ def compare(
     design = replace(design, table=design.table.with_categories())
     n_folds = len(design.splits)
     attempts = [delayed(_attempt)(design, entry, fold) for entry, fold in product(entries.values(), range(n_folds))]
-    results = list(in_processes(attempts, n_jobs, "comparing" if verbose else None))
+    results = list(with_progress(in_processes(attempts, n_jobs), len(attempts), "comparing" if verbose else None))
 
     predictions = {}
     seconds = {}

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn import config_context
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import has_fit_parameter
 
@@ -16,7 +17,7 @@ from drkm4mc.assessment.completing import Completed, complete
 from drkm4mc.assessment.evaluation import tables_to_predict
 from drkm4mc.missing.methods import DR
 from drkm4mc.missing.patterns import Subjects
-from drkm4mc.missing.propensity import seeded_clone
+from drkm4mc.missing.propensity import seeded_clone, weight_parameter
 from drkm4mc.missing.recipe import Recipe
 from drkm4mc.model.questions import GapsMatterWarning
 from drkm4mc.tables.classes import class_probabilities, count_functions, signs
@@ -65,13 +66,11 @@ class Table:
         """A fitted copy. It gets the weights, and the groups if it takes them."""
         options = {}
         if self.weighted:
-            if not has_fit_parameter(estimator, "sample_weight"):
-                raise ValueError(f"{type(estimator).__name__} takes no sample_weight. Leave it out, or use another.")
-            options["sample_weight"] = self.rows.weight[rows]
+            options[weight_parameter(estimator)] = self.rows.weight[rows] / self.rows.weight.mean()
         if self.rows.cluster.max() + 1 < len(self.frame) and has_fit_parameter(estimator, "groups"):
             options["groups"] = self.rows.cluster[rows]
         labels = pd.Series(self.rows.classes[self.rows.y[rows]], name=self.rows.target_name)
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), config_context(enable_metadata_routing=False):
             warnings.simplefilter("ignore", GapsMatterWarning)  # the result shows both kinds of row
             warnings.simplefilter("ignore", TableWarning)  # the whole table has given its own
             return seeded_clone(estimator, seed).fit(self.take(rows), labels, **options)

@@ -15,6 +15,7 @@ from drkm4mc.machine.learnt.weights import Examples
 from drkm4mc.missing.mixed import mixed_population
 from drkm4mc.missing.nuisance import Nuisance, rows_for_models
 from drkm4mc.missing.patterns import Subjects
+from drkm4mc.missing.privacy import without_small_classes
 from drkm4mc.missing.sample import WeightedSample
 from drkm4mc.model.learnt_kernel import LearntKernelRule
 from drkm4mc.options import random_streams
@@ -44,7 +45,8 @@ def fit(rows: LabelledRows, subjects: Subjects, class_weight: np.ndarray, plan: 
     chosen = tuned.if_complete.search.best
 
     nuisance = plan.recipe.nuisance(subjects, sample_rng)
-    population = mixed_population(nuisance.imputer, rows_for_models(subjects, sample_rng))
+    modelled = rows_for_models(subjects, sample_rng, plan.settings.memory)
+    population = without_small_classes(mixed_population(nuisance.imputer, modelled), modelled)
     sample = nuisance.sample(subjects, [chosen.floor], sample_rng, plan.progress("sampling"))
 
     as_given = _solve_as_given(learner, subjects, tuned, search_rng)

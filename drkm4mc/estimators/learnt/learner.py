@@ -73,8 +73,9 @@ class Learner:
         return weights * self.row_worth * sample.subject_weight[sample.subject].sum() / weights.sum()
 
     def n_centres(self, n_rows: int) -> int:
-        usual = min(np.clip(n_rows // 20, *constants.CENTRES), constants.CENTRES_PER_ROW * n_rows)
-        return self.plan.settings.rank or int(usual)
+        per_row = constants.WIDE_CENTRES_PER_ROW if len(self.terms.group) > self.n_rows else constants.CENTRES_PER_ROW
+        usual = min(np.clip(n_rows // 20, *constants.CENTRES), per_row * min(n_rows, self.n_clusters))
+        return self.plan.settings.rank or max(1, int(usual))
 
 
 def _usable(subjects: Subjects, plan: FitPlan) -> Subjects:
@@ -85,7 +86,7 @@ def _usable(subjects: Subjects, plan: FitPlan) -> Subjects:
 def prepare(subjects: Subjects, schema: Schema, plan: FitPlan, rng: np.random.Generator) -> Learner:
     """Everything that needs no label. CC and WCC see only the complete rows."""
     usable = _usable(subjects, plan)
-    modelled = rows_for_models(usable, rng)
+    modelled = rows_for_models(usable, rng, plan.settings.memory)
     filling = Filling.fit(modelled.X, modelled.weight, schema)
 
     column_of_group, group = np.unique(schema.column_of[filling.used], return_inverse=True)

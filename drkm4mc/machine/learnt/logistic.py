@@ -12,10 +12,10 @@ from copy import copy
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 from scipy.linalg import lapack
 
 from drkm4mc import constants
+from drkm4mc.compiling.cache import compiled
 from drkm4mc.machine.learnt.basis import Basis, Prior
 from drkm4mc.parallel import blocks, in_threads
 from drkm4mc.tables.classes import class_probabilities, count_functions
@@ -76,7 +76,7 @@ class Design:
         return [result for results in done for result in results]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def _residuals(values: np.ndarray, y: np.ndarray, weight: np.ndarray, fading: np.ndarray) -> np.ndarray:
     """The loss's derivative in `values`, shape (n_points, n_functions). It fades where P(y) is below `fading`."""
     n_points, n_functions = values.shape

@@ -7,15 +7,15 @@ Throughout, `y`, `cost`, `dual`, `f` and the kernel's `diagonal` have shape (n_p
 """
 
 import numpy as np
-from numba import njit
 
+from drkm4mc.compiling.cache import compiled
 from drkm4mc.constants import ACTIVE_SET_PATIENCE, RELEASED_VARIABLES, WORKING_SET_SIZE
 from drkm4mc.machine.arithmetic import add_rows
 from drkm4mc.machine.solvers.cache import RowCache, fetch
 from drkm4mc.machine.solvers.cholesky import append_variable, remove_variable, solve_backward, solve_forward
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(nogil=True, fastmath=True, error_model="numpy")
 def score_variables(
     y: np.ndarray, cost: np.ndarray, dual: np.ndarray, f: np.ndarray, inverse_diagonal: np.ndarray, score: np.ndarray
 ) -> float:
@@ -33,7 +33,7 @@ def score_variables(
     return gap / max(loss + squared_norm / 2, 1e-300)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def _free_variables(
     cache: RowCache, diagonal: np.ndarray, entering: np.ndarray, upper: np.ndarray, free: np.ndarray, n_free: int
 ) -> int:
@@ -51,7 +51,7 @@ def _free_variables(
     return n_free
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def _longest_step(direction: np.ndarray, free: np.ndarray, cost: np.ndarray, dual: np.ndarray) -> tuple[float, int]:
     """The share of `direction` that the bounds allow, and the place in `free` that blocks the rest, or -1."""
     length = 1.0
@@ -65,7 +65,7 @@ def _longest_step(direction: np.ndarray, free: np.ndarray, cost: np.ndarray, dua
     return length, blocking
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def _optimise_free(
     y: np.ndarray, cost: np.ndarray, dual: np.ndarray, f: np.ndarray, upper: np.ndarray, free: np.ndarray, n_free: int
 ) -> tuple[int, int]:
@@ -103,7 +103,7 @@ def _optimise_free(
     return n_free, n_steps
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def _update_values(cache: RowCache, y: np.ndarray, dual: np.ndarray, previous_dual: np.ndarray, f: np.ndarray) -> int:
     """Bring `f` from `previous_dual` to `dual`. Returns the number of variables that moved."""
     moved = np.flatnonzero(dual != previous_dual)
@@ -114,7 +114,7 @@ def _update_values(cache: RowCache, y: np.ndarray, dual: np.ndarray, previous_du
     return len(moved)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def _choose_entering(score: np.ndarray, free: np.ndarray) -> np.ndarray:
     """The few variables at a bound with the largest positive scores. `score` is overwritten."""
     for point in free:
@@ -129,7 +129,7 @@ def _choose_entering(score: np.ndarray, free: np.ndarray) -> np.ndarray:
     return entering
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def finish(
     cache: RowCache,
     diagonal: np.ndarray,

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from drkm4mc.compiling.cache import compiled
 from drkm4mc.machine.arithmetic import fill_rbf
 
 
@@ -40,7 +40,7 @@ class RowCache(NamedTuple):
     offset: float
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def fetch(cache: RowCache, wanted: np.ndarray) -> None:
     """Bring the wanted points' rows into the cache, in place of those unused for longest."""
     if len(cache.points) == 0:

@@ -5,10 +5,11 @@ comes with it gives the corner's size.
 """
 
 import numpy as np
-from numba import njit
+
+from drkm4mc.compiling.cache import compiled
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(nogil=True, fastmath=True, error_model="numpy")
 def solve_forward(upper: np.ndarray, x: np.ndarray) -> None:
     """Solve upperᵀ z = x in place."""
     for i in range(len(x)):
@@ -20,7 +21,7 @@ def solve_forward(upper: np.ndarray, x: np.ndarray) -> None:
             later[j] -= solved * row[j]
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(nogil=True, fastmath=True, error_model="numpy")
 def solve_backward(upper: np.ndarray, x: np.ndarray) -> None:
     """Solve upper z = x in place."""
     for i in range(len(x) - 1, -1, -1):
@@ -32,7 +33,7 @@ def solve_backward(upper: np.ndarray, x: np.ndarray) -> None:
         x[i] = total / upper[i, i]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def append_variable(upper: np.ndarray, column: np.ndarray, diagonal: float, ridge: float) -> None:
     """Add a last variable, given its entries against the others, which are overwritten, and its own.
 
@@ -47,7 +48,7 @@ def append_variable(upper: np.ndarray, column: np.ndarray, diagonal: float, ridg
     upper[size, size] = np.sqrt(max(pivot, 0.0) + ridge * diagonal)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(nogil=True, fastmath=True, error_model="numpy")
 def remove_variable(upper: np.ndarray, x: np.ndarray, k: int) -> None:
     """Take out variable k by plane rotations. They turn `x` too, so a result of `solve_forward` stays one."""
     size = len(x)

@@ -15,6 +15,7 @@ from typing import Protocol
 import numpy as np
 from numba import njit
 
+from drkm4mc.compiling.cache import compiled
 from drkm4mc.constants import BAND_SHRINKAGE, LINE_SEARCH_SLOPE_SHARE, NEWTON_PATIENCE, WARM_START_BAND
 from drkm4mc.machine.losses import HINGE, Loss, slopes, value
 from drkm4mc.parallel import ignore
@@ -72,7 +73,7 @@ def _smoothed_slopes(kind: int, gamma: float, margin: float, centre: float, band
     return min(max(unclipped, 0.0), 1.0), curvature
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def _evaluate_loss(
     kind: int, gamma: float, y: np.ndarray, cost: np.ndarray, f: np.ndarray, centre: np.ndarray, band: float
 ) -> tuple[np.ndarray, np.ndarray, float, float]:
@@ -101,7 +102,7 @@ def _evaluate_loss(
     return multiplier, curvature, total_loss, smoothing_gap
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def _line_search(
     kind: int,
     gamma: float,

@@ -8,8 +8,8 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numba import njit
 
+from drkm4mc.compiling.cache import compiled
 from drkm4mc.constants import (
     ACTIVE_SET_SPARE_VARIABLES,
     ACTIVE_STEP_OVERHEAD_CELLS,
@@ -33,7 +33,7 @@ from drkm4mc.parallel import ignore
 MAX_SWEEPS = 5000  # passes through the kernel matrix before giving up
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _choose_working_set(score: np.ndarray, threshold: float, buffer: np.ndarray) -> tuple[np.ndarray, float]:
     """The places of the largest positive scores, and a threshold that should shorten the next search.
 
@@ -63,7 +63,7 @@ def _choose_working_set(score: np.ndarray, threshold: float, buffer: np.ndarray)
     return np.concatenate((above, tied[: WORKING_SET_SIZE - len(above)])), cutoff / 2
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _block_hessian(cache: RowCache, chosen: np.ndarray, signs: np.ndarray) -> np.ndarray:
     """The dual's Hessian among variables whose rows are in the cache, shape (n_chosen, n_chosen)."""
     hessian = np.empty((len(chosen), len(chosen)))
@@ -74,7 +74,7 @@ def _block_hessian(cache: RowCache, chosen: np.ndarray, signs: np.ndarray) -> np
     return hessian
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(nogil=True, fastmath=True, error_model="numpy")
 def _solve_block(hessian: np.ndarray, cost: np.ndarray, dual: np.ndarray, margin: np.ndarray) -> None:
     """Greedy coordinate steps on a working set. `dual` and `margin`, shape (n_chosen,), change in place."""
     size = len(dual)
@@ -99,7 +99,7 @@ def _solve_block(hessian: np.ndarray, cost: np.ndarray, dual: np.ndarray, margin
             margin[i] += step * hessian[best, i]
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _apply_block(
     cache: RowCache, chosen: np.ndarray, block_dual: np.ndarray, y: np.ndarray, dual: np.ndarray, f: np.ndarray
 ) -> None:
@@ -116,7 +116,7 @@ def _apply_block(
     add_rows(cache.rows, slots[:n_moved], coef_change[:n_moved], f)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def _descend(
     cache: RowCache,
     diagonal: np.ndarray,

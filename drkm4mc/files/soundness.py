@@ -1,0 +1,53 @@
+"""Checking that a model from a file holds together, so that damage shows at once and not as a wrong prediction."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from drkm4mc.missing.methods import method_named
+from drkm4mc.model.fitted import FittedModel
+from drkm4mc.tables.classes import count_functions
+
+
+def check_sound(model: FittedModel, options: Mapping[str, Any]) -> None:
+    """Raise some error unless the shapes agree, and the model can describe itself, predict and draw."""
+    schema = model.schema
+    n_classes = len(model.classes)
+    texts = [
+        *schema.names,
+        *(level for levels in schema.levels for level in levels or ()),
+        *schema.na,
+        *model.id_columns,
+    ]
+    shapes = [
+        (model.classes, (len(set(model.classes.tolist())),)),
+        (model.class_weight, (n_classes,)),
+        (model.propensities.counts[:, 0], (n_classes,)),
+        *((array, (schema.width,)) for array in vars(model.ranges).values()),
+        *((scores, (model.summary.candidates,)) for scores in model.cv_results.values()),
+        *([] if model.relevance is None else [(model.relevance, (len(schema.names),))]),
+    ]
+    is_whole = (
+        isinstance(model, FittedModel)
+        and isinstance(options, dict)
+        and len(schema.names) == len(schema.levels)
+        and len(model.summary.class_rows) == n_classes > 1
+        and all(isinstance(text, str) for text in texts)
+        and all(array.shape == shape for array, shape in shapes)
+        and isinstance(model.rule.n_jobs, int | None)
+        and model.rule.n_jobs != 0
+    )
+    if not is_whole:
+        raise ValueError("The model's parts do not fit together.")
+    method_named(model.summary.method)
+    repr(model.summary)
+
+    with np.errstate(all="ignore"):
+        nothing = np.full((n_classes, schema.width), np.nan)
+        drawn = model.draw(nothing, np.arange(n_classes), 1, np.random.default_rng(0))[:, 0]
+        values = model.values(np.vstack([drawn, nothing[:1]]))
+        chances = model.probabilities(values) if model.rule.has_probabilities else np.zeros(1)
+    model.rule.check_shapes(schema.width, count_functions(n_classes))
+    if values.shape[1] != count_functions(n_classes) or not (chances >= 0).all():
+        raise ValueError("The model does not give one probability for each class.")
