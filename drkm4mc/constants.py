@@ -125,6 +125,8 @@ SENSITIVITY_PROPOSALS = 8  # for each draw of a tilted level: time against the t
 
 # The strategies
 
+EXPONENTIAL_FAMILY_RANK = 100  # Nyström features: time against fine shapes
+LEAST_PATTERN_SHARE = 0.25  # of the rows. A pattern that fewer could train is filled in: its own machine's noise
 LEAST_MARGIN_SCALE = 0.05  # the geometric margin's floor: a row with little observed against an exploding margin
 
 # Inside the solvers

@@ -34,6 +34,7 @@ StrategyName = Literal[
     "knn",
     "multiple",
     "expected_kernel",
+    "exponential_family",
     "probability_constraint",
     "geometric_margin",
     "pattern_mixture",

@@ -38,6 +38,7 @@ def expected_failures(estimator):
         strategies.OracleClassifier(MACHINE),
         strategies.PatternMixtureClassifier(MACHINE),
         strategies.ExpectedKernelClassifier([0.01, 0.001], 0.3, cv=2),
+        strategies.ExponentialFamilyClassifier(0.01, 0.3),
         strategies.GeometricMarginClassifier(0.01),
         strategies.ProbabilityConstraintClassifier(0.01),
     ],

@@ -5,6 +5,7 @@ import pytest
 from plain import kernel
 from scipy.optimize import minimize
 from sklearn.datasets import load_iris
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
@@ -18,6 +19,7 @@ from drkm4mc.strategies.probability_constraint import solve_cone_program
 COVARIANCE = np.array([[1, 0.5, 0.2], [0.5, 1, -0.3], [0.2, -0.3, 1]])
 ALL = [
     strategies.ExpectedKernelClassifier,
+    strategies.ExponentialFamilyClassifier,
     strategies.GeometricMarginClassifier,
     strategies.PatternMixtureClassifier,
     strategies.ProbabilityConstraintClassifier,
@@ -128,6 +130,19 @@ def test_which_rows_each_pattern_trains_on():
         new = np.where(np.isin(range(3), columns), X[100:], np.nan)
         expected = SVC().fit(X[np.ix_(rows, columns)], y[rows]).decision_function(new[:, columns])
         np.testing.assert_allclose(fit.decision_function(new), expected)
+
+
+def test_a_pattern_mixture_copes_when_each_row_has_its_own_pattern():
+    rng = np.random.default_rng(0)
+    y = rng.choice([-1, 1], 400)
+    X = rng.normal(size=(400, 50)) + 0.15 * y[:, None]
+    X[rng.random(X.shape) < 0.1] = np.nan
+    peer = LogisticRegression().fit(np.nan_to_num(X[:150]), y[:150]).score(np.nan_to_num(X[150:]), y[150:])
+    assert (
+        strategies.PatternMixtureClassifier(random_state=0).fit(X[:150], y[:150]).score(X[150:], y[150:])
+        > peer - 0.03
+        > 0.65
+    )
 
 
 @pytest.mark.parametrize("strategy", ALL)

@@ -44,6 +44,8 @@ def rebuild(header: dict[str, Any], entries: dict[str, np.ndarray]) -> tuple[Fit
         verbose=options["verbose"],
     )
     propensities, rows, row_classes = (entries[name] for name in _PROPENSITY_ENTRIES)
+    if rows.shape != propensities.shape:
+        raise ValueError("The propensities and their rows do not fit together.")
     model = FittedModel(
         schema=schema,
         classes=np.array(header["classes"], header["classes_dtype"]),

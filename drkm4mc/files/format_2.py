@@ -88,7 +88,7 @@ class Flattener:
             return {"labels": array.tolist(), "dtype": array.dtype.kind}
         name = self._names.setdefault(id(array), place)
         self.entries[name] = array
-        return {"array": name}
+        return {"array": name, "shape": list(array.shape)}
 
 
 class Builder:
@@ -101,7 +101,7 @@ class Builder:
         match saved:
             case {"part": name, "fields": dict(parts)}:
                 return PARTS[name](**{field: self(value) for field, value in parts.items()})
-            case {"array": name}:
+            case {"array": name, "shape": list(shape)} if self.entries[name].shape == tuple(shape):
                 return self.entries[name]
             case {"labels": list(labels), "dtype": "O" | "T" | "U" as kind}:
                 return np.array(labels, kind)

@@ -1,6 +1,7 @@
 """Other ways of handling gaps, as estimators, to compare with WCC and DR."""
 
 from drkm4mc.strategies.expected_kernel import ExpectedKernelClassifier
+from drkm4mc.strategies.exponential_family import ExponentialFamilyClassifier
 from drkm4mc.strategies.geometric_margin import GeometricMarginClassifier
 from drkm4mc.strategies.imputation import (
     KNNImputationClassifier,
@@ -13,6 +14,7 @@ from drkm4mc.strategies.probability_constraint import ProbabilityConstraintClass
 
 __all__ = [
     "ExpectedKernelClassifier",
+    "ExponentialFamilyClassifier",
     "GeometricMarginClassifier",
     "KNNImputationClassifier",
     "MeanImputationClassifier",

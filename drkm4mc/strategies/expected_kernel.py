@@ -16,8 +16,8 @@ from drkm4mc.missing.normal import fit_normals
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.options import Candidates, Seed, check_positive
 from drkm4mc.parallel import blocks
-from drkm4mc.strategies.hinge import HingeStrategy, Path
 from drkm4mc.strategies.moments import Moments
+from drkm4mc.strategies.tuned import Path, TunedStrategy
 from drkm4mc.tables.classes import signs
 from drkm4mc.tuning.folds import Folds
 
@@ -94,7 +94,7 @@ class _Path:
 
 
 @dataclass(eq=False, repr=False)
-class ExpectedKernelClassifier(HingeStrategy):
+class ExpectedKernelClassifier(TunedStrategy):
     """A hinge machine on the kernel's expectation under a normal model of the columns, fitted without labels.
 
     It takes at most 5,000 rows.

@@ -13,7 +13,7 @@ from drkm4mc.machine.settings import Settings
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.scaling import Scaling
 from drkm4mc.options import Candidates, Seed, check_count, check_positive
-from drkm4mc.strategies.hinge import HingeStrategy, Path
+from drkm4mc.strategies.tuned import Path, TunedStrategy
 from drkm4mc.tables.classes import signs
 from drkm4mc.tuning.folds import Folds
 
@@ -39,7 +39,7 @@ class _Path:
 
 
 @dataclass(eq=False, repr=False)
-class GeometricMarginClassifier(HingeStrategy):
+class GeometricMarginClassifier(TunedStrategy):
     """A linear hinge machine that measures each row's margin in the space of its observed columns.
 
     Gaps count as zero after standardising.

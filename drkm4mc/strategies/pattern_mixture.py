@@ -1,12 +1,15 @@
 """One machine for each pattern of gaps."""
 
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from drkm4mc.constants import LEAST_PATTERN_SHARE
 from drkm4mc.missing.patterns import Patterns, Subjects
+from drkm4mc.missing.scaling import Scaling
 from drkm4mc.options import Seed, UnsuitableTableError, check_count
 from drkm4mc.strategies.base import Strategy, inner_values, train_inner
 from drkm4mc.tables.classes import signs
@@ -42,36 +45,48 @@ class _MixtureRule:
     template: ClassifierMixin | None
     min_rows: int
     seed: int
-    machines: dict[bytes, _Machine] = field(default_factory=dict)
+    machines: dict[bytes, _Machine | None] = field(default_factory=dict)
 
     def _has_every_class(self, rows: np.ndarray) -> bool:
         return len(np.unique(self.subjects.y[rows])) == self.subjects.n_classes
 
-    def train(self, pattern: np.ndarray) -> _Machine:
-        """The machine for rows that observe the columns marked in `pattern`."""
+    def train(self, pattern: np.ndarray) -> _Machine | None:
+        """The machine for rows that observe the columns marked in `pattern`, or None if too few rows could train it."""
         observed = ~np.isnan(self.subjects.X)
         columns = np.flatnonzero(pattern)
+        if len(columns) == 0:
+            return _Machine(columns, None)
         rows = (observed == pattern).all(axis=1)
         if rows.sum() < self.min_rows or not self._has_every_class(rows):
             rows = observed[:, columns].all(axis=1)
-        while not self._has_every_class(rows):
-            gappiest = observed[:, columns].sum(axis=0).argmin()
-            columns = np.delete(columns, gappiest)
-            rows = observed[:, columns].all(axis=1)
-        if len(columns) == 0:
-            return _Machine(columns, None)
+        if rows.sum() < min(self.min_rows, LEAST_PATTERN_SHARE * len(rows)) or not self._has_every_class(rows):
+            return None
         X = self.subjects.X[np.ix_(rows, columns)]
-        return _Machine(
-            columns, train_inner(self.template, X, self.subjects.take(rows), np.random.default_rng(self.seed))
-        )
+        return _Machine(columns, self._fit(X, self.subjects.take(rows)))
+
+    def _fit(self, X: np.ndarray, subjects: Subjects) -> ClassifierMixin:
+        return train_inner(self.template, X, subjects, np.random.default_rng(self.seed))
+
+    def _filled(self, X: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(X), self._means, X)
+
+    @cached_property
+    def _means(self) -> np.ndarray:
+        return Scaling.fit(self.subjects.X).centre
+
+    @cached_property
+    def _on_filled_rows(self) -> ClassifierMixin:
+        return self._fit(self._filled(self.subjects.X), self.subjects)
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         mean_label = signs(self.subjects.y, self.subjects.n_classes).mean(axis=1)
         values = np.tile(mean_label, (len(X), 1))
         for pattern, rows in _by_pattern(X):
-            columns, estimator = self.machines.get(pattern.tobytes()) or self.train(pattern)
-            if estimator is not None:
-                values[rows] = inner_values(estimator, X[np.ix_(rows, columns)])
+            machine = self.machines.get(pattern.tobytes()) or self.train(pattern)
+            if machine is None:
+                values[rows] = inner_values(self._on_filled_rows, self._filled(X[rows]))
+            elif machine.estimator is not None:
+                values[rows] = inner_values(machine.estimator, X[np.ix_(rows, machine.columns)])
         return values
 
 
@@ -80,8 +95,9 @@ class PatternMixtureClassifier(Strategy):
     """Train a classifier for each pattern of gaps, on that pattern's rows and observed columns.
 
     A pattern with fewer than `min_rows` rows, or without every class, or first met at prediction, trains
-    on all the rows that observe its columns. If even those lack a class, its gappiest columns are left
-    out. The estimator therefore keeps its training rows. It takes at most 300 patterns.
+    on all the rows that observe its columns. If even those lack a class, or are fewer than both
+    `min_rows` and a quarter of the table, the pattern is predicted by one machine for all rows, with column means in
+    their gaps. The estimator therefore keeps its training rows. It takes at most 300 patterns.
 
     Parameters
     ----------

@@ -14,8 +14,8 @@ from drkm4mc.missing.gaussian import ClassNormals
 from drkm4mc.missing.normal import fit_normals
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.options import Candidates, Seed, check_fraction, check_positive
-from drkm4mc.strategies.hinge import HingeStrategy, Path
 from drkm4mc.strategies.moments import Moments
+from drkm4mc.strategies.tuned import Path, TunedStrategy
 from drkm4mc.tables.classes import signs
 from drkm4mc.tuning.folds import Folds
 
@@ -106,7 +106,7 @@ class _Path:
 
 
 @dataclass(eq=False, repr=False)
-class ProbabilityConstraintClassifier(HingeStrategy):
+class ProbabilityConstraintClassifier(TunedStrategy):
     """A linear hinge machine in which a row with gaps must meet its margin with probability 1 - `nu`.
 
     The bound holds for any distribution with the conditional moments of the row's class. The intercept is

@@ -37,6 +37,7 @@ STRATEGIES: dict[str, Any] = {
     "knn": strategies.KNNImputationClassifier,
     "multiple": strategies.MultipleImputationClassifier,
     "expected_kernel": strategies.ExpectedKernelClassifier,
+    "exponential_family": strategies.ExponentialFamilyClassifier,
     "probability_constraint": strategies.ProbabilityConstraintClassifier,
     "geometric_margin": strategies.GeometricMarginClassifier,
     "pattern_mixture": strategies.PatternMixtureClassifier,

@@ -1,4 +1,4 @@
-"""Strategies with a hinge machine of their own, tuned by the estimators' search on rows as they stand."""
+"""Strategies with a machine of their own, tuned by the estimators' search on rows as they stand."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -10,8 +10,9 @@ import numpy as np
 from drkm4mc.criteria import brier
 from drkm4mc.machine.kernels import Kernel, LinearKernel
 from drkm4mc.machine.losses import make_loss
+from drkm4mc.missing.imputers import MAX_DENSE_COLUMNS
 from drkm4mc.missing.patterns import Subjects
-from drkm4mc.options import Candidates, check_rows
+from drkm4mc.options import Candidates, UnsuitableTableError, check_rows
 from drkm4mc.strategies.base import Strategy
 from drkm4mc.tables.cleaning import MAX_ROWS
 from drkm4mc.tuning.folds import Folding, Folds, Split, make_splits
@@ -31,7 +32,7 @@ class _ChosenRule:
         return self.path(X)[:, 0]
 
 
-class HingeStrategy(Strategy):
+class TunedStrategy(Strategy):
     lam: Candidates
     cv: Folds
 
@@ -47,6 +48,8 @@ class HingeStrategy(Strategy):
     def _learn(self, subjects: Subjects, folding: Folding, rng: np.random.Generator) -> _ChosenRule:
         n_rows, n_columns = subjects.X.shape
         check_rows(type(self).__name__, n_rows, self._most_rows)
+        if n_columns > MAX_DENSE_COLUMNS:
+            raise UnsuitableTableError(f"{type(self).__name__} takes at most {MAX_DENSE_COLUMNS:,} columns. Use dr().")
         kernel, sigmas = self._kernel_and_sigmas()
         variance = n_columns  # each is standardised
         lams = lam_axis(self.lam, kernel, make_loss("hinge"), n_rows, variance)
