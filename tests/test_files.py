@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import drkm4mc as km
-from drkm4mc.files import read
+from drkm4mc.files import limits
 
 FILES = Path(__file__).parent / "files"
 EXPECTED = pd.DataFrame({"x": [1.5, np.nan, 1200.0], "ward": ["süd", "east", np.nan], "y": [1.0, 0.0, 1.0]})
@@ -46,7 +46,7 @@ def test_files_written_by_r():
     assert_expected(km.read_table(FILES / "table.rds"))
     assert_expected(km.read_table(FILES / "tables.rda", sheet="trial"))
     assert km.read_table(FILES / "tables.rda", sheet="other")["count"].isna().tolist() == [False, True]
-    with pytest.raises(ValueError, match="several tables.*--sheet"):
+    with pytest.raises(ValueError, match="several tables.*sheet='"):
         km.read_table(FILES / "tables.rda")
 
 
@@ -59,7 +59,7 @@ def test_files_written_by_r():
         ("t.csv", b"x,x,y\n1,2,0\n", "two columns named 'x'"),
         ("t.csv", b"x,,y\n1,2,0\n", "Column 2 .* no name"),
         ("t.csv", b'x,y\n1,"a\n2,b\n', "quotation mark"),
-        ("t.csv", b"x;y\n1.234;0\n2;1\n", "row 2, holds '1.234'.*--decimal"),
+        ("t.csv", b"x;y\n1.234;0\n2;1\n", "row 2, holds '1.234'.*decimal='"),
         ("t.csv", bytes(range(256)), "not text"),
         ("t.xlsx", b"x,y\n1,2\n", "cannot be read as .xlsx"),
         ("t.rds", b"x,y\n1,2\n", "cannot be read as .rds"),
@@ -75,6 +75,6 @@ def test_unreadable_files(name, content, message, tmp_path):
 def test_the_decimal_option_and_the_size_limit(tmp_path, monkeypatch):
     (tmp_path / "t.csv").write_text("x;y\n1.234;0\n")
     assert [km.read_table(tmp_path / "t.csv", decimal=mark)["x"].item() for mark in ".,"] == [1.234, 1234]
-    monkeypatch.setattr(read, "MAX_BYTES", 5)
+    monkeypatch.setattr(limits, "MAX_BYTES", 5)
     with pytest.raises(ValueError, match="over the limit"):
         km.read_table(tmp_path / "t.csv")

@@ -1,65 +1,202 @@
-"""Text cells as people write them: spellings of a gap, decimal commas and thousands separators."""
+"""Columns of text cells to columns of numbers or words, with their gaps emptied."""
 
-from collections.abc import Collection
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from drkm4mc.files import decimals
+from drkm4mc.files.decimals import Convention, Evidence
+from drkm4mc.files.request import Reading, Request
 
 GAPS = ["", "NA", "?", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "NULL"]
-_GROUPED = r"[+-]?[1-9]\d{{0,2}}(?:[{}]\d{{3}})+"
-_EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"  # 1.234 may be about one or about a thousand
+NUMBER_GAPS = [*GAPS, "."]  # SAS and Stata write a dot
+_EXACT_BELOW = 2**53  # from here on, floats skip whole numbers
+_SAMPLE_ROWS = 1000
+_BLANKS = " \t\r\n\u00a0\u202f\u2009\u3000\u200b\ufeff"
+
+Cells = pa.Array | pa.ChunkedArray
 
 
-def _number(decimal: str) -> str:
-    """A regular expression for a number written with this decimal mark."""
-    other_mark = "," if decimal == "." else "."
-    grouped = _GROUPED.format(other_mark + " '\u00a0\u202f")
-    return rf"(?:{grouped}(?:[{decimal}]\d*)?|[+-]?(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?)"
+@dataclass(frozen=True)
+class _Words:
+    """A column as its distinct words, so that each is judged once."""
+
+    words: pa.Array
+    codes: np.ndarray  # each row's place among the words
+    is_gap: np.ndarray  # by word
+    fits: dict[str, np.ndarray]  # by mark and word, whether it is a number
+    counts: np.ndarray  # by word
+
+    def cells(self, chosen: np.ndarray) -> int:
+        return int(self.counts[chosen].sum())
+
+    def evidence(self) -> Evidence:
+        proofs = {mark: self.cells(self.fits[mark] & ~self.fits[other]) for mark, other in decimals.OTHER_MARK.items()}
+        doubts = {mark: self.cells(decimals.in_doubt(self.words, mark) & ~self.is_gap) for mark in self.fits}
+        return Evidence(proofs, doubts)
 
 
-def _decimal_mark(columns: dict[str, pd.Series], usual: str | None) -> str:
-    """The mark that the file's numbers use. `usual` is the one that its kind of file implies."""
-    votes = dict.fromkeys(".,", 0)
-    doubtful = None
-    for name, words in columns.items():
-        fits = {mark: words.str.fullmatch(_number(mark)) for mark in votes}
-        votes["."] += int((fits["."] & ~fits[","]).sum())
-        votes[","] += int((fits[","] & ~fits["."]).sum())
-        either = words[words.str.fullmatch(_EITHER)]
-        if usual:
-            either = either[~either.str.contains(usual, regex=False)]
-        if doubtful is None and len(either):
-            doubtful = f"Column {name!r}, row {either.index[0]}, holds {either.iloc[0]!r}"
-    if any(votes.values()):
-        return max(votes, key=lambda mark: votes[mark])
-    if doubtful:
-        raise ValueError(
-            f"{doubtful}, which could have a decimal mark or a thousands separator. Pass --decimal . or --decimal ,"
-        )
-    return usual or "."
+def _among(cells: Cells, words: Iterable[str]) -> Cells:
+    return pc.is_in(cells, pa.array(words, pa.string()))
 
 
-def clean(frame: pd.DataFrame, as_text: Collection[str], decimal: str | None, usual: str | None) -> pd.DataFrame:
-    """Strip text cells, empty the gaps, and read as numbers those that are, except in the `as_text` columns."""
-    frame = frame.copy()
-    words = {}  # by column, the text cells that may be numbers
-    for name, column in frame.items():
-        if column.dtype == object:
-            is_text = column.map(type).isin([str, np.str_])
-        elif isinstance(column.dtype, pd.StringDtype):
-            is_text = column.notna()
-        else:
+def _emptied(cells: Cells, words: Iterable[str]) -> Cells:
+    is_gap = _among(cells, words)
+    return pc.if_else(is_gap, pa.scalar(None, pa.string()), cells) if pc.any(is_gap).as_py() else cells
+
+
+def stripped(cells: Cells) -> Cells:
+    return pc.utf8_trim(cells, _BLANKS)
+
+
+def verbatim(cells: Cells) -> pd.Series:
+    """Text in which only an empty cell is a gap."""
+    return _emptied(stripped(cells), [""]).to_pandas()
+
+
+def spells_code(words: pa.Array, codes: list[float]) -> np.ndarray:
+    """Which words spell one of these numbers, with either decimal mark."""
+    found = np.zeros(len(words), bool)
+    if not codes:
+        return found
+    for mark in ".,":
+        is_number = decimals.matches(words, rf"{decimals.SIGN}\d+(?:[{mark}]\d*)?")
+        values = decimals.plain(words.filter(is_number), mark).cast(pa.float64()).to_numpy()
+        found[is_number] |= np.isin(values, codes)
+        could_be_thousands = decimals.in_doubt(words, mark) & ~decimals.matches(words, "-.*")
+        found &= ~could_be_thousands
+    return found
+
+
+def _plain_numbers(cells: Cells, reading: Reading) -> tuple[np.ndarray, Evidence] | None:
+    """The quick way with the usual column: numbers as a program writes them, whose first rows leave no doubt."""
+    gaps = [*NUMBER_GAPS, *reading.gap_words]
+    try:
+        sample = _emptied(cells[:_SAMPLE_ROWS], gaps)
+        sample.cast(pa.float64())
+        proofs = int((decimals.matches(sample, r".*\..*") & ~decimals.in_doubt(sample, ".")).sum())
+        filled = _emptied(cells, gaps)
+        needs_closer_look = reading.decimal == "," or not proofs
+        if needs_closer_look and pc.any(pc.match_substring(filled, ".")).as_py():
+            return None
+        numbers = filled.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    if pc.any(pc.is_nan(numbers)).as_py():
+        return None  # Arrow takes the name Nan for a number
+    values = numbers.to_numpy(zero_copy_only=False)
+    if not proofs and (np.abs(values) >= _EXACT_BELOW).any():
+        return None
+    is_code = np.isin(values, reading.gap_codes)
+    if is_code[:_SAMPLE_ROWS].any() and proofs and (values[~is_code & np.isfinite(values)] % 1 == 0).all():
+        return None  # the only proof of a point may be a code such as -999.0
+    return np.where(is_code, np.nan, values), Evidence({".": proofs, ",": 0}, {".": 0, ",": 0})
+
+
+def _distinct(cells: Cells, reading: Reading, other_numbers: int, keeps_spelling: bool) -> tuple[_Words, bool]:
+    """The column's words, and whether it is one of numbers. Which words are gaps depends on that."""
+    cells = cells.fill_null("")
+    words = pc.unique(cells)
+    codes = pc.index_in(cells, words).to_numpy()
+    counts = np.bincount(codes, minlength=len(words))
+
+    def listed(gaps: Iterable[str]) -> np.ndarray:
+        return _among(words, gaps).to_numpy(zero_copy_only=False)
+
+    is_named_gap = listed(["", *reading.gap_words]) | spells_code(words, reading.gap_codes)
+    fits = {mark: decimals.matches(words, decimals.pattern(mark)) & ~is_named_gap for mark in ".,"}
+    is_number = fits["."] | fits[","]
+    is_number_gap = is_named_gap | listed(NUMBER_GAPS)
+    numbers = counts[is_number].sum() + other_numbers
+    strays = counts[~is_number & ~is_number_gap].sum()
+    is_numeric = bool(numbers >= strays and (numbers or not keeps_spelling))
+
+    is_text_gap = is_named_gap if reading.gap_words else is_named_gap | listed(GAPS)
+    return _Words(words, codes, is_number_gap if is_numeric else is_text_gap, fits, counts), is_numeric
+
+
+def _as_text(column: _Words) -> pd.Series:
+    return column.words.take(pa.array(column.codes, mask=column.is_gap[column.codes])).to_pandas()
+
+
+def _as_long_integers(column: _Words, digits: pa.Array, is_number: np.ndarray) -> pd.Series:
+    places = (np.cumsum(is_number) - 1)[column.codes]
+    rows = pa.array(places, mask=~is_number[column.codes])
+    for kind, dtype in ((pa.int64(), pd.Int64Dtype()), (pa.uint64(), pd.UInt64Dtype())):
+        try:
+            return digits.cast(kind).take(rows).to_pandas(types_mapper={kind: dtype}.get)
+        except pa.ArrowInvalid:
             continue
-        text = column[is_text].astype("string").str.strip()
-        is_gap = text.isin(GAPS)
-        tidied = text.astype(object).mask(is_gap, np.nan)
-        frame[name] = column.astype(object).mask(is_text, tidied)
-        if name not in as_text:
-            words[name] = text[~is_gap].str.replace("\u2212", "-")
+    return _as_text(column)
 
-    decimal = decimal or _decimal_mark(words, usual)
-    for name, text in words.items():
-        text = text[text.str.fullmatch(_number(decimal))]
-        plain = text.str.replace(rf"[^\d{decimal}eE+-]", "", regex=True).str.replace(",", ".")
-        frame.loc[text.index, name] = plain.astype(float)
-    return frame.infer_objects()
+
+def _as_numbers(column: _Words, mark: str, codes: list[float]) -> pd.Series:
+    """Floats, unless they would lose digits. Stray words stay among them, for the caller to name."""
+    is_number = column.fits[mark]
+    is_stray = ~is_number & ~column.is_gap
+    digits = decimals.plain(column.words.filter(is_number), mark)
+    values = np.full(len(is_number), np.nan)
+    values[is_number] = digits.cast(pa.float64()).to_numpy()
+
+    if (np.abs(values) >= _EXACT_BELOW).any() and decimals.matches(digits, r"-?\d+").all():
+        return _as_text(column) if is_stray.any() else _as_long_integers(column, digits, is_number)
+    values[np.isin(values, codes)] = np.nan
+    if is_stray.any():
+        values = values.astype(object)
+        values[is_stray] = column.words.filter(is_stray).to_pylist()
+    return pd.Series(values[column.codes], dtype=values.dtype, copy=False)
+
+
+def _doubt(request: Request, name: str, column: _Words, rows: pd.Index) -> ValueError:
+    is_doubtful = decimals.in_doubt(column.words, ".,") & ~column.is_gap
+    first = int(is_doubtful[column.codes].argmax())
+    word = column.words[column.codes[first]].as_py()
+    return ValueError(
+        f"Column {name!r} of {request.path}, row {rows[first]}, holds {word!r}, which could have a decimal mark "
+        "or a thousands separator. Pass decimal='.' or decimal=','."
+    )
+
+
+def parse_columns(
+    request: Request,
+    columns: Iterable[tuple[str, Cells]],
+    rows: pd.Index,
+    convention: Convention,
+    other_numbers: Mapping[str, int],
+) -> dict[str, pd.Series]:
+    """Each column as numbers or text, indexed from 0.
+
+    `other_numbers` counts by column the cells that a workbook holds as numbers, which are absent from `columns`.
+    """
+    reading = request.reading
+    parsed: dict[str, pd.Series] = {}
+    awaiting_mark: dict[str, _Words] = {}
+    evidence: dict[str, Evidence] = {}
+    for name, cells in columns:
+        if name in request.verbatim:
+            parsed[name] = verbatim(cells)
+            continue
+        cells = stripped(cells)
+        is_text = name in request.as_text
+        if not is_text and (quick := _plain_numbers(cells, reading)):
+            values, evidence[name] = quick
+            parsed[name] = pd.Series(values, copy=False)
+            continue
+        column, is_numeric = _distinct(cells, reading, other_numbers.get(name, 0), is_text)
+        if is_text or not is_numeric:
+            parsed[name] = _as_text(column)
+            continue
+        parsed[name] = None  # holds the column's place
+        awaiting_mark[name] = column
+        evidence[name] = column.evidence()
+
+    for name, column in awaiting_mark.items():
+        mark = reading.decimal or decimals.column_mark(evidence[name], evidence.values(), convention)
+        if mark is None:
+            raise _doubt(request, name, column, rows)
+        parsed[name] = _as_numbers(column, mark, reading.gap_codes)
+    return parsed

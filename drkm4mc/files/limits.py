@@ -1,0 +1,92 @@
+"""Guards against files that are damaged, or that expand to more than fits in memory."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+MAX_BYTES = 500_000_000  # on disk, and again once expanded
+MAX_WORKBOOK_BYTES = 50_000_000
+MAX_COLUMNS = 100_000
+MAX_TEXT_CELLS = 250_000_000  # as many filled cells as fit in MAX_BYTES of text
+MAX_TYPED_CELLS = 50_000_000
+MAX_WORKBOOK_CELLS = 20_000_000
+MAX_R_STRINGS = 3_000_000  # rdata makes objects of some 400 bytes for each
+SMALLER = "Split it, or load it yourself in Python and pass the data frame."
+
+_CHUNK_BYTES = 1 << 22
+_COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY&SY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
+
+
+class Refusal(ValueError):
+    """Our own verdict on a file, which `damage_refused` lets through."""
+
+
+@contextmanager
+def damage_refused(path: Path, kind: str, remedy: str = "Check its type, or save it again.") -> Iterator[None]:
+    """Turn the many ways in which a library fails on a damaged file into one."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of styles and classes that no table needs
+            yield
+    except Refusal:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:120] or type(error).__name__
+        printable = "".join(filter(str.isprintable, cause))
+        raise Refusal(f"{path} cannot be read as {kind} ({printable}). {remedy}") from error
+
+
+def check_bytes(path: Path, size: int, verb: str = "expands to", limit: int | None = None) -> None:
+    limit = limit or MAX_BYTES
+    if size > limit:
+        raise Refusal(f"{path} {verb} {size / 1e6:,.0f} MB, over the limit of {limit / 1e6:,.0f} MB. {SMALLER}")
+
+
+def check_shape(path: Path, rows: int, columns: int, limit: int | None = None) -> None:
+    limit = limit or MAX_TYPED_CELLS
+    if columns > MAX_COLUMNS:
+        raise Refusal(f"{path} has {columns:,} columns, over the limit of {MAX_COLUMNS:,}. {SMALLER}")
+    if rows * max(columns, 1) > limit:
+        raise Refusal(f"{path} has {rows:,} rows by {columns:,} columns, over the limit of {limit:,} cells. {SMALLER}")
+
+
+def _chunks(path: Path, stream: Any, verb: str) -> Iterator[bytes]:
+    size = 0
+    while chunk := stream.read(_CHUNK_BYTES):
+        size += len(chunk)
+        check_bytes(path, size, verb)
+        yield chunk
+
+
+def _opener(data: bytes) -> Callable[..., Any] | None:
+    return next((opener for magic, opener in _COMPRESSIONS.items() if re.match(magic, data)), None)
+
+
+def expanded(path: Path) -> bytes:
+    """The file's bytes, with any gzip, bzip2 or xz compression undone."""
+    buffer = io.BytesIO()
+    with path.open("rb") as file:
+        buffer.writelines(_chunks(path, file, "holds at least"))  # a pipe tells no size beforehand
+    opener = _opener(buffer.getvalue())
+    if opener is None:
+        return buffer.getvalue()
+
+    with damage_refused(path, "a compressed file"):
+        # These formats state no size that can be trusted, so a first pass measures it and keeps nothing.
+        buffer.seek(0)
+        size = sum(map(len, _chunks(path, opener(buffer), "expands to at least")))
+        buffer.seek(0)
+        data = opener(buffer).read(size)
+    if _opener(data):
+        raise Refusal(f"{path} is compressed twice. Unpack it first.")
+    return data
