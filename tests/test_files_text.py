@@ -108,3 +108,9 @@ def test_arff(saved):
     for body, message in [("1,NA\n", "2 cells"), ("1,z,?\n", "'z' is not among"), ("{0 1}\n", "sparse")]:
         with pytest.raises(ValueError, match=message):
             read_table(saved(head + body, "t.arff"))
+
+
+@pytest.mark.parametrize(("late", "expected"), [(".", None), ("-999.0", None), ('"1,200.5"', 1200.5), ("<5", "<5")])
+def test_a_surprise_far_down_a_column(late, expected, saved):
+    frame = read_table(saved("a,b\n" + "1.5,0.25\n" * 300 + f"{late},1\n"), na=-999)
+    assert values(frame) == {"a": [1.5] * 300 + [expected], "b": [0.25] * 300 + [1]}

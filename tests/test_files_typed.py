@@ -177,3 +177,8 @@ def test_the_limits_of_typed_formats(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_R_STRINGS", 5)
     with pytest.raises(ValueError, match="strings, over the limit"):
         read_table(FILES / "table.rds")
+
+
+def test_damaged_statistics_in_parquet_do_not_end_the_process():
+    with pytest.raises(ValueError, match="cannot be read as .parquet"):
+        read_table(FILES / "damaged.parquet")

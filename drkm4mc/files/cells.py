@@ -15,7 +15,7 @@ from drkm4mc.files.request import Reading, Request
 GAPS = ["", "NA", "?", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "NULL"]
 NUMBER_GAPS = [*GAPS, "."]  # SAS and Stata write a dot
 _EXACT_BELOW = 2**53  # from here on, floats skip whole numbers
-_SAMPLE_ROWS = 1000
+_PROVEN_POINTS = Evidence(proofs={".": 1, ",": 0}, doubts={".": 0, ",": 0})
 _BLANKS = " \t\r\n\u00a0\u202f\u2009\u3000\u200b\ufeff"
 
 Cells = pa.Array | pa.ChunkedArray
@@ -72,36 +72,27 @@ def spells_code(words: pa.Array, codes: list[float]) -> np.ndarray:
     return found
 
 
-def _plain_numbers(cells: Cells, reading: Reading) -> tuple[np.ndarray, Evidence] | None:
-    """The quick way with the usual column: numbers as a program writes them, whose first rows leave no doubt."""
-    gaps = [*NUMBER_GAPS, *reading.gap_words]
-    try:
-        sample = _emptied(cells[:_SAMPLE_ROWS], gaps)
-        sample.cast(pa.float64())
-        proofs = int((decimals.matches(sample, r".*\..*") & ~decimals.in_doubt(sample, ".")).sum())
-        filled = _emptied(cells, gaps)
-        needs_closer_look = reading.decimal == "," or not proofs
-        if needs_closer_look and pc.any(pc.match_substring(filled, ".")).as_py():
-            return None
-        numbers = filled.cast(pa.float64())
-    except pa.ArrowInvalid:
-        return None
-    if pc.any(pc.is_nan(numbers)).as_py():
-        return None  # Arrow takes the name Nan for a number
+def proves_decimal_points(sample: list[str], reading: Reading) -> bool:
+    """Whether a column that starts so can be left to Arrow's own parser of floats, which is far quicker."""
+    words = pa.array([word for word in sample if word not in (*NUMBER_GAPS, *reading.gap_words)], pa.string())
+    words = words.filter(~spells_code(words, reading.gap_codes))
+    is_plain = decimals.matches(words, r"-?\d*\.?\d+(?:[eE][+-]?\d+)?")
+    is_proof = decimals.matches(words, r".*\..*") & ~decimals.in_doubt(words, ".")
+    return bool(reading.decimal != "," and is_plain.all() and is_proof.any())
+
+
+def _without_codes(numbers: Cells, codes: list[float]) -> pd.Series:
     values = numbers.to_numpy(zero_copy_only=False)
-    if not proofs and (np.abs(values) >= _EXACT_BELOW).any():
-        return None
-    is_code = np.isin(values, reading.gap_codes)
-    if is_code[:_SAMPLE_ROWS].any() and proofs and (values[~is_code & np.isfinite(values)] % 1 == 0).all():
-        return None  # the only proof of a point may be a code such as -999.0
-    return np.where(is_code, np.nan, values), Evidence({".": proofs, ",": 0}, {".": 0, ",": 0})
+    return pd.Series(np.where(np.isin(values, codes), np.nan, values), copy=False)
 
 
 def _distinct(cells: Cells, reading: Reading, other_numbers: int, keeps_spelling: bool) -> tuple[_Words, bool]:
     """The column's words, and whether it is one of numbers. Which words are gaps depends on that."""
-    cells = cells.fill_null("")
-    words = pc.unique(cells)
-    codes = pc.index_in(cells, words).to_numpy()
+    encoded = cells.fill_null("").dictionary_encode()
+    if isinstance(encoded, pa.ChunkedArray):
+        encoded = encoded.combine_chunks()
+    words = stripped(encoded.dictionary)
+    codes = encoded.indices.to_numpy()
     counts = np.bincount(codes, minlength=len(words))
 
     def listed(gaps: Iterable[str]) -> np.ndarray:
@@ -170,6 +161,7 @@ def parse_columns(
 ) -> dict[str, pd.Series]:
     """Each column as numbers or text, indexed from 0.
 
+    A column is text, or floats if `proves_decimal_points` allowed that.
     `other_numbers` counts by column the cells that a workbook holds as numbers, which are absent from `columns`.
     """
     reading = request.reading
@@ -180,12 +172,11 @@ def parse_columns(
         if name in request.verbatim:
             parsed[name] = verbatim(cells)
             continue
-        cells = stripped(cells)
-        is_text = name in request.as_text
-        if not is_text and (quick := _plain_numbers(cells, reading)):
-            values, evidence[name] = quick
-            parsed[name] = pd.Series(values, copy=False)
+        if cells.type == pa.float64():
+            parsed[name] = _without_codes(cells, reading.gap_codes)
+            evidence[name] = _PROVEN_POINTS
             continue
+        is_text = name in request.as_text
         column, is_numeric = _distinct(cells, reading, other_numbers.get(name, 0), is_text)
         if is_text or not is_numeric:
             parsed[name] = _as_text(column)

@@ -20,7 +20,7 @@ from drkm4mc.files.request import Request, TableFile
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 1_000_000
-_BLOCK_BYTES = 1 << 22
+_BLOCK_BYTES = 1 << 21
 _HINT = re.compile(rb'"?sep=([^\r\n\x80-\xff"])"?[,;\t ]*[\r\n]')  # Excel's first line
 _END_MARK = b"\x1a"  # of DOS, which some exports still write
 
@@ -38,9 +38,10 @@ def read_text(request: Request) -> str:
     is_guess = codecs.lookup(decoded.original_encoding or "ascii").name not in allowed
     text = decoded.unicode_markup
     if text is None or is_guess or decoded.contains_replacement_characters or "\0" in text:
+        reason = " (it holds a NUL character)" if text and "\0" in text else ""
         raise ValueError(
-            f"{request.path} is not text in {chosen or 'UTF-8, UTF-16 or Windows-1252'}. Name its encoding, as in "
-            "encoding='cp1250', or give it the extension of its format."
+            f"{request.path} is not text in {chosen or 'UTF-8, UTF-16 or Windows-1252'}{reason}. "
+            "Name its encoding, as in encoding='cp1250', or give it the extension of its format."
         )
     return text
 
@@ -183,8 +184,40 @@ def _row_numbers(request: Request, data: bytes, sep: str, start: int, width: int
         yield number
 
 
-def _split(request: Request, data: bytes, sep: str, start: int, width: int) -> tuple[list[cells.Cells], pd.Index]:
+def _float_columns(request: Request, data: bytes, sep: str, start: int, names: list[str]) -> list[int]:
+    """The positions of the columns whose first rows are plainly numbers with decimal points."""
+    records = islice(_numbered_records(request, data, sep), start, start + header.HEAD_ROWS)
+    rows = [record for _, record in records if len(record) == len(names)]
+    free = [j for j, name in request.columns(names).items() if not request.keeps_spelling(name)]
+    return [j for j in free if cells.proves_decimal_points([row[j] for row in rows], request.reading)]
+
+
+def _parse(request: Request, body: pa.Buffer, sep: str, width: int, floats: list[int]) -> pa.Table:
+    """Every column as text, except for `floats` if all of those bear out their first rows."""
+    names = header.numbered_names(width)
+    reading = arrow_csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=False)
+    parsing = arrow_csv.ParseOptions(
+        delimiter=sep,
+        newlines_in_values=True,
+        ignore_empty_lines=width > 1,  # in one column, a blank line is a gap
+        invalid_row_handler=lambda row: "skip" if row.text.strip() in ("", '""') else "error",
+    )
+    converting = arrow_csv.ConvertOptions(
+        column_types=dict.fromkeys(names, pa.string()) | {names[j]: pa.float64() for j in floats},
+        null_values=[*cells.NUMBER_GAPS, *request.reading.gap_words],
+        check_utf8=False,
+    )
+    try:
+        return arrow_csv.read_csv(pa.BufferReader(body), reading, parsing, converting)
+    except pa.ArrowInvalid:
+        if not floats:
+            raise
+    return _parse(request, body, sep, width, floats=[])
+
+
+def _split(request: Request, data: bytes, sep: str, start: int, names: list[str]) -> tuple[list[cells.Cells], pd.Index]:
     """The cells of each column below row `start`, and the rows' numbers."""
+    width = len(names)
     offset = _offset(data, sep, start)
     if offset == len(data):
         raise header.no_rows(request)
@@ -192,19 +225,9 @@ def _split(request: Request, data: bytes, sep: str, start: int, width: int) -> t
     lines = line_ends + (not data.endswith((b"\n", b"\r")))
     limits.check_shape(request.path, lines, width, limits.MAX_TEXT_CELLS)
 
-    names = header.numbered_names(width)
-    parsing = arrow_csv.ParseOptions(
-        delimiter=sep,
-        newlines_in_values=True,
-        ignore_empty_lines=width > 1,  # in one column, a blank line is a gap
-        invalid_row_handler=lambda row: "skip" if row.text.strip() in ("", '""') else "error",
-    )
     try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(pa.py_buffer(data)[offset:]),
-            arrow_csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=False),
-            parsing,
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        table = _parse(
+            request, pa.py_buffer(data)[offset:], sep, width, _float_columns(request, data, sep, start, names)
         )
     except pa.ArrowInvalid:
         max(_row_numbers(request, data, sep, start, width), default=0)  # names the row at fault, if one is
@@ -227,7 +250,7 @@ def read(request: Request) -> TableFile:
 
     data, sep = _regular(request, data, sep)
     names, start = _layout(request, data, sep, skipped=1 if hint else 0)
-    columns, rows = _split(request, data, sep, start, len(names))
+    columns, rows = _split(request, data, sep, start, names)
     del data
 
     row_names = request.row_names(names, lambda j: cells.verbatim(columns[j]).set_axis(rows))

@@ -13,18 +13,13 @@ from drkm4mc.files.request import Request, TableFile
 
 
 def _check_metadata(path: Path, metadata: Any, fields: list[str]) -> None:
-    limits.check_shape(path, metadata.num_rows, len(fields))
-    wanted = set(fields)
-    size = values = 0
-    for group in map(metadata.row_group, range(metadata.num_row_groups)):
-        for j in range(group.num_columns):
-            chunk = group.column(j)
-            if chunk.path_in_schema in wanted:
-                fixed_width = max(metadata.schema.column(j).length, 0)
-                size += max(chunk.total_uncompressed_size, fixed_width * chunk.num_values)
-                values = max(values, chunk.num_values)
-    limits.check_shape(path, values, len(fields))
-    limits.check_bytes(path, size)
+    # Sizes are taken by row group, since Arrow ends the process when asked about a damaged column chunk.
+    groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
+    n_rows = max(metadata.num_rows, sum(group.num_rows for group in groups))
+    limits.check_shape(path, n_rows, len(fields))
+    limits.check_bytes(path, sum(group.total_byte_size for group in groups))
+    fixed_widths = [max(leaf.length, 0) for leaf in metadata.schema if leaf.path in fields]
+    limits.check_bytes(path, n_rows * sum(fixed_widths))
 
 
 def _text_bytes(column: pa.ChunkedArray) -> int:
