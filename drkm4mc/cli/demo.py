@@ -1,15 +1,20 @@
 """`drkm4mc demo`: the three methods on one of the paper's data sets."""
 
+import warnings
 from argparse import Namespace
 
 import numpy as np
 
 from drkm4mc.datasets.real import DESIGNS, paper_split
 from drkm4mc.estimators.functions import cc, dr, wcc
+from drkm4mc.model.questions import GapsMatterWarning
 from drkm4mc.options import check_count
+from drkm4mc.tables.ranges import FarValueWarning
 
 
 def run(args: Namespace) -> None:
+    for advice in (GapsMatterWarning, FarValueWarning):  # the gaps are made to depend on the label
+        warnings.simplefilter("ignore", advice)
     splits = [paper_split(args.dataset, [args.seed, k]) for k in range(check_count("--splits", args.splits))]
     incomplete = np.mean([split.X.isna().any(axis=1).mean() for split in splits])
     print(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ _EXACT_BELOW = 2**53  # from here on, floats skip whole numbers
 _PROVEN_POINTS = Evidence(proofs={".": 1, ",": 0}, doubts={".": 0, ",": 0})
 _BLANKS = " \t\r\n\u00a0\u202f\u2009\u3000\u200b\ufeff"
 
-Cells = pa.Array | pa.ChunkedArray
+Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 @dataclass(frozen=True)

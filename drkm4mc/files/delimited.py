@@ -85,9 +85,12 @@ def _separator(data: bytes) -> str:
     def regularity(sep: str) -> int:
         return max(Counter(len(row) for row in first_rows(sep) if len(row) > 1).values(), default=0)
 
-    best = max(_SEPARATORS, key=lambda sep: (regularity(sep), sep != ","))
+    def splits_first(sep: str) -> bool:
+        return any(len(row) > 1 for row in first_rows(sep)[:1])
+
+    best = max(_SEPARATORS, key=lambda sep: (regularity(sep), splits_first(sep), sep != ","))
     rows = first_rows(best)
-    splits_first_row = bool(rows) and len(rows[0]) > 1
+    splits_first_row = splits_first(best)
 
     # Spaces also occur within cells, so they need more than a majority: every row, and a number or a quotation.
     spaced = first_rows(" ")

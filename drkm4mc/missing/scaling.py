@@ -74,6 +74,10 @@ class Scaling:
     power_centre: np.ndarray
     power_spread: np.ndarray
 
+    def __post_init__(self) -> None:
+        if len({array.shape for array in vars(self).values()}) > 1:
+            raise ValueError("The scaling's arrays do not fit together.")
+
     @classmethod
     def linear(cls, centre: np.ndarray, spread: np.ndarray) -> "Scaling":
         """A scaling with no power transform."""

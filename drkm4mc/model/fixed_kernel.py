@@ -37,9 +37,11 @@ class FixedKernelRule:
         """NumPy would broadcast some wrong shapes into wrong values."""
         function = self.function
         n_terms = width if function.kernel.is_linear else len(function.centres)
-        shapes = {array.shape for array in vars(self.scaling).values()}, function.coef.shape, function.intercept.shape
-        if shapes != ({(width,)}, (n_terms, n_functions), (n_functions,)):
+        shapes = self.scaling.centre.shape, function.coef.shape, function.intercept.shape
+        if shapes != ((width,), (n_terms, n_functions), (n_functions,)):
             raise ValueError("The function's arrays do not fit together.")
+        if self.slopes is not None and (self.slopes.shape != (2,) or not (self.slopes > 0).all()):
+            raise ValueError("The calibration needs two positive slopes.")
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         if self.slopes is None:

@@ -161,6 +161,7 @@ class ExponentialFamilyClassifier(TunedStrategy):
         base = NormalPopulation(normals, subjects.categories)
         nodes = _Nodes.of(base, subjects.X)
         space = Features(nodes.points, 1 / np.bincount(nodes.row)[nodes.row], kernel, True, rank, keep=True)
+        assert space.stored is not None
         features = space.stored @ space.whiten
         by_class = [_solve_path(features, nodes, y, lams, tol) for y in signs(subjects.y, subjects.n_classes)]
         coef = np.stack(by_class, axis=1).reshape(-1, space.n_features)

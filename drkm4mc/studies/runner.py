@@ -1,5 +1,6 @@
 """Running a study's replications in parallel, resumably."""
 
+import warnings
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,9 +14,11 @@ from joblib import delayed, parallel_config
 from tqdm.auto import tqdm
 
 from drkm4mc import __version__
+from drkm4mc.model.questions import GapsMatterWarning
 from drkm4mc.options import check_choice, check_count
 from drkm4mc.parallel import in_processes, single_threaded_blas
 from drkm4mc.studies.store import Fit, Store
+from drkm4mc.tables.ranges import FarValueWarning
 
 Cell = tuple[Any, ...]  # a value for each of a study's keys
 
@@ -91,7 +94,10 @@ def _replicate(study: Study, cell: Cell, rep: int, seed: int, methods: list[str]
     """
     _check_worker(__version__, version)  # it may have joined after the run began
     fits = []
-    with single_threaded_blas():
+    # Advice on a table, such as that its gaps depend on the label, means nothing to a study that made it so.
+    with single_threaded_blas(), warnings.catch_warnings():
+        for advice in (GapsMatterWarning, FarValueWarning):
+            warnings.simplefilter("ignore", advice)
         score_method = study.replicate(cell, rep, seed)
         for method in methods:
             try:
