@@ -3,6 +3,8 @@
 python benchmarks/calibration.py
 """
 
+import warnings
+
 import numpy as np
 from timing import show
 
@@ -17,6 +19,7 @@ GAPS = {
 }
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", km.GapsMatterWarning)
     test, rows = km.gen_data(1, 10_000, 999), []
     for name, gaps in GAPS.items():
         distances = []

@@ -1,18 +1,19 @@
 """Large data: the routes' errors and speeds beside scikit-learn, and their growth with n.
 
-python benchmarks/scale.py [errors] [peers] [growth] [rates]    (all four by default; growth writes scale.png)
+python benchmarks/scale.py [errors] [peers] [growth] [rates]    (all four by default)
 """
 
 import multiprocessing
 import re
 import sys
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 from sklearn.kernel_approximation import Nystroem
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -59,32 +60,16 @@ def nystroem_svc(sample, sigma):
 
 
 def errors():
+    """The RBF kernel's exact route beside its low-rank one."""
     rows = []
     for name in TABLES:
-        routes = ({}, {"solver": "nystroem"})
-        found = [
-            [error(km.dr(*table(name, 2000, seed)[:2], random_state=seed, **route), name, n=20_000) for route in routes]
-            for seed in range(3)
-        ]
-        exact, low_rank = np.mean(found, axis=0)
-        rows.append(
-            {"Table, n = 2,000": name, "Exact error, %": f"{exact:.2f}", "Low-rank error, %": f"{low_rank:.2f}"}
-        )
-    show(rows)
-    rows = []
-    for n in (2000, 2500, 3000, 5000, 20_000, 200_000):
-        fits = [km.dr(*table("model 1", n, seed)[:2], random_state=seed) for seed in range(5)]
-        found, routes = (
-            [error(fit, "model 1") for fit in fits],
-            ", ".join(sorted({fit.summary().route for fit in fits})),
-        )
-        rows.append(
-            {
-                "Model 1, n": f"{n:,}",
-                "Route": routes,
-                "Error, %": f"{np.mean(found):.2f} ± {np.std(found, ddof=1) / 5**0.5:.2f}",
-            }
-        )
+        found = {}
+        for label, solver in {"Exact error, %": "auto", "Low-rank error, %": "nystroem"}.items():
+            fits = (
+                km.dr(*table(name, 2000, seed)[:2], kernel="rbf", solver=solver, random_state=seed) for seed in range(3)
+            )
+            found[label] = f"{np.mean([error(fit, name, n=20_000) for fit in fits]):.2f}"
+        rows.append({"Table, n = 2,000": name, **found})
     show(rows)
 
 
@@ -118,61 +103,39 @@ def peers():
     show(rows)
 
 
-def measured(method, name, n):
-    """Seconds and peak gigabytes of one fit, in a process of its own."""
-    km.dr(*table(name, 300)[:2])
-    if method.startswith("dr()"):
-        work = partial(km.dr, *table(name, n)[:2], random_state=0, min_propensity=0.1 if "floor" in method else None)
-    else:
-        sample, _, sigma, _ = weighted(name, n)
-        work = (
-            partial(SVC(gamma=sigma, cache_size=2000).fit, *sample)
-            if method == "SVC"
-            else partial(nystroem_svc, sample, sigma)
-        )
-    spent = seconds(work, 1)
+def measured(kernel, name, n):
+    """One tuned fit, in a process of its own: its seconds, peak gigabytes, error and distance from the truth."""
+    warnings.simplefilter("ignore", km.GapsMatterWarning)
+    km.dr(*table(name, 300)[:2], kernel=kernel)
+    X, y = table(name, n)[:2]
+    start = time.perf_counter()
+    fit = km.dr(X, y, kernel=kernel, random_state=0)
+    spent = time.perf_counter() - start
     # Linux's own figure: getrusage would include the parent's peak.
-    return spent, int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e9
+    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e9
+    new = km.gen_data(3, 100_000, 999)
+    risk = fit.predict_proba(new.X_full)[:, 1]
+    # The error that the true probabilities imply has less noise than that against drawn labels.
+    expected_error = np.where(risk >= 0.5, 1 - new.probability, new.probability).mean()
+    return spent, peak, 100 * expected_error, np.abs(risk - new.probability).mean()
 
 
 def growth():
-    series = {
-        ("dr(), tuned", "model 3"): [1000, 3000, 10_000, 100_000, 1_000_000],
-        ("dr(), tuned, floor 0.1", "model 3"): [100_000, 1_000_000],
-        ("dr(), tuned", "many patterns"): [100_000, 1_000_000],
-        ("SVC", "model 3"): [500, 1000, 3000],
-        ("Nystroem + LinearSVC", "model 3"): [1000, 10_000, 100_000],
-    }
-    figure, rows = Figure(figsize=(10, 4.2), dpi=110, layout="constrained"), []
-    axes = figure.subplots(1, 2)
+    rows = []
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-        for (method, name), sizes in series.items():
-            found = np.array([pool.submit(measured, method, name, n).result() for n in sizes])
-            tuned = method.startswith("dr()")
-            for ax, values in zip(axes, found.T, strict=True):
-                ax.loglog(
-                    sizes,
-                    values,
-                    "o-" if tuned else "s--",
-                    label=f"{method if tuned else method + ', one fit'}: {name}",
-                )
-            if tuned:
-                (small, _), (large, memory) = found[-2:]
-                rows.append(
-                    {
-                        "Fit": method,
-                        "Table": name,
-                        "100,000 rows, s": f"{small:.1f}",
-                        "1,000,000 rows, s": f"{large:.1f}",
-                        "Ratio": f"{large / small:.1f}",
-                        "Peak, GB": f"{memory:.2f}",
-                    }
-                )
-    for ax, label in zip(axes, ("seconds", "peak memory of the process, GB"), strict=True):
-        ax.set(xlabel="rows (20 columns, m = 5)", ylabel=label)
-        ax.grid(alpha=0.3)
-    axes[0].legend(fontsize=8)
-    figure.savefig("scale.png")
+        for name, n in product(TABLES[1:], (10_000, 100_000, 1_000_000)):
+            ours, rbf = (pool.submit(measured, kernel, name, n).result() for kernel in ("auto", "rbf"))
+            labels = {
+                "Seconds": "{:.1f}",
+                "Peak, GB": "{:.1f}",
+                "Error, %": "{:.2f}",
+                "Distance from the truth": "{:.3f}",
+            }
+            cells = {
+                label: f"{form} ({form})".format(own, other)
+                for (label, form), own, other in zip(labels.items(), ours, rbf, strict=True)
+            }
+            rows.append({"Table": name, "Rows": f"{n:,}", **cells, "Time over RBF's": f"{ours[0] / rbf[0]:.1f}"})
     show(rows)
 
 

@@ -114,7 +114,7 @@ def _as_labels(column: pd.Series) -> pd.Series:
     """Whole numbers, if that changes no label's spelling. Otherwise text stays text."""
     if column.dtype.kind == "b":
         return column.astype(bool)
-    words = column.astype(object).map(spelling)
+    words = column.astype(object).map(spelling).str.normalize("NFC")
     counts = words.value_counts()
     is_whole = counts.index.str.fullmatch(r"0|-?[1-9]\d{0,17}")
     if is_whole.all():

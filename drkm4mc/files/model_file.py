@@ -1,5 +1,6 @@
 """Saved models: NumPy arrays and a JSON header in one .npz file, with no pickle. docs/saved-models.md describes it."""
 
+import hashlib
 import io
 import json
 import os
@@ -64,10 +65,19 @@ def _as_bytes(model: FittedModel, options: Mapping[str, Any]) -> io.BytesIO:
         "options": flatten(described, "options"),
         "model": flatten(model, "model"),
     }
+    header["digest"] = _digest(header, flatten.entries)
     entries: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), **flatten.entries}
     content = io.BytesIO()
     np.savez_compressed(content, **entries)
     return content
+
+
+def _digest(header: dict[str, Any], entries: dict[str, np.ndarray]) -> str:
+    """The archive's own checksums miss damage done before it was written again, as by another tool."""
+    digest = hashlib.sha256(json.dumps([header["options"], header["model"]]).encode())
+    for name in sorted(entries):
+        digest.update(entries[name].dtype.str.encode() + entries[name].tobytes())
+    return digest.hexdigest()
 
 
 def _described(option: Any) -> Any:
@@ -120,6 +130,8 @@ def _read(file: BinaryIO, name: str) -> tuple[FittedModel, dict[str, Any]]:
         else:
             build = Builder(entries)
             model, options = build(header["model"]), build(header["options"])
+            if header["digest"] != _digest(header, entries):
+                raise ValueError("The file has been altered.")
         if entries.unread:
             raise ValueError(f"No model has the entry {min(entries.unread)!r}.")
     check_sound(model, options)
