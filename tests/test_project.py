@@ -3,19 +3,17 @@
 import ast
 import configparser
 import re
-import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from examples import EXAMPLE, PAGES, run_example
 
-from drkm4mc.cli.main import build_parser, main
+import drkm4mc as km
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "drkm4mc"
-ALL_PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-PAGES = [page for page in ALL_PAGES if re.search("```(python|sh)", page.read_text("utf-8"))]
 
 
 def imports(path):
@@ -81,26 +79,34 @@ def test_every_package_reaches_the_wheel():
     assert set(config["options"]["packages"].split()) == found | {"drkm4mc.data"}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def words_and_numbers(text):
+    return sorted(re.findall(r"[A-Za-z_]+", text)), sorted(map(float, re.findall(r"\d+\.?\d*", text)))
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda page: page.name
+)
 def test_examples(page, tmp_path, monkeypatch):
-    """Python blocks and drkm4mc commands run in order. A study in full is only parsed: it takes minutes."""
+    """Python blocks and drkm4mc commands run in order, and print what the page shows, up to a processor's rounding."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
-    namespace, ran = {"__name__": "example"}, 0
-    for language, block in re.findall(r"```(python|sh)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
-        if language == "python":
-            exec(compile(block, str(page), "exec"), namespace)
-            ran += 1
-        for line in re.findall(r"^drkm4mc (.*)", block, re.MULTILINE):
-            command = shlex.split(line, comments=True)
-            args = build_parser().parse_args(command)
-            if getattr(args, "reps", 0) < 10:
-                assert main(command) == 0
-                ran += 1
+    namespace = {"__name__": "example"}
+    ran = False
+    for language, code, shown in EXAMPLE.findall(page.read_text("utf-8")):
+        printed = run_example(language, code, namespace)
+        ran |= printed is not None
+        if shown:
+            words, numbers = words_and_numbers(printed)
+            assert (words, pytest.approx(numbers, rel=0.15, abs=0.02)) == words_and_numbers(shown)
     assert ran
 
 
-@pytest.mark.parametrize("page", ALL_PAGES, ids=lambda page: page.name)
+def test_the_reference_has_every_public_name():
+    reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
+    assert [name for name in km.__all__ if not re.search(rf"\b{name}\b", reference)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         path = page.parent / target if target else page

@@ -142,7 +142,10 @@ def read_table(
     Examples
     --------
     >>> import drkm4mc as km
-    >>> table = km.read_table("trial.csv", sep=";", na=[-999])  # doctest: +SKIP
+    >>> with open("trial.csv", "w") as file:
+    ...     print("dose;ward", "1,5;east", "-999;north", sep="\\n", file=file)
+    >>> km.read_table("trial.csv", na=[-999])["dose"].tolist()
+    [1.5, nan]
     """
     gaps = [na] if isinstance(na, str | Real) or not isinstance(na, Iterable) else na
     words = tuple(str(gap) for gap in gaps if not pd.isna(gap))
