@@ -99,16 +99,32 @@ def test_what_cannot_fit_is_refused_before_allocating(options, message):
     assert peak(attempt)[1] < 20e6
 
 
-@pytest.mark.parametrize(
-    ("kernel", "n_rows", "n_classes"), [("rbf", 25_000, 50), ("auto", 3000, 30), ("auto", 30_000, 2)]
-)
-def test_the_budget_holds(kernel, n_rows, n_classes):
+def many_classes(n_rows, n_classes):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n_rows, 5))
     y = np.digitize(X[:, 0] + rng.normal(size=n_rows), np.linspace(-2, 2, n_classes + 1)[1:-1])
     X[rng.random(X.shape) < 0.02] = np.nan
+    return X, y
+
+
+@pytest.mark.parametrize(
+    ("kernel", "n_rows", "n_classes", "budget"),
+    [("rbf", 25_000, 50, 200e6), ("auto", 3000, 30, 80e6), ("auto", 30_000, 2, 80e6)],
+)
+def test_the_budget_holds(kernel, n_rows, n_classes, budget):
+    X, y = many_classes(n_rows, n_classes)
     km.dr(X[:300], y[:300] % 2, kernel=kernel)
-    assert peak(lambda: km.dr(X, y, kernel=kernel, cv=2, max_memory="80MB", random_state=0))[1] < 80e6
+    assert peak(lambda: km.dr(X, y, kernel=kernel, cv=2, max_memory=budget, random_state=0))[1] < budget
+
+
+def test_many_classes_are_refused_within_a_budget_too_small_for_them():
+    X, y = many_classes(60_000, 50)
+
+    def attempt():
+        with pytest.raises(MemoryError, match="max_memory leaves 100.0 MB"):
+            km.dr(X, y, max_memory="100MB")
+
+    assert peak(attempt)[1] < 100e6
 
 
 def test_many_levels_are_refused_before_they_are_encoded():

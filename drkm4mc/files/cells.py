@@ -83,8 +83,9 @@ def proves_decimal_points(sample: list[str], reading: Reading) -> bool:
 
 
 def _without_codes(numbers: Cells, codes: list[float]) -> pd.Series:
-    values = numbers.to_numpy(zero_copy_only=False)
-    return pd.Series(np.where(np.isin(values, codes), np.nan, values), copy=False)
+    values = np.require(numbers.to_numpy(zero_copy_only=False), requirements="WRITEABLE")
+    values[np.isin(values, codes)] = np.nan
+    return pd.Series(values, copy=False)
 
 
 def _distinct(cells: Cells, reading: Reading, other_numbers: int, keeps_spelling: bool) -> tuple[_Words, bool]:

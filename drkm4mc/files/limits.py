@@ -74,19 +74,17 @@ def _opener(data: bytes) -> Callable[..., Any] | None:
 
 def expanded(path: Path) -> bytes:
     """The file's bytes, with any gzip, bzip2 or xz compression undone."""
-    buffer = io.BytesIO()
     with path.open("rb") as file:
-        buffer.writelines(_chunks(path, file, "holds at least"))  # a pipe tells no size beforehand
-    opener = _opener(buffer.getvalue())
+        # A file's size was checked beforehand. A pipe tells none.
+        stored = file.read() if path.is_file() else b"".join(_chunks(path, file, "holds at least"))
+    opener = _opener(stored)
     if opener is None:
-        return buffer.getvalue()
+        return stored
 
     with damage_refused(path, "a compressed file"):
         # These formats state no size that can be trusted, so a first pass measures it and keeps nothing.
-        buffer.seek(0)
-        size = sum(map(len, _chunks(path, opener(buffer), "expands to at least")))
-        buffer.seek(0)
-        data = opener(buffer).read(size)
+        size = sum(map(len, _chunks(path, opener(io.BytesIO(stored)), "expands to at least")))
+        data = opener(io.BytesIO(stored)).read(size)
     if _opener(data):
         raise Refusal(f"{path} is compressed twice. Unpack it first.")
     return data
