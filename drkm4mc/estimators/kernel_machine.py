@@ -112,11 +112,6 @@ class KernelMachine(DecisionClassifier[DecisionModel[_CompleteRowsRule]]):
         return self._model().rule.sigma
 
     @property
-    def gap_(self) -> float:
-        """The relative duality gap that was reached."""
-        return self._model().rule.fits.gap
-
-    @property
     def route_(self) -> str:
         """The name of the route that was taken."""
         return self._model().rule.fits.route.name
