@@ -62,10 +62,18 @@ def test_the_range_of_a_rows_risk(model, table):
     hidden = pd.Series(model.predict_proba(full)[:, 1], full.index)
     numeric_gap = has_gaps & gappy["ward"].notna()
     assert hidden.between(explained["low"], explained["high"])[numeric_gap].mean() == pytest.approx(0.8, abs=0.06)
+    assert explained["probability"].between(explained["low"], explained["high"]).all()
     assert (explained.loc[~has_gaps, "low"] == explained.loc[~has_gaps, "high"]).all()
     assert (explained.loc[~has_gaps, "measure_next"] == "").all()
     assert (explained.loc[gappy["strong"].isna(), "measure_next"] == "strong").mean() > 0.98
     pd.testing.assert_frame_equal(model.explain_gaps(gappy[:9], level=0.8), explained[:9])
+
+
+def test_the_range_holds_the_probability_when_other_columns_all_but_fix_a_gap():
+    X, y = km.load_vertebral()  # one column is the sum of two others
+    X = km.make_gaps(X, list(X), rate=0.2, together=False, random_state=1)
+    explained = km.dr(X, y, random_state=0).explain_gaps(X)
+    assert explained["probability"].between(explained["low"], explained["high"]).all()
 
 
 def test_the_range_agrees_with_a_closed_form(model):

@@ -37,6 +37,9 @@ def explain_gaps(model: FittedModel, X: np.ndarray, level: float, positive: int 
         tails = [(1 - level) / 2, (1 + level) / 2]
         low[rows], high[rows] = np.quantile(risks, tails, axis=1, weights=shares, method="inverted_cdf")
         measure_next[rows] = _most_telling(model, np.isnan(X[rows]), points, risks, shares)
+
+    # A row with gaps may be judged by another function than its completions, which also weighs the gap itself.
+    low, high = np.minimum(low, risk), np.maximum(high, risk)
     return pd.DataFrame({"probability": risk, "low": low, "high": high, "measure_next": measure_next})
 
 

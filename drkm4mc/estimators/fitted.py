@@ -155,8 +155,7 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
         -------
         DataFrame of shape (n_rows, 4)
             `probability`, the range `low` to `high`, and `measure_next`: the missing column that accounts for most
-            of that range, or "" for a complete row. The probability also counts what the gap itself says of the
-            label, so it can lie outside the range.
+            of that range, or "" for a complete row. The range is widened, if need be, to hold the probability.
         """
         model = self._model()
         sought = Decision.checked(model.classes, None, positive).positive

@@ -83,7 +83,7 @@ def proves_decimal_points(sample: list[str], reading: Reading) -> bool:
 
 
 def _without_codes(numbers: Cells, codes: list[float]) -> pd.Series:
-    values = np.require(numbers.to_numpy(zero_copy_only=False), requirements="WRITEABLE")
+    values = np.require(numbers.to_numpy(zero_copy_only=False), requirements=["WRITEABLE"])
     values[np.isin(values, codes)] = np.nan
     return pd.Series(values, copy=False)
 
