@@ -23,9 +23,9 @@ import resource, sys, time
 def peak():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
 before = peak()
-start = time.perf_counter()
+start, processor_start = time.perf_counter(), time.process_time()
 table = read(sys.argv[1])
-print(time.perf_counter() - start, peak(), peak() - before)
+print(time.perf_counter() - start, time.process_time() - processor_start, peak(), peak() - before)
 """
 
 
@@ -60,7 +60,7 @@ def main(megabytes):
         print(f"{path.stat().st_size / 1e6:.0f} MB\n")
         results = {name: measure(reader, path) for name, reader in READERS.items()}
     results["ratio"] = results["read_table"] / results["pandas.read_csv"]
-    headings = ["seconds", "peak MB", "MB above imports"]
+    headings = ["seconds", "processor seconds", "peak MB", "MB above imports"]
     show([{"": name, **dict(zip(headings, values.round(2), strict=True))} for name, values in results.items()])
 
 
