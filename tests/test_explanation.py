@@ -128,6 +128,14 @@ def test_the_star_is_on_the_best_colour(options, data):
     assert surface[row, column] == surface.min()
 
 
+def test_a_seed_gives_the_same_validation_in_python_and_on_the_command_line(table, tmp_path, capsys):
+    _, gappy, y = (part[:150] for part in table)
+    gappy.assign(y=y).to_csv(tmp_path / "t.csv", index=False)
+    assert main(["validate", str(tmp_path / "t.csv"), "--target", "y", "--folds", "3", "--seed", "7"]) == 0
+    measures = str(km.validate(gappy, y, cv=3, random_state=7)).split("\n\n")[0]
+    assert measures in capsys.readouterr().out
+
+
 def test_the_commands(table, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     _, gappy, y = (part[:200] for part in table)

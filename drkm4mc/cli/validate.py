@@ -13,7 +13,7 @@ from drkm4mc.validation.nested import validate
 def run(args: Namespace) -> None:
     check_destination(args.out, MEASURES, args.file)
     check_destination(args.html, PAGE, args.file)
-    estimator = make_estimator(args).set_params(verbose=False)
+    estimator = make_estimator(args).set_params(verbose=False, random_state=None)  # validate seeds each fold
     X, y, groups, unlabelled = read_training_file(args.file, args)
     result = validate(
         X,
