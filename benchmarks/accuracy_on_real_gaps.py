@@ -13,12 +13,12 @@ from pathlib import Path
 import incomplete_tables
 import numpy as np
 import pandas as pd
+import timing
 from joblib import Parallel, delayed
 from matplotlib.figure import Figure
 from peers import LEARNERS
 from scipy.stats import gmean
 from sklearn.model_selection import StratifiedKFold
-from timing import show
 
 # The defaults were chosen on these, and on none of the others.
 CHOSEN_ON = [
@@ -41,13 +41,8 @@ BATCH_ROWS = 20_000
 SINGLE_ROWS = 30
 
 
-def processor_seconds(work, repeats=3):
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+def processor_seconds(work):
+    return timing.seconds(work, clock=time.process_time)
 
 
 def prediction_ratios(ours, catboost, X):
@@ -118,8 +113,8 @@ if __name__ == "__main__":
 
     is_chosen = results.index.isin(CHOSEN_ON)
     parts = {"All": is_chosen | True, "Defaults chosen on": is_chosen, "The others": ~is_chosen}
-    show([summary_row(label, results[part], relative[part]) for label, part in parts.items() if part.any()])
+    timing.show([summary_row(label, results[part], relative[part]) for label, part in parts.items() if part.any()])
     by_table = results.round(dict.fromkeys(LEARNERS, 4) | {"Fit": 2, "One row": 2, "Batch": 1}).astype(str)
     by_table.insert(5, "dr() over the best peer", relative["dr()"].round(3))
-    show(by_table.rename_axis("Table").reset_index())
+    timing.show(by_table.rename_axis("Table").reset_index())
     draw(relative)

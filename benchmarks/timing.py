@@ -8,13 +8,13 @@ from collections import Counter
 import pandas as pd
 
 
-def seconds(work, repeats=3):
+def seconds(work, repeats=3, clock=time.perf_counter):
     """The shortest of several runs."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 

@@ -74,13 +74,14 @@ def _reserve_memory(plan: FitPlan, subjects: Subjects) -> FitPlan:
     """Take the sample's memory out of the budget."""
     n_points = plan.recipe.points(subjects)
     n_columns = subjects.X.shape[1]
+    n_functions = count_functions(subjects.n_classes)
     needed = plan.recipe.memory(subjects)
     if plan.learnt:
-        needed += n_points * (4.0 * n_columns + 48 * count_functions(subjects.n_classes))
-    elif n_columns <= MAX_DENSE_COLUMNS:
-        needed += 32.0 * subjects.n_classes * n_columns**2
-    if not plan.learnt:
-        needed += n_points * 16.0 * (count_functions(subjects.n_classes) - 1)  # the ±1 labels of further classes
+        needed += n_points * (4.0 * n_columns + 48 * n_functions)
+    else:
+        needed += n_points * 16.0 * (n_functions - 1)  # the ±1 labels of further classes
+        if n_columns <= MAX_DENSE_COLUMNS:
+            needed += 32.0 * subjects.n_classes * n_columns**2
     remedy = "use fewer rows, columns or imputations"
     check_budget(f"The weighted sample of {n_points:,} points", needed, plan.settings.memory, remedy)
     left = plan.settings.memory - needed

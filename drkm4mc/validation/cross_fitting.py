@@ -162,7 +162,9 @@ def fit_fold(design: Design, estimator: ClassifierMixin, fold: int) -> FoldFit:
     if design.subjects.patterns.complete.all():
         return FoldFit(fitted, [as_given, as_given], seconds)
     at_points = table.predict(fitted, table.restore(np.vstack(points)))
-    return FoldFit(fitted, [as_given, *np.split(at_points, np.cumsum([len(X) for X in points])[:-1])], seconds)
+    sample_ends = np.cumsum([len(X) for X in points])
+    by_sample = np.split(at_points, sample_ends[:-1])
+    return FoldFit(fitted, [as_given, *by_sample], seconds)
 
 
 def join_folds(design: Design, fits: list[FoldFit]) -> list[np.ndarray]:
