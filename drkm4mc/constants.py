@@ -213,6 +213,7 @@ LEARNT_SEARCH_CELLS = 10_000_000  # the same for a wide table
 IMPUTED_POINTS = 400_000  # fewer copies are drawn, down to one, once they would pass this: time against their noise
 FADING_SHARE = 0.2  # of its label's trusted chance, below which a negative weight fades: bias against running away
 HESSIAN_POINTS = (2000, 30_000)  # a thirtieth of the points, within these: its cost against more steps
+HESSIAN_RENEWALS = (12, 30, 60, 120)  # the steps at which a slow solve gets a Hessian for each class: the same trade
 LOGISTIC_TOL = 0.05  # twice the log likelihood that may be left to gain, far below its sampling noise
 LOGISTIC_SEARCH_TOL = 0.5  # the same on a fold's weighted sample, which only has to rank the floors
 LOGISTIC_TOL_PER_ROW = 4e-6  # the same for a large table, where each step is a slow pass

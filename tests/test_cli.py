@@ -150,3 +150,12 @@ def test_plots_show_the_fit(corrected_fit, data):
     )
     labels = [label.get_text() for label in km.plot_patterns(data.X, Figure().subplots()).get_yticklabels()]
     assert labels == [str(fit.summary().complete_rows), str(200 - fit.summary().complete_rows)]
+
+
+def test_a_failure_of_our_own_arithmetic_is_not_reported_as_the_users_mistake(monkeypatch):
+    def fail(args):
+        raise np.linalg.LinAlgError("Singular matrix")
+
+    monkeypatch.setattr("drkm4mc.cli.demo.run", fail)
+    with pytest.raises(np.linalg.LinAlgError):
+        main(["demo"])

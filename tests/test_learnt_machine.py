@@ -6,10 +6,13 @@ from scipy.optimize import approx_fprime, minimize
 from scipy.spatial.distance import cdist
 from scipy.special import expit, log_expit
 from scipy.stats import multivariate_normal
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from drkm4mc import constants
 from drkm4mc.machine.arithmetic import matern
+from drkm4mc.machine.factorising import inverse_of_lower, lower_factor
+from drkm4mc.machine.learnt import logistic
 from drkm4mc.machine.learnt.basis import make_basis
 from drkm4mc.machine.learnt.logistic import Design, Solver
 from drkm4mc.machine.learnt.terms import Steps, Terms
@@ -105,6 +108,34 @@ def test_the_solver_agrees_with_scikit_learn(n_classes, memory, monkeypatch):
     features = prior.whitened(basis(rows.inputs)).astype(float)
     peer = LogisticRegression(C=2, fit_intercept=False, tol=1e-10, max_iter=5000).fit(features, rows.y, weight)
     np.testing.assert_allclose(class_probabilities(solver.values), peer.predict_proba(features), atol=2e-3)
+
+
+def nearly_separable_solver():
+    """Six classes that one column all but decides, which a Hessian shared by the classes describes badly."""
+    _, _, rows, (basis, prior) = problem()
+    y = np.digitize(rows.inputs[:, 0], np.linspace(-1.2, 1.2, 5))
+    start = Solver.base_rates(prior, y, np.ones(300), 6)
+    return Solver(Design(basis, prior, rows.inputs, 1e9), y, start, tol=1e-3), prior.whitened(basis(rows.inputs))
+
+
+def test_nearly_separable_classes_converge_in_few_steps_and_a_solver_that_does_not_says_so(monkeypatch):
+    monkeypatch.setattr(logistic, "_MAX_STEPS", 50)
+    solver, features = nearly_separable_solver()
+    solver.solve(np.ones(300), ridge=1e-3)
+    peer = LogisticRegression(C=1e3, fit_intercept=False, solver="newton-cg", tol=1e-9)
+    expected = peer.fit(features.astype(float), solver.y).predict_proba(features)
+    np.testing.assert_allclose(class_probabilities(solver.values), expected, atol=0.03)
+
+    monkeypatch.setattr(constants, "HESSIAN_RENEWALS", ())
+    with pytest.warns(ConvergenceWarning, match="stopped after 50 steps"):
+        nearly_separable_solver()[0].solve(np.ones(300), ridge=1e-3)
+
+
+def test_a_failed_factorisation_is_raised():
+    with pytest.raises(np.linalg.LinAlgError):
+        lower_factor(np.array([[1, 2], [2, 1]], np.float32))
+    with pytest.raises(np.linalg.LinAlgError):
+        inverse_of_lower(np.array([[1.0, 0], [2, 0]]))
 
 
 def test_negative_weights_keep_their_sign(monkeypatch):

@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
+from numpy.linalg import LinAlgError
+
 from drkm4mc.cli.messages import for_command, tell
 from drkm4mc.cli.parser import build_parser
 
@@ -23,6 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *where: tell(f"warning: {message}")
             import_module(f"drkm4mc.cli.{args.command}").run(args)
+    except LinAlgError:  # a ValueError, but never the user's mistake
+        raise
     except _REFUSALS as error:
         if args.traceback:
             raise

@@ -5,6 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import lapack
 
+from drkm4mc.machine.factorising import inverse_of_lower
+
 
 def choose_landmarks(
     kernel_among: Callable[[np.ndarray], np.ndarray], weight: np.ndarray, rank: int, tol: float
@@ -31,7 +33,8 @@ def choose_landmarks(
         cumulative = np.cumsum(weight)
         quantiles = (np.arange(rank) + 0.5) / rank * cumulative[-1]
         candidates = np.unique(np.searchsorted(cumulative, quantiles))
-    factor, pivots, n_kept, _ = lapack.dpstrf(kernel_among(candidates), tol=tol, lower=True)
+    factor, pivots, n_kept, status = lapack.dpstrf(kernel_among(candidates), tol=tol, lower=True)
+    if status < 0 or n_kept == 0:  # a status of 1 only says that some were dropped
+        raise np.linalg.LinAlgError(f"LAPACK found no landmark for the kernel: its status is {status}.")
     landmarks = candidates[pivots[:n_kept] - 1]  # LAPACK counts from 1
-    inverse_factor, _ = lapack.dtrtri(np.tril(factor[:n_kept, :n_kept]), lower=True)
-    return landmarks, inverse_factor.T
+    return landmarks, inverse_of_lower(np.tril(factor[:n_kept, :n_kept])).T

@@ -1,5 +1,6 @@
 """Models of whether a row's columns are observed, given its other columns and its class."""
 
+import warnings
 from inspect import signature
 from typing import Any, Protocol, Self, TypeVar, get_args, runtime_checkable
 
@@ -7,6 +8,7 @@ import numpy as np
 from scipy.special import expit, log_expit, log_ndtr, ndtr
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -215,6 +217,12 @@ def binary_regression(
         while objective(coef + step) < current_objective - 1e-8:
             step /= 2
         coef = coef + step
+    warnings.warn(
+        f"The propensity model did not converge in {_MAX_NEWTON_STEPS} steps, so its weights may be off. "
+        "Look for a column that tells exactly which rows are complete, or raise min_propensity.",
+        ConvergenceWarning,
+        stacklevel=2,
+    )
     return coef
 
 

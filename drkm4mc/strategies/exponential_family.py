@@ -4,6 +4,7 @@ Its model is p(y, gaps | observed) ∝ exp(y f(x) / 2) times a base density of t
 row the log odds F = log E exp(f/2) - log E exp(-f/2), which is f for a complete row.
 """
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
+from sklearn.exceptions import ConvergenceWarning
 
 from drkm4mc.constants import EXPONENTIAL_FAMILY_RANK
 from drkm4mc.machine.features import Features
@@ -25,6 +27,7 @@ from drkm4mc.tables.classes import signs
 from drkm4mc.tuning.folds import Folds
 
 MAX_ROWS = 5_000
+_OUT_OF_STEPS = 1  # L-BFGS-B's status
 
 
 class _Nodes(NamedTuple):
@@ -111,6 +114,10 @@ def _solve_path(features: np.ndarray, nodes: _Nodes, y: np.ndarray, lams: Sequen
             jac=True,
             options={"ftol": tol, "gtol": tol},
         )
+        if found.status == _OUT_OF_STEPS:
+            warnings.warn(
+                f"L-BFGS stopped after {found.nit} steps. Raise lam or tol.", ConvergenceWarning, stacklevel=2
+            )
         coef = coef + preconditioner @ found.x
         path.append(coef)
     return np.array(path)

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack, qr
+from scipy.linalg import qr
 
 from drkm4mc import constants
 from drkm4mc.machine.arithmetic import matern
+from drkm4mc.machine.factorising import inverse_of_lower, lower_factor
 from drkm4mc.machine.learnt.terms import Steps, Terms
 from drkm4mc.machine.learnt.weights import Examples, KernelWeights
 from drkm4mc.parallel import blocks
@@ -117,8 +118,7 @@ def make_basis(
     centres = _draw_centres(rows, scales, surprise, n_centres, rng)
     among_centres = matern(centres.astype(float), centres.astype(float))
     among_centres.flat[:: len(centres) + 1] += constants.CENTRE_JITTER
-    factor, _ = lapack.dpotrf(among_centres, lower=True, clean=True)
-    whiten = lapack.dtrtri(factor, lower=True)[0].T * np.sqrt(weights.amplitude)
+    whiten = inverse_of_lower(lower_factor(among_centres)).T * np.sqrt(weights.amplitude)
 
     additive_scales = weights.additive_scales(terms).astype(np.float32)
     axes = _additive_axes(terms, rows.inputs, additive_scales, rng)

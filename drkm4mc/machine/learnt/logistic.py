@@ -1,21 +1,25 @@
 """Penalised logistic regression on a basis, for two classes or more, under signed weights.
 
 It minimises ½·ridge·‖f‖² + Σ weight · -log P(y | f), by conjugate gradients with a Hessian from some of the points.
+The classes share one at first. A solve that is slow, as when they are nearly separable, gets one for each.
 
 A negative weight keeps its sign, where the paper's machine moves it to the opposite label. The corrections then
 cancel exactly, and the probabilities stay right. Such a point would gain without end from being misclassified, so
 its pull fades once its label is much less likely than under a fit without corrections.
 """
 
+import warnings
 from collections.abc import Callable
 from copy import copy
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import cho_solve
+from sklearn.exceptions import ConvergenceWarning
 
 from drkm4mc import constants
 from drkm4mc.compiling.cache import compiled
+from drkm4mc.machine.factorising import lower_factor
 from drkm4mc.machine.learnt.basis import Basis, Prior
 from drkm4mc.parallel import blocks, in_threads
 from drkm4mc.tables.classes import class_probabilities, count_functions
@@ -37,9 +41,7 @@ class Design:
             stored = np.empty((len(inputs), len(basis)), np.float32)
             self._over_blocks(lambda part: np.copyto(stored[part], basis(inputs[part])))
             self.stored = stored
-
-        n_sampled = np.clip(len(inputs) // 30, *constants.HESSIAN_POINTS)
-        self.sampled = slice(None, None, -(-len(inputs) // n_sampled))
+        self.n_sampled = int(np.clip(len(inputs) // 30, *constants.HESSIAN_POINTS))
 
     def values(self, coordinates: np.ndarray) -> np.ndarray:
         """f at each point, shape (n_points, n_functions)."""
@@ -58,22 +60,51 @@ class Design:
             sums = np.sum(parts, axis=0, dtype=float).astype(np.float32)
         return self.prior.whitened(sums).T.astype(float)
 
+    def _whitened(self, points: np.ndarray | slice) -> np.ndarray:
+        return self.prior.whitened(self.basis(self.inputs[points]) if self.stored is None else self.stored[points])
+
     @cached_property
-    def _sampled_features(self) -> np.ndarray:
-        features = self.basis(self.inputs[self.sampled]) if self.stored is None else self.stored[self.sampled]
-        return self.prior.whitened(features)
+    def _evenly_spaced(self) -> tuple[slice, np.ndarray]:
+        points = slice(None, None, -(-len(self.inputs) // self.n_sampled))
+        return points, self._whitened(points)
+
+    def rough_hessian(self, curvature: np.ndarray) -> np.ndarray:
+        """An estimate of Σ curvature·φφᵀ from evenly spaced points, whose features are found only once."""
+        points, features = self._evenly_spaced
+        return _gram(features, curvature[points] * len(curvature) / len(features))
 
     def hessian(self, curvature: np.ndarray) -> np.ndarray:
-        """An estimate of Σ curvature·φφᵀ from the sampled points, shape (n_coordinates, n_coordinates)."""
-        sampled = curvature[self.sampled] * len(curvature) / len(self._sampled_features)
-        rooted = self._sampled_features * np.sqrt(sampled).astype(np.float32)[:, None]
-        return (rooted.T @ rooted).astype(float)
+        """The same from points chosen in proportion to their curvature, of which a few may hold nearly all."""
+        cumulative = np.cumsum(curvature)
+        stride = cumulative[-1] / self.n_sampled
+        chosen = np.searchsorted(cumulative, stride * np.arange(0.5, self.n_sampled))
+        points, times = np.unique(chosen, return_counts=True)
+        return _gram(self._whitened(points), stride * times)
 
     def _over_blocks(self, work: Callable[[slice], np.ndarray | None]) -> list:
         parts = blocks(len(self.inputs), self.basis.block_rows)
         tasks = [parts[task] for task in blocks(len(parts), constants.BASIS_BLOCKS_PER_TASK)]
         done = in_threads(lambda task: [work(part) for part in task], tasks, self.n_jobs)
         return [result for results in done for result in results]
+
+
+def _gram(features: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    rooted = features * np.sqrt(weight).astype(np.float32)[:, None]
+    return (rooted.T @ rooted).astype(float)
+
+
+def _factor(hessian: np.ndarray, ridge: float) -> np.ndarray:
+    hessian.flat[:: len(hessian) + 1] += ridge + 1e-6 * hessian.diagonal().max()  # the latter for rounding
+    return lower_factor(hessian)
+
+
+def _newton_step(factors: list[np.ndarray], gradient: np.ndarray) -> np.ndarray:
+    """`factors` has one Cholesky factor for all the functions, or one for each."""
+    parts = zip(factors, np.hsplit(gradient, len(factors)), strict=True)
+    step = np.hstack([cho_solve((factor, True), -part, check_finite=False) for factor, part in parts])
+    if len(factors) > 1:
+        step -= step.mean(axis=1, keepdims=True)  # a move of all the classes together changes no probability
+    return step
 
 
 @compiled(nogil=True, error_model="numpy")
@@ -105,7 +136,7 @@ def _residuals(values: np.ndarray, y: np.ndarray, weight: np.ndarray, fading: np
 class Solver:
     """Solves a series of problems on one design, each from the solution before.
 
-    It stops when Newton's method expects to gain less than half of `tol`.
+    It stops when Newton's method expects to gain less than half of `tol`, and warns if it runs out of steps first.
     """
 
     def __init__(self, design: Design, y: np.ndarray, coordinates: np.ndarray, tol: float) -> None:
@@ -134,31 +165,44 @@ class Solver:
         """The Cholesky factor of a rough Hessian at the present solution, which all the classes share."""
         chances = class_probabilities(self.values)
         variance = (chances * (1 - chances)).sum(axis=1) / max(2, self.values.shape[1] - 1)
-        hessian = self.design.hessian(variance * np.maximum(weight, 0))
-        hessian.flat[:: len(hessian) + 1] += ridge + 1e-6 * hessian.diagonal().max()  # the latter for rounding
-        return lapack.dpotrf(hessian.T, lower=True, overwrite_a=True)[0]
+        return _factor(self.design.rough_hessian(variance * np.maximum(weight, 0)), ridge)
+
+    def _sharper_preconditioners(self, weight: np.ndarray, ridge: float) -> list[np.ndarray]:
+        """A factor for each function, from the points where its class is in doubt."""
+        chances = class_probabilities(self.values)[:, -self.values.shape[1] :]
+        curvatures = chances.T * (1 - chances.T) * np.maximum(weight, 0)
+        return [_factor(self.design.hessian(curvature), ridge) for curvature in curvatures]
 
     def solve(self, weight: np.ndarray, ridge: float, factor: np.ndarray | None = None) -> np.ndarray:
         """The solution's coordinates, shape (n_coordinates, n_functions). `factor` is from `preconditioner`."""
-        factor = self.preconditioner(weight, ridge) if factor is None else factor
+        factors = [self.preconditioner(weight, ridge) if factor is None else factor]
         fading = np.where(weight < 0, constants.FADING_SHARE * self.trusted_chance, 0.0)
         tol = max(self.tol, constants.LOGISTIC_TOL_PER_ROW * weight.sum())
 
         residuals = _residuals(self.values, self.y, weight, fading)
         direction = previous_gradient = np.zeros_like(self.coordinates)
         previous_decrement = np.inf
-        for _ in range(_MAX_STEPS):
+        for step in range(_MAX_STEPS):
+            if step in constants.HESSIAN_RENEWALS:
+                factors = self._sharper_preconditioners(weight, ridge)
+                previous_decrement = np.inf
             gradient = self.design.gradient(residuals) + ridge * self.coordinates
-            newton_step, _ = lapack.dpotrs(factor, -gradient, lower=True)
+            newton_step = _newton_step(factors, gradient)
             decrement = -np.vdot(gradient, newton_step)
             if decrement < tol:
-                break
+                return self.coordinates
             momentum = np.vdot(newton_step, previous_gradient - gradient) / previous_decrement  # Polak and Ribière's
             direction = newton_step + max(0.0, momentum) * direction
             if np.vdot(gradient, direction) >= 0:
                 direction = newton_step
             residuals = self._descend(direction, np.vdot(gradient, direction), weight, fading, ridge)
             previous_gradient, previous_decrement = gradient, decrement
+        warnings.warn(
+            f"The solver stopped after {_MAX_STEPS} steps, with about {decrement / 2:.2g} of the log likelihood left "
+            "to gain. The probabilities may be off. Raise lam, or merge rare classes.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
         return self.coordinates
 
     def _descend(

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from drkm4mc import constants
 from drkm4mc.machine.arithmetic import matern_and_decay
+from drkm4mc.machine.factorising import inverse_of_lower, lower_factor
 from drkm4mc.machine.learnt.terms import Terms
 
 MATERN, LINEAR, STEPS = range(3)
@@ -176,8 +176,7 @@ def _gradient(
     covariance += np.float32(constants.INTERCEPT_SHARE)
     covariance.flat[:: len(covariance) + 1] += logs.free_noise + constants.LEAST_NOISE
 
-    factor, _ = lapack.spotrf(covariance.T, lower=True, clean=True, overwrite_a=True)
-    inverse_factor, _ = lapack.strtri(factor, lower=True, overwrite_c=True)
+    inverse_factor = inverse_of_lower(lower_factor(covariance))
     inverse = inverse_factor.T @ inverse_factor
     dual = inverse @ targets
     surprise = ((dual / inverse.diagonal()[:, None]) ** 2).sum(axis=1)
