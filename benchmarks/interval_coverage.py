@@ -1,9 +1,11 @@
-"""How often the 95% intervals of evaluate() hold the truth, and the 90% ranges of explain_gaps() a hidden risk.
+"""How often 95% intervals hold the truth, and the 90% ranges of explain_gaps() a hidden risk.
 
-python benchmarks/interval_coverage.py [REPLICATIONS]
+python benchmarks/interval_coverage.py [REPLICATIONS] [FILE]
 
-Each scenario trains one model on 1,000 rows. The truth is its measure on 300,000 new rows, as given and complete.
-An interval counts only where its measure is defined.
+The truth is the measure of the fitted model on many new rows, as given and complete. `evaluate` judges one model on
+new tables of three sizes. `validate` and the summary judge a new model in each replication, of which there are half
+as many. An interval counts only where it is shown, so the widths and the share withheld are given too. FILE gets
+every interval as CSV.
 """
 
 import sys
@@ -11,65 +13,91 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from coverage_scenarios import SCENARIOS
 from joblib import Parallel, delayed
-from scipy import special
 from timing import show
 
 import drkm4mc as km
-from drkm4mc.assessment.measures import MEASURES, Points
+from drkm4mc.assessment.measures import MEASURES
+from drkm4mc.assessment.predictions import Points
 
-SIZES = (30, 200, 2000)
-VISITS = 5
-
-
-def draw(scenario, n, rng):
-    """The rows with and without gaps, their labels, and their groups."""
-    full = rng.normal(size=(n, 3))
-    luck = rng.random(n)
-    groups = None
-    if scenario == "groups":
-        groups = np.arange(n) // VISITS
-        full = (2 * full[groups] + rng.normal(size=(n, 3))) / np.sqrt(5)
-        luck = luck[groups]
-    full[:, 1] = 0.6 * full[:, 0] + 0.8 * full[:, 1]
-    intercept, slope = {"rare outcome": (-4, 1), "few errors": (0, 12)}.get(scenario, (0, 1))
-    y = (luck < special.expit(intercept + slope * (full[:, 0] + full[:, 1]))).astype(int)
-    seen = (
-        special.expit(0.3 + (2 * y - 1) * (0.7 + 0.7 * full[:, 0])) if scenario == "gaps depend on the label" else 0.8
-    )
-    gappy = full.copy()
-    gappy[rng.random(n) > seen, 1] = np.nan
-    return gappy, full, y, groups
+TEST_ROWS = (30, 200, 2000)
+TRAINING_ROWS = 2000
+KINDS = {"complete": ["low", "high"], "as given": ["observed_low", "observed_high"]}
 
 
-def true_measures(fit, X, y):
-    chances = fit.predict_proba(X)
-    points = Points(y, chances.argmax(axis=1), chances, np.ones(len(y)), np.arange(len(y)), positive=1)
-    return pd.Series({name: measure.of(points).value for name, measure in MEASURES.items()})
+def true_measures(fit, population):
+    """By kind of row, then by measure."""
+
+    def measured(X):
+        chances = fit.predict_proba(X)
+        n = len(X)
+        points = Points(population.y, chances.argmax(axis=1), chances, np.ones(n), np.arange(n), positive=1)
+        return {name: found.value for name, measure in MEASURES.items() if (found := measure.of(points))}
+
+    return {"complete": measured(population.full), "as given": measured(population.gappy)}
 
 
-def coverage(scenario, n, replications):
+def intervals_of(result, truth, **labels):
+    """A withheld interval is NaN."""
+    return [
+        {**labels, "kind": kind, "measure": name, "low": low, "high": high, "truth": truth[kind][name]}
+        for kind, columns in KINDS.items()
+        for name, (low, high) in result.metrics[columns].iterrows()
+        if name in truth[kind]
+    ]
+
+
+def of_evaluate(scenario, replications):
     warnings.simplefilter("ignore")
-    gappy, _, y, groups = draw(scenario, 1000, np.random.default_rng(0))
-    fit = km.dr(gappy, y, groups=groups, random_state=0, n_jobs=1)
-    gappy, full, y, _ = draw(scenario, 300_000, np.random.default_rng(1))
-    truth = {"": true_measures(fit, full, y), "observed_": true_measures(fit, gappy, y)}
+    draw = SCENARIOS[scenario]
+    train = draw(TRAINING_ROWS, np.random.default_rng(0))
+    fit = km.dr(train.gappy, train.y, groups=train.groups, random_state=0, n_jobs=1)
+    truth = true_measures(fit, draw(300_000, np.random.default_rng(1)))
+    intervals = []
+    for n in TEST_ROWS:
+        for replication in range(replications):
+            test = draw(n, np.random.default_rng([n, replication]))
+            result = fit.evaluate(test.gappy, test.y, groups=test.groups, random_state=replication)
+            intervals += intervals_of(result, truth, scenario=scenario, source=f"evaluate, {n:,} rows")
+    return intervals
 
-    hits = []
-    for replication in range(replications):
-        gappy, _, y, groups = draw(scenario, n, np.random.default_rng([n, replication]))
-        found = fit.evaluate(gappy, y, groups=groups, random_state=replication).metrics
-        for kind, values in truth.items():
-            covered = values[found.index].between(found[f"{kind}low"], found[f"{kind}high"])
-            hits += [(kind + name, hit) for name, hit in covered.items()]
-    shares = pd.DataFrame(hits).groupby(0)[1].agg(["mean", "size"])
-    shares = 100 * shares.loc[shares["size"] >= replications / 4, "mean"]
-    shown = {name: f"{shares[name]:.0f}, {shares['observed_' + name]:.0f}" for name in ("error", "auc", "brier")}
+
+def of_validate_and_the_summary(scenario, replication):
+    warnings.simplefilter("ignore")
+    draw = SCENARIOS[scenario]
+    rng = np.random.default_rng([2, replication])
+    table = draw(TRAINING_ROWS, rng)
+    result = km.validate(table.gappy, table.y, km.DoublyRobustClassifier(n_jobs=1), table.groups, random_state=rng)
+    truth = true_measures(result.estimator, draw(50_000, rng))
+    intervals = intervals_of(result, truth, scenario=scenario, source="validate")
+    summary = result.estimator.summary()
+    for kind, scores in {"complete": summary.scores, "as given": summary.observed_scores}.items():
+        ends = {"low": scores.low, "high": scores.high} if scores else {}
+        labels = {"scenario": scenario, "source": "summary", "kind": kind, "measure": "error"}
+        intervals.append(labels | ends | {"truth": truth[kind]["error"]})
+    return intervals
+
+
+def described(intervals):
+    """The coverage of the error's intervals and their width, the least coverage of any measure, and what is withheld.
+
+    The least is among the measures that were shown in at least a quarter of the replications.
+    """
+    shown = intervals.dropna()
+    covered = shown["truth"].between(shown["low"], shown["high"]).groupby([shown["kind"], shown["measure"]])
+    errors = intervals[intervals["measure"] == "error"]
+    coverage = 100 * covered.mean()[covered.size() >= len(errors) / 2 / 4]
+    widths = 100 * (errors["high"] - errors["low"]).groupby(errors["kind"]).median()
+
+    def pair(values):
+        return ", ".join("-" if np.isnan(value) else f"{value:.0f}" for value in values.reindex(list(KINDS)))
+
     return {
-        "Scenario": scenario,
-        "Rows": n,
-        **shown,
-        "Least of all the measures": f"{shares.min():.0f} ({shares.idxmin()})",
+        "Error covered": pair(coverage[:, "error"]),
+        "Width": pair(widths),
+        "Least covered": "{:.0f} ({}, {})".format(coverage.min(), *coverage.idxmin()[::-1]),
+        "Withheld": f"{100 * errors.loc[errors['kind'] == 'complete', 'low'].isna().mean():.0f}",
     }
 
 
@@ -87,8 +115,15 @@ def range_coverage(name, X, y):
 
 if __name__ == "__main__":
     replications = int(sys.argv[1]) if len(sys.argv) > 1 else 200
-    scenarios = ["ordinary", "few errors", "rare outcome", "groups", "gaps depend on the label"]
-    show(Parallel(-1)(delayed(coverage)(scenario, n, replications) for scenario in scenarios for n in SIZES))
+    runs = [delayed(of_evaluate)(scenario, replications) for scenario in SCENARIOS]
+    runs += [delayed(of_validate_and_the_summary)(name, k) for name in SCENARIOS for k in range(replications // 2)]
+    intervals = pd.DataFrame([interval for run in Parallel(-1)(runs) for interval in run])
+    if len(sys.argv) > 2:
+        intervals.to_csv(sys.argv[2], index=False)
+    for _, of_source in intervals.groupby("source", sort=False):
+        by_scenario = of_source.groupby("scenario", sort=False)
+        show([{of_source["source"].iloc[0]: scenario} | described(own) for scenario, own in by_scenario])
+
     tables = {"vertebral": km.load_vertebral(), "liver": km.load_liver(), "transfusion": km.load_transfusion()}
     for model in (1, 2, 3):
         simulated = km.gen_data(model, 2000, random_state=0)

@@ -6,7 +6,7 @@ Each public name is imported when it is first used, so that the command starts a
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"
 
 _NAMES_BY_MODULE = {
     "datasets.gaps": ["make_gaps"],
@@ -31,9 +31,11 @@ _NAMES_BY_MODULE = {
     "model.questions": ["GapsMatterWarning"],
     "tables.problems": ["TableWarning"],
     "tables.ranges": ["FarValueWarning"],
+    "tables.weights": ["counts", "survey_weights"],
     "reporting.plots": ["plot_boundary", "plot_patterns", "plot_propensities", "plot_tuning"],
     "reporting.curves": ["plot_calibration", "plot_decision_curve", "plot_roc"],
     "reporting.influence": ["plot_effect", "plot_importance"],
+    "assessment.completing": ["WithheldWarning"],
     "assessment.result": ["Assessment"],
     "validation.comparison": ["compare"],
     "validation.delta": ["sensitivity"],
@@ -60,9 +62,11 @@ __all__ = [
     "TableWarning",
     "Validation",
     "WeightedCompleteCaseClassifier",
+    "WithheldWarning",
     "augment",
     "cc",
     "compare",
+    "counts",
     "criteria",
     "dr",
     "gen_data",
@@ -85,12 +89,14 @@ __all__ = [
     "sensitivity",
     "stability",
     "strategies",
+    "survey_weights",
     "validate",
     "wcc",
 ]
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
     from drkm4mc import criteria, stability, strategies
+    from drkm4mc.assessment.completing import WithheldWarning
     from drkm4mc.assessment.result import Assessment
     from drkm4mc.datasets.gaps import make_gaps
     from drkm4mc.datasets.real import load_liver, load_transfusion, load_vertebral, paper_split
@@ -117,6 +123,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from drkm4mc.reporting.plots import plot_boundary, plot_patterns, plot_propensities, plot_tuning
     from drkm4mc.tables.problems import TableWarning
     from drkm4mc.tables.ranges import FarValueWarning
+    from drkm4mc.tables.weights import counts, survey_weights
     from drkm4mc.validation.comparison import compare
     from drkm4mc.validation.delta import sensitivity
     from drkm4mc.validation.nested import Validation, validate

@@ -76,13 +76,20 @@ DISTANCE_TILE_LEAST_POINTS = 256  # however many columns there are, so that the 
 
 NUISANCE_ROWS = 50_000  # they learn from a sample of this many rows, beyond which more gains nothing
 NUISANCE_CELLS = 5_000_000  # or of this many cells
+NUISANCE_COMPLETE_SHARE = 0.1  # of that sample is kept for scarce complete rows, which tell most: uneven weights
+SEARCH_COMPLETE_SHARE = 0.75  # the same in a search by CC or WCC, whose other rows only serve the propensity model
 NUISANCE_LEAST_ROWS = 1000  # however wide the table
 PROPENSITY_LEAST_ROWS = 5  # with fewer rows on either side, a constant predicts better than a regression
 PROPENSITY_PRODUCTS = 300  # more products of a column and the class cost more than they explain
 THRIFTY_PROPENSITY_PRODUCTS = 80  # the same for the learnt kernel, which fits more such models
 PROPENSITY_LEAST_RIDGE = 0.1  # keeps a separated regression finite, at a little bias
 PROPENSITY_RIDGE_RATE = 4.0  # times predictors over rows on the rarer side: tame weights against bias
-MODELLED_PATTERNS = 64  # rarer crossing patterns share constant odds: time against their bias
+PROPENSITY_LEAVES = 8  # of the tree that lets a propensity step: intricate rules against noise
+PROPENSITY_LEAF_ROWS = 10  # at least
+PROPENSITY_LEAF_EVIDENCE = 9.0  # a χ² beyond twice the log of the columns: missed steps against false ones
+PROPENSITY_TREE_CELLS = 200_000  # that the tree looks at: time against a step's exact place
+THRIFTY_PATTERN_ROWS = 25  # a rarer pattern learns more from the pool of rare ones than from a model of its own
+MODELLED_PATTERNS = 64  # rarer crossing patterns share one term: time against their bias
 IMPUTER_PASSES = 30  # of EM: time against the last digits
 IMPUTER_RIDGE_SHARE = 0.25  # of the best-predicting ridge: noise averages out over imputed rows, bias does not
 ROWS_FOR_OWN_SLOPES = 20  # beyond two for each column, before a class's regression may leave the common one
@@ -111,11 +118,17 @@ NEGLIGIBLE_CLASS_CHANCE = 1e-4  # a class less likely than this for a row is not
 # Assessment
 
 EVALUATION_IMPUTATIONS = 10  # copies of each row: the draws' noise against time
-NUISANCE_REFITS = 8  # resamples that show the nuisance models' uncertainty: its noise against time
-REFIT_IMPUTATIONS = 5  # copies of each row in those: their noise widens the intervals
-REFIT_LEAST_OBSERVED = 10  # values in each column, without which the imputer cannot be refitted on the rows
-SIGNED_LEAST_CHANCE = 1e-4  # log loss under negative weights is clipped here: its bias against its noise
-UNSUPPORTED_PROPENSITY = 0.05  # a row less likely than this to be complete counts as resting on the imputer
+SUMMARY_IMPUTATIONS = 5  # the same for the figures of a fit's summary
+SUMMARY_CELLS = 400_000  # over the classes. A larger table with gaps is summarised on a sample: precision against time
+SUMMARY_ROWS = (500, 10_000)  # the least and the most in that sample
+SIGNED_LEAST_CHANCE = 1e-4  # the log loss criterion is clipped here, or negative weights would run away with it
+MOST_IMPUTER_SHARE = 0.5  # of the rows, for which the imputer alone may answer before the figures are withheld
+HARMLESS_SLACK = 0.1  # unless it could move the Brier score by no more than this share: the model hardly needs it
+SITE_SHARE = 0.05  # of the rows. A group so large is a site, for which other groups' complete rows cannot answer
+LEAST_CLASS_ROWS = 5  # a smaller class is left out of a mean over classes: its noise would swamp the others
+COMPARED_FITS = 5  # of the folds' fits, which are measured on the same rows to see how much fits vary: time
+FIT_VARIANCE_FACTOR = 3.0  # times that variance is added to a cross-validated figure's: width against coverage
+RANKING_FOLDS = 10  # into which folds too small to hold both classes are merged: time against fewer training rows
 LEAST_EFFECTIVE_ROWS = 20  # if uneven weights leave fewer, the summary gives no cross-validated figure
 IMPORTANCE_REPEATS = 5  # permutations of each column: their noise against time
 IMPORTANCE_ROWS = 5000  # the most rows that are permuted: the intervals' width against time
@@ -156,9 +169,12 @@ WARP_RANK_SHARE = 0.6  # of normal scores, the rest being z-scores: robustness a
 WARP_BENDS = (10.0, 0.5, 0.15, 0.05, 0.015)  # the smooth curve's scales, over the column's range: fit against time
 WARP_BEND_COST = 0.01  # what a bend must gain, in squared scores: keeping real distances against skew
 WARP_CLIP = 3.0  # the z-scores level off towards this: an outlier's pull against a real tail's
-WARP_TAIL = 0.4  # how far the map goes on beyond the training values, as a share of their reach from the median
+WARP_TAIL = 0.4  # how far the map goes on beyond the extremes that a normal column would have, as a share of those
 WARP_ROWS = 4000  # sorted values on which a map is fitted: time against its extreme quantiles
-FAMILIAR_GAPS = 3  # a column with fewer gaps in training gets no flag, and its gaps are averaged over
+FAMILIAR_GAPS = 5  # a column with fewer gaps in training gets no flag, and its gaps are averaged over
+FAMILIAR_ROW_SHARE = 0.02  # a row with more gaps than this share of the rows had is unfamiliar: time against bias
+USED_SHARE = 0.15  # of the largest relevance, below which a column's gap leaves the others as they are
+FLAG_EVIDENCE = 6.6  # the χ² that a flag needs to be heard: weak evidence against chance effects of a blank cell
 MOST_FLAGS = 64  # for the commonest gaps: what the rest might say against noise and time
 ROWS_PER_FLAG = 8  # the same trade in a short table
 FULL_FLAG_GAPS = 300  # with fewer, a flag's first weight is below a column's, as the root: information against noise
@@ -199,12 +215,12 @@ LEARNT_LAM_DECADES = (0.8, 0.4, 0.0, -0.4, -0.8, -1.2)  # about the usual value.
 LEARNT_PENALTY_RATE = 0.7  # as PENALTY_RATE, for λ
 LEARNT_FLOOR_PENALTY_RATE = 0.25  # and for the floor
 LEARNT_JUDGING_FLOOR_RATE = 1.5  # as JUDGING_FLOOR_RATE. These weights also calibrate, where bias counts for more
-ANSWERS_EVIDENCE = 2.5  # standard errors by which the two questions' scores must differ for a warning
-ANSWERS_DISTANCE = 0.05  # and the mean difference of their probabilities: noise against a missed choice
+ANSWERS_DISTANCE = 0.05  # the mean difference of the two answers' probabilities that matters: noise against bias
+ANSWERS_RELATIVE_DISTANCE = 0.25  # or this much of the share of the rows outside the commonest class, if that is less
 DEPENDENCE_EVIDENCE = 3.5  # standard deviations of a χ² that show gaps to depend on the label: bias against noise
-DEPENDENCE_PER_ROW = 0.04  # and the deviance for each row, below which the dependence is too weak to matter
+STRONG_DEPENDENCE = 0.04  # of deviance for each row, from which the weighted sample gets its own kernel: time
 DEPENDENCE_COLUMNS = 40  # the most that the test allows for: time
-AS_GIVEN_SHARE = 0.5  # where they do not, of the fit as given in a complete row's answer: the imputer's noise
+AS_GIVEN_SHARE = 0.5  # where they do not, of the fit as given in the paper's answer: the imputer's noise
 WEIGHTED_LAM_DECADES = (0.5, 0.0, -0.5)  # where they do, the weighted sample gets its own kernel and these λ
 USUAL_LAM_LEARNT = 0.9  # times 1/n. The marginal likelihood implies 0.5, which is too bold out of fold
 ROWS_TO_DOUBLE_LAM = 250  # and it grows by this over n, because few rows flatter the weights learnt from them
@@ -217,6 +233,7 @@ HESSIAN_RENEWALS = (12, 30, 60, 120)  # the steps at which a slow solve gets a H
 LOGISTIC_TOL = 0.05  # twice the log likelihood that may be left to gain, far below its sampling noise
 LOGISTIC_SEARCH_TOL = 0.5  # the same on a fold's weighted sample, which only has to rank the floors
 LOGISTIC_TOL_PER_ROW = 4e-6  # the same for a large table, where each step is a slow pass
+ROUNDING_TOLS = 20  # tolerances that may be left where the gradient is mostly rounding, as with many equal rows
 LOGISTIC_LINE_SHARE = 0.15  # of the first slope, at which a line search stops: its passes against more steps
 LOG_ODDS_PER_MARGIN = 3.0  # criteria expect a margin loss's scale, on which 1 is about this in log odds
 RECALIBRATION_PRIOR = (4.0, 4.0)  # the Brier score, summed, that a unit of log slope or of offset must gain
@@ -234,7 +251,6 @@ LEAST_UNIQUE_SHARE = 0.1  # of a column's variance: near copies against overconf
 FULLY_SCORED_LEVELS = 10  # a larger category gets a few scores, not one for each level: time against detail
 MOST_LEVEL_SCORES = 3
 LEVEL_PRIOR_ROWS = 1.0  # for each level, towards its frequency in all classes: noise against bias
-LEAST_DESCRIBED_ROWS = 5  # a smaller class has no description of its own in a model: its rows' privacy against detail
 CURVE_CANDIDATES = 60  # a table with more scores is not searched for curves: time
 MOST_CURVES = 8  # bent relations against noise
 ROWS_PER_CURVE = 30
@@ -248,6 +264,18 @@ ROWS_TO_SHOW_REPETITION = 12  # distinct rows whose counts have a common factor:
 COPIES_AGREEMENT = 0.95  # the share of sets of equal rows whose labels must agree
 COPIES_OVER_CHANCE = 3.0  # and how many times the coincidences they must be: missed copies against pessimism
 COPIES_COLUMNS = 100  # the most that are tried for near misses: time
+
+# Telling counts from survey weights
+
+COUNTS_CERTAIN = 1e-3  # the chance that different people's equal rows would disagree so: false counts against asking
+COUNTS_POSSIBLE = 1e-2  # below this, the user is asked: a needless question against a missed table of counts
+FEW_CELLS = 200  # and so with fewer rows of discrete columns, which are too few to show what they are
+TELLING_COUNT = 5  # unless the mean weight is below this, so that either reading gives much the same
+
+# Keeping single rows out of a model
+
+HANDFUL = 5  # nothing that is stored or reported rests on fewer rows: their privacy against detail
+ROWS_PER_HANDFUL = 10  # or, in a small table, on less than one in this many
 
 # Cleaning a table
 

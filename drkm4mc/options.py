@@ -10,7 +10,9 @@ import numpy as np
 MethodName = Literal["dr", "wcc", "cc"]
 KernelName = Literal["rbf", "linear"]  # the paper's fixed kernels
 KernelOption = Literal["auto", "learnt", KernelName]
-FutureGaps = Literal["auto", "same", "random"]
+Question = Literal["same", "random"]  # how the rows to be predicted get their gaps
+FutureGaps = Literal["auto", Question]
+WeightKind = Literal["counts", "survey"]
 LossName = Literal["hinge", "quadratic", "logistic", "exponential", "lum"]
 LinkName = Literal["logit", "probit"]
 ImputerName = Literal["mixed", "normal", "regression", "donors", "em"]
@@ -116,6 +118,6 @@ def make_rng(random_state: Seed) -> np.random.Generator:
     return np.random.default_rng(random_state)
 
 
-def random_streams(random_state: Seed) -> list[np.random.Generator]:
-    """Separate random streams for the final sample and for the search, so that neither moves the other."""
-    return make_rng(random_state).spawn(2)
+def random_streams(random_state: Seed, count: int = 2) -> list[np.random.Generator]:
+    """Separate random streams for the final sample, the search and so on, so that none moves another."""
+    return make_rng(random_state).spawn(count)

@@ -3,6 +3,7 @@
 import numpy as np
 import quadprog
 from scipy.spatial.distance import cdist
+from sklearn.metrics import roc_auc_score
 
 PAPER = {"standardize": False, "fit_intercept": False, "loss": "hinge", "cv": None, "tol": 1e-12}
 
@@ -48,3 +49,10 @@ class FixedImputer:
         out = np.repeat(X[:, None], m, axis=1)
         out[:, :, 1] = np.sin(7 * X[:, :1] + np.arange(m))
         return out
+
+
+def auc_within_folds(is_positive, scores, folds):
+    """scikit-learn's AUC in each fold, weighted by the fold's pairs over its rows."""
+    held = [rows for _, rows in folds.split(scores)]
+    weights = [is_positive[rows].sum() * (~is_positive[rows]).sum() / len(rows) for rows in held]
+    return np.average([roc_auc_score(is_positive[rows], scores[rows]) for rows in held], weights=weights)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 import drkm4mc as km
+from drkm4mc.tuning.search import choose_winner
 
 RECORDING = Path(__file__).parent / "files" / "recorded_fits.npz"
 ROWS = 25
@@ -69,7 +70,7 @@ def outputs(name):
     if "class_weight" in options:  # 0.1.0 left the weights out of the average over a row's gaps
         fit.model_ = replace(fit.model_, rule=replace(fit.model_.rule, completion=fit.model_.population))
     settings = [fit.lam_, fit.sigma_ or 0, fit.min_propensity_ or 0]
-    errors = [fit.summary().cv_error, fit.evaluate(X[:100], y[:100]).observed_error]
+    errors = [fit.cv_results_["error"][choose_winner(fit.cv_results_)], fit.evaluate(X[:100], y[:100]).observed_error]
     return np.concatenate([fit.decision_function(X[:ROWS]), fit.predict_proba(X[:ROWS]), settings, errors], axis=None)
 
 

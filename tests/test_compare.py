@@ -1,10 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from plain import auc_within_folds
 from scipy.stats import t
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.metrics import brier_score_loss, roc_auc_score
+from sklearn.metrics import brier_score_loss
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.svm import SVC
 
@@ -24,11 +25,13 @@ def test_without_gaps_it_is_plain_cross_validation(data):
     )
 
 
-def test_on_model_1_dr_is_clearly_ahead_of_mean_imputation(data):
+def test_on_model_1_dr_is_ahead_of_mean_imputation_and_clearly_of_cc(data):
+    """A quarter of the rows are never complete, so the lead over mean imputation might be the imputer's doing."""
     options = {"strategies": ["cc", "mean", "dr"], "random_state": 0}
     table = km.compare(data.X, data.y, n_jobs=1, **options).table
-    assert table.index[0] == "dr"
-    assert (table["excess_low"][1:] > 0).all()
+    assert table.index.tolist() == ["dr", "mean", "cc"]
+    assert table.loc["mean", "excess"] > 0.05
+    assert table.loc["cc", "excess_low"] > 0
     pd.testing.assert_frame_equal(
         km.compare(data.X, data.y, n_jobs=2, **options).table.iloc[:, :-1], table.iloc[:, :-1]
     )
@@ -42,7 +45,7 @@ def test_it_ranks_by_any_metric_on_either_kind_of_row(data):
     assert table["observed_auc"].is_monotonic_decreasing
     np.testing.assert_allclose(table["excess"], table["observed_auc"].max() - table["observed_auc"])
     risk = cross_val_predict(mine["boosting"], data.X, data.y, cv=folds, method="predict_proba")[:, 1]
-    assert table.loc["boosting", "observed_auc"] == pytest.approx(roc_auc_score(data.y, risk))
+    assert table.loc["boosting", "observed_auc"] == pytest.approx(auc_within_folds(data.y > 0, risk, folds))
     assert table.loc["boosting", "observed_brier"] == pytest.approx(brier_score_loss(data.y, risk))
     assert table.loc["mean", "observed_brier"] < 0.25  # it has no probabilities of its own
     assert "Brier score" in str(result)

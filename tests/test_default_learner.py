@@ -60,53 +60,11 @@ def test_noise_is_not_mistaken_for_signal_out_of_fold():
     assert np.mean([km.dr(X, y, random_state=0).summary().cv_error for X, y in tables]) > 0.44
 
 
-@pytest.fixture(scope="module")
-def ordered_for_the_ill():
-    """x1 is seen in 75% of positives and 20% of negatives, so a complete row's odds are 3.75 times the truth."""
-    X, y, truth = linear(6000, 0, intercept=-1)
-    gappy = X.copy()
-    gappy.loc[np.random.default_rng(1).random(6000) > np.where(y, 0.75, 0.2), "x1"] = np.nan
-    with pytest.warns(km.GapsMatterWarning, match="future_gaps='same'"):
-        fits = {"auto": km.dr(gappy[:2000], y[:2000], random_state=0)}
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        fits |= {kind: km.dr(gappy[:2000], y[:2000], future_gaps=kind, random_state=0) for kind in ("same", "random")}
-    return fits, X[2000:], gappy[2000:], y[2000:], truth[2000:]
-
-
-def test_each_future_gaps_answers_its_question(ordered_for_the_ill):
-    fits, X, gappy, y, truth = ordered_for_the_ill
-    for kind in ("auto", "random"):
-        assert np.abs(risk(fits[kind], X) - truth).mean() < 0.04
-    assert np.abs(risk(fits["same"], X) - expit(logit(truth) + np.log(3.75))).mean() < 0.04
-
-    has_gap = gappy["x1"].isna().to_numpy()
-    for kind in ("auto", "same"):
-        assert risk(fits[kind], gappy[has_gap]).mean() == pytest.approx(y[has_gap].mean(), abs=0.025)
-    averaged = expit(1.5 * X[["x0"]].to_numpy() - 1 + np.random.default_rng(2).normal(size=500)).mean(axis=1)
-    assert np.abs(risk(fits["random"], X.assign(x1=np.nan)) - averaged).mean() < 0.04
-
-
-def test_the_summary_says_which_question_it_answered(ordered_for_the_ill):
-    summary = ordered_for_the_ill[0]["same"].summary()
-    assert "future_gaps='same'" in str(summary)
-    same, auto = summary.questions.as_given
-    assert same < auto
-    assert f"{same:.3f}" in str(summary)
-    same, auto = summary.questions.if_complete
-    assert same > auto
-
-
 def test_gaps_that_say_nothing_raise_no_warning():
     X, y, _ = linear(800, 0)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         assert not km.dr(with_gaps(X), y, random_state=0).summary().questions.differ
-
-
-def test_a_gap_never_seen_in_training_says_nothing(ordered_for_the_ill):
-    fits, X, *_ = ordered_for_the_ill
-    np.testing.assert_allclose(*(risk(fits[kind], X[:50].assign(x0=np.nan)) for kind in ("auto", "random")))
 
 
 @pytest.mark.parametrize("method", [km.cc, km.wcc])

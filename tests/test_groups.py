@@ -39,7 +39,7 @@ def test_validate_and_compare_keep_groups_together(visits):
     assert km.validate(X, y, nearest, random_state=0).error < 0.05
     result = km.validate(X, y, nearest, patient, random_state=0)
     assert result.interval()[0] < 0.5 < result.interval()[1]
-    assert result.standard_error == pytest.approx(np.sqrt(0.25 / 80), rel=0.15)
+    assert np.sqrt(0.25 / 80) < result.standard_error < np.sqrt(0.25 / 40)  # of patients, and of how much fits vary
     table = km.compare(X, y, [nearest], strategies=["mean"], groups=patient, n_jobs=1, random_state=0).table
     assert (table["error"] > 0.35).all()
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from plain import auc_within_folds
 from scipy.special import expit, logit
 from scipy.stats import binomtest
 from sklearn import metrics
@@ -14,7 +15,8 @@ from test_robustness import WrongImputer, one_block
 
 import drkm4mc as km
 from drkm4mc.assessment.intervals import Units, estimate, score_interval
-from drkm4mc.assessment.measures import MEASURES, Points
+from drkm4mc.assessment.measures import MEASURES
+from drkm4mc.assessment.predictions import Points
 from drkm4mc.criteria import log_loss, roc_auc
 from drkm4mc.missing.patterns import Subjects
 
@@ -59,7 +61,8 @@ def test_validate_is_plain_cross_validation_with_several_classes():
     y = np.digitize(X[:, 0] + rng.normal(size=300), [-0.7, 0.7])
     chances = cross_val_predict(LogisticRegression(), X, y, cv=KFold(4), method="predict_proba")
     observed = km.validate(X, y, LogisticRegression(), cv=KFold(4)).metrics["observed"]
-    assert observed["auc"] == pytest.approx(metrics.roc_auc_score(y, chances, multi_class="ovr"))
+    by_class = [auc_within_folds(y == label, chances[:, label], KFold(4)) for label in range(3)]
+    assert observed["auc"] == pytest.approx(np.mean(by_class))
     assert observed["brier"] == pytest.approx(metrics.brier_score_loss(y, chances))
     assert observed["log_loss"] == pytest.approx(metrics.log_loss(y, chances))
     assert observed["sensitivity"] == pytest.approx(metrics.recall_score(y, chances.argmax(axis=1), average="macro"))
@@ -68,7 +71,7 @@ def test_validate_is_plain_cross_validation_with_several_classes():
 def test_a_classifier_without_probabilities_gets_the_other_measures(data):
     result = km.validate(data.X_full, data.y, SVC(), cv=KFold(4))
     values = cross_val_predict(SVC(), data.X_full, data.y, cv=KFold(4), method="decision_function")
-    assert result.metrics.loc["auc", "observed"] == pytest.approx(metrics.roc_auc_score(data.y, values))
+    assert result.metrics.loc["auc", "observed"] == pytest.approx(auc_within_folds(data.y > 0, values, KFold(4)))
     assert "brier" in result.undefined
 
 
@@ -120,7 +123,7 @@ def test_the_variance_agrees_with_a_jackknife_over_groups(name):
         return Points(y, chances.argmax(axis=1), chances, weights, np.arange(900), positive=1)
 
     left_out = [MEASURES[name].of(points(weights * (group != one))).value for one in range(300)]
-    found = estimate(MEASURES[name], points(weights), Units(group), [])
+    found = estimate(MEASURES[name], points(weights), Units(group))
     assert found.variance == pytest.approx(299 * np.var(left_out), rel=0.1)
 
 
@@ -140,7 +143,8 @@ def test_no_wrong_row_does_not_mean_no_error(fit):
 def test_rows_that_are_never_complete_are_counted(fit):
     new = km.gen_data(1, 3000, random_state=1)
     result = fit.evaluate(new.X, new.y)
-    assert result.imputer_share == pytest.approx(np.mean(new.propensity < 0.05), abs=0.06)
+    uncovered = np.maximum(0, 1 - new.propensity / 0.04)  # what a complete row's weight falls short by at that floor
+    assert result.imputer_share == pytest.approx(uncovered.mean(), abs=0.04)
     assert "rest on the imputer alone" in str(result)
 
 

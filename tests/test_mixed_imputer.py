@@ -27,7 +27,8 @@ def test_warping_tames_skew_and_outliers_and_can_be_undone():
     assert abs(skew(Z[2:, 0])) < 1 < skew(X[2:, 0]) / 10
     assert np.corrcoef(Z[2:, 1], X[2:, 1])[0, 1] > 0.99
     assert (np.ptp(Z[2:, 2]), np.ptp(Z[2:, 3])) == pytest.approx((2, 0))
-    central = (np.abs(Z[:, :2]) < 2).all(axis=1)
+    low, high = np.nanquantile(X[:, :2], [0.01, 0.99], axis=0)
+    central = ((low < X[:, :2]) & (X[:, :2] < high)).all(axis=1)
     np.testing.assert_allclose(warping.undo(Z)[central], X[central], atol=1e-9)
 
 

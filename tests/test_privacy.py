@@ -68,7 +68,9 @@ def test_nothing_is_kept_by_row(cv, tmp_path):
     loaded = km.load(tmp_path / "m.npz")
     assert loaded.cv == type(cv).__name__
     assert not hasattr(loaded, "propensity_")
-    assert loaded.model_.propensities.counts.sum(axis=1).tolist() == np.bincount(y).tolist()
+    counts = loaded.model_.propensities.counts
+    assert counts.sum(axis=1).tolist() == [61, 61, 0]
+    assert counts[counts > 0].min() >= 5
 
 
 def test_the_command_refuses_before_it_trains_and_draws_rows_only_if_asked(tmp_path, monkeypatch, capsys):

@@ -35,7 +35,7 @@ LAYERS = [
     {"tuning", "r"},
     {"model"},
     {"assessment", "files"},
-    {"reporting"},
+    {"reporting", "storage"},
     {"estimators"},
     {"strategies", "stability"},
     {"validation", "studies"},

@@ -32,7 +32,7 @@ def test_a_refit_is_the_fit_with_those_weights():
     result = stability.perturb(linear(loss="logistic", fit_intercept=False, tol=1e-14), X, y, 3)
     G = random_streams(result.seed)[1].exponential(size=200)
     peer = LogisticRegression(C=1 / (2 * 200 * 0.002), fit_intercept=False, tol=1e-10).fit(
-        result.estimator.model_.rule.scaling(X), y, G
+        (X - X.mean(axis=0)) / X.std(axis=0), y, G
     )
     np.testing.assert_allclose(result.refits[0, 1:], peer.coef_[0], atol=1e-5)
 

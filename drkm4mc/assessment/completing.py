@@ -1,6 +1,12 @@
-"""Weighted samples that stand for labelled rows, had they been complete."""
+"""A weighted sample that stands for labelled rows had they been complete, and how far it can be trusted.
 
+The imputer draws each gap given the row's label, so on its own it can make any model look good, or bad. Complete
+rows correct it, but only as far as rows like theirs were ever complete. The rest of its work is *unchecked*.
+"""
+
+import warnings
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,61 +17,102 @@ from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.recipe import Recipe
 from drkm4mc.missing.sample import WeightedSample
 from drkm4mc.parallel import single_threaded_blas
+from drkm4mc.tuning.grid import judging_floor
+
+
+class WithheldWarning(UserWarning):
+    """A table of results has NaN for figures that the rows cannot support."""
 
 
 @dataclass(frozen=True)
 class Completed:
-    """The doubly robust sample of some subjects, and others from nuisance models fitted on resamples of them.
+    """The doubly robust sample of some subjects.
 
     Attributes
     ----------
     corrected : bool
         Whether enough rows are complete for the propensity model to be used.
-    imputer_share : float
-        The share of the rows that had next to no chance of being complete, for which the imputer alone answers.
+    unchecked : ndarray of shape (n_subjects,)
+        The share of each row's imputations that no complete row corrects; 0 for a complete row.
     """
 
     sample: WeightedSample
-    refits: list[WeightedSample]
     floor: float
     corrected: bool
-    imputer_share: float
+    unchecked: np.ndarray
 
-    def weights(self, sample: WeightedSample) -> np.ndarray:
-        return sample.weights(self.floor) * sample.subject_weight[sample.subject]
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Signed, shape (n_points,)."""
+        return self.sample.weights(self.floor) * self.sample.subject_weight[self.sample.subject]
+
+    @property
+    def imputer_share(self) -> float:
+        """The share of the rows for which the imputer alone answers."""
+        return float(np.average(self.unchecked, weights=self.sample.subject_weight))
+
+    def slack(self, influence: np.ndarray) -> float:
+        """How far an estimate may be off if the unchecked imputations are wrong, from each point's `influence` on it.
+
+        Each row's part in it is allowed to move by its standard deviation over that row's copies. That is the most
+        that reweighting the copies could do within a χ² distance of 1, as by keeping only the worse half of them.
+        """
+        copies = np.flatnonzero((self.sample.anchor > 0) & (self.unchecked[self.sample.subject] > 0))
+        subjects, owner, n_copies = np.unique(self.sample.subject[copies], return_inverse=True, return_counts=True)
+        deviations = influence[copies] - (np.bincount(owner, influence[copies]) / n_copies)[owner]
+        spread = np.sqrt(np.bincount(owner, deviations**2) / np.maximum(n_copies - 1, 1))
+        return float(self.unchecked[subjects] @ (n_copies * spread))
+
+    def reason_to_withhold(self, squared_misses: np.ndarray) -> str | None:
+        """Why no figure can be given for a model with these `squared_misses` at the points, or None if one can."""
+        total = self.weights.sum()
+        brier = self.weights @ squared_misses / total
+        is_harmless = self.slack(self.weights * squared_misses / total) <= constants.HARMLESS_SLACK * brier
+        if is_harmless or self.imputer_share <= constants.MOST_IMPUTER_SHARE:
+            return None
+        return (
+            f"about {self.imputer_share:.0%} of the rows had next to no chance of being complete, so they "
+            "would rest mostly on an imputer that has seen the labels"
+        )
 
 
 def complete(
     subjects: Subjects,
-    classes: np.ndarray,
-    floor: float,
     rng: np.random.Generator,
     population: Drawer | None = None,
-    n_refits: int = constants.NUISANCE_REFITS,
+    floor: float | None = None,
+    n_imputations: int = constants.EVALUATION_IMPUTATIONS,
 ) -> Completed:
-    """The propensity model is fitted on these rows, and so is the imputer unless a model's `population` is given."""
-    recipe = Recipe(DR, imputer="mixed", n_imputations=constants.EVALUATION_IMPUTATIONS, thrifty=True)
-    recipe.check(subjects, classes)
-    has_gaps = recipe.needs_propensity(subjects)
-    corrected = not (has_gaps and recipe.lacks_complete_rows(subjects))
-    floor = floor if corrected else 1.0
+    """The propensity model is fitted on these rows, and so is the imputer unless a model's `population` is given.
 
-    can_refit_imputer = (~np.isnan(subjects.X)).sum(axis=0).min() >= constants.REFIT_LEAST_OBSERVED
-    refit_recipe = replace(recipe, n_imputations=constants.REFIT_IMPUTATIONS)
-    refits = []
+    The default `floor` falls as the rows grow.
+    """
+    recipe = Recipe(DR, imputer="mixed", n_imputations=n_imputations, thrifty=True)
+    if len(subjects.patterns.masks) > 1:
+        subjects = replace(subjects, propensity=None)  # the corrections need each pattern's own
+    corrected = not (recipe.needs_propensity(subjects) and recipe.lacks_complete_rows(subjects))
+    if floor is None or not corrected:
+        floor = judging_floor(recipe, subjects, len(subjects), constants.LEARNT_JUDGING_FLOOR_RATE)
+
     with single_threaded_blas():
-        sample = recipe.nuisance(subjects, rng, population).sample(subjects, [floor], rng)
-        for _ in range(n_refits if has_gaps else 0):
-            weight = subjects.weight * rng.exponential(size=subjects.cluster.max() + 1)[subjects.cluster]
-            resample = replace(subjects, weight=weight / weight.mean())
-            nuisance = refit_recipe.nuisance(resample, rng, None if can_refit_imputer else population)
-            refits.append(nuisance.sample(subjects, [floor], rng))
-    return Completed(sample, refits, floor, corrected, _imputer_share(sample, floor))
+        nuisance = recipe.nuisance(subjects, rng, population)
+        sample = nuisance.sample(subjects, [floor], rng)
+        unchecked = nuisance.unchecked(subjects, floor)
+    return Completed(sample, floor, corrected, np.maximum(unchecked, _in_a_site_without_complete_rows(subjects)))
 
 
-def _imputer_share(sample: WeightedSample, floor: float) -> float:
-    """From the propensities, if every row has one. Otherwise it is the share that the complete rows fail to cover."""
-    shares = sample.subject_weight / sample.subject_weight.sum()
-    if floor < 1 and not np.isnan(sample.propensity).any():
-        return float(shares @ (sample.propensity < max(floor, constants.UNSUPPORTED_PROPENSITY)))
-    return float(np.clip(1 - sample.shares(floor)[~sample.imputed].sum(), 0, 1))
+def _in_a_site_without_complete_rows(subjects: Subjects) -> np.ndarray:
+    """The propensity model does not see the groups, and would let other sites' rows stand in. Shape (n_rows,)."""
+    n_rows = np.bincount(subjects.cluster)
+    n_complete = np.bincount(subjects.cluster, subjects.patterns.complete)
+    is_site = n_rows >= max(constants.SITE_SHARE * len(subjects), constants.FEW_COMPLETE_ROWS)
+    return (is_site & (n_complete == 0))[subjects.cluster]
+
+
+def withheld_note(reason: str) -> str:
+    return f"The figures had the rows been complete are not given: {reason}."
+
+
+def warn_of_withheld(reason: str) -> None:
+    """For a bare table of results, which has no place for the reason."""
+    warnings.warn(f"{withheld_note(reason)} They are NaN.", WithheldWarning, stacklevel=4)

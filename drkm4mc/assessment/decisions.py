@@ -5,8 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from drkm4mc.model.fitted import FittedModel
 from drkm4mc.options import check_fraction
-from drkm4mc.tables.labelled import match_classes
+from drkm4mc.tables.labelled import LabelledRows, match_classes
 
 
 @dataclass(frozen=True)
@@ -17,15 +18,17 @@ class Decision:
     threshold: float | None
 
     @classmethod
-    def checked(cls, classes: np.ndarray, threshold: float | None, positive: Any) -> Self:
+    def checked(cls, owner: FittedModel | LabelledRows, threshold: float | None, positive: Any) -> Self:
+        """By default, the last of the `owner`'s classes is sought."""
+        classes = owner.classes
         if len(classes) > 2:
             if threshold is not None or positive is not None:
                 raise ValueError(
                     f"A threshold and a positive class need two classes, and there are {len(classes)}. Leave them out."
                 )
             return cls(None, None)
-        sought = 1 if positive is None else int(match_classes(np.array([positive], object), classes)[0])
-        return cls(sought, None if threshold is None else check_fraction("threshold", threshold))
+        sought = owner.class_order[-1] if positive is None else match_classes(np.array([positive], object), classes)[0]
+        return cls(int(sought), None if threshold is None else check_fraction("threshold", threshold))
 
     def __call__(self, chances: np.ndarray) -> np.ndarray:
         """Class numbers, from probabilities of shape (n_rows, n_classes)."""

@@ -17,7 +17,7 @@ def background(model: FittedModel, X: np.ndarray | None) -> np.ndarray:
     if X is not None:
         return X[:: 1 + len(X) // EFFECT_ROWS]
     rng = np.random.default_rng(0)
-    class_rows = np.array(list(model.summary.class_rows.values()))
+    class_rows = np.array(list(model.summary.class_rows.values()))[np.argsort(model.class_order)]
     y = np.searchsorted(np.cumsum(class_rows) / class_rows.sum(), (np.arange(EFFECT_ROWS) + 0.5) / EFFECT_ROWS)
     nothing = np.full((EFFECT_ROWS, model.schema.width), np.nan)
     return model.draw(nothing, y, 1, rng)[:, 0]

@@ -38,9 +38,10 @@ def explain_gaps(model: FittedModel, X: np.ndarray, level: float, positive: int 
         low[rows], high[rows] = np.quantile(risks, tails, axis=1, weights=shares, method="inverted_cdf")
         measure_next[rows] = _most_telling(model, np.isnan(X[rows]), points, risks, shares)
 
-    # A row with gaps may be judged by another function than its completions, which also weighs the gap itself.
+    # Under future_gaps="same" the gap is itself evidence, which a row's completions lack.
     low, high = np.minimum(low, risk), np.maximum(high, risk)
-    return pd.DataFrame({"probability": risk, "low": low, "high": high, "measure_next": measure_next})
+    explained = {"probability": risk, "low": low, "high": high, "measure_next": measure_next}
+    return pd.DataFrame(explained | {"class": model.classes[sought]})
 
 
 def _nodes() -> np.ndarray:

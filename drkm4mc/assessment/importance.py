@@ -1,12 +1,15 @@
 """How much each of the user's columns matters: the rise in the Brier score when its values are shuffled."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from drkm4mc.assessment.completing import complete
+from drkm4mc.assessment.completing import Completed, complete, warn_of_withheld
+from drkm4mc.assessment.decisions import Decision
 from drkm4mc.assessment.intervals import Units
+from drkm4mc.assessment.predictions import Points, at_rows, at_sample
 from drkm4mc.assessment.result import COLUMNS, LEVEL
 from drkm4mc.constants import IMPORTANCE_REPEATS, IMPORTANCE_ROWS
 from drkm4mc.missing.drawing import Drawer
@@ -15,7 +18,6 @@ from drkm4mc.options import check_choice
 from drkm4mc.tables.labelled import LabelledRows
 
 MAX_COLUMNS = 200
-_FLOOR = 0.05
 
 # From encoded points, and the row of the table that each came from, to probabilities of shape (n_points, n_classes).
 Predictor = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -43,32 +45,36 @@ def importance(
             "columns=, such as the largest of relevance_."
         )
     subjects = subjects.at_most(IMPORTANCE_ROWS, rng).renumbered()
-    units = Units(subjects.cluster)
+    units = Units(subjects.cluster, subjects.weight)
+    decision = Decision.checked(rows, None, None)
 
-    def rises(X: np.ndarray, subject: np.ndarray, weights: np.ndarray, repeats: int) -> np.ndarray:
+    def predicted(X: np.ndarray, subject: np.ndarray) -> np.ndarray:
+        return predict(X, subjects.row[subject])
+
+    def rises(X: np.ndarray, points: Points, repeats: int, completed: Completed | None = None) -> np.ndarray:
         """Shape (n_names, 3): each column's mean rise, and its interval."""
-        is_class = subjects.y[subject, None] == np.arange(subjects.n_classes)
+        donor_weight = np.maximum(points.weights, 0)
 
-        def brier(points: np.ndarray) -> np.ndarray:
-            misses = ((predict(points, subjects.row[subject]) - is_class) ** 2).sum(axis=1)
-            return np.bincount(subject, weights * misses / (2 if subjects.n_classes == 2 else 1), len(subjects))
+        def misses(name: str) -> np.ndarray:
+            shuffled = _shuffled(X, points.subject, spans[name], donor_weight, rng)
+            return replace(points, chances=predicted(shuffled, points.subject)).squared_misses
 
-        unshuffled = brier(X)
-        donor_weight = np.maximum(weights, 0)
-        by_column = (
-            np.mean([brier(_shuffled(X, subject, spans[name], donor_weight, rng)) for _ in range(repeats)], axis=0)
-            - unshuffled
-            for name in names
-        )
-        return np.array([_with_interval(rise, subjects.weight, units) for rise in by_column])
+        by_column = (np.mean([misses(name) for _ in range(repeats)], axis=0) - points.squared_misses for name in names)
+        return np.array([_with_interval(rise, points, units, completed) for rise in by_column])
 
-    observed = rises(subjects.X, np.arange(len(subjects)), subjects.weight, IMPORTANCE_REPEATS)
-    weighted = observed
+    as_given = at_rows(subjects, predicted(subjects.X, np.arange(len(subjects))), decision)
+    observed = weighted = rises(subjects.X, as_given, IMPORTANCE_REPEATS)
+    withheld = None
     if not subjects.patterns.complete.all():
-        completed = complete(subjects, rows.classes, _FLOOR, rng, population, n_refits=0)
-        weighted = rises(completed.sample.X, completed.sample.subject, completed.weights(completed.sample), 2)
+        completed = complete(subjects, rng, population)
+        sample = completed.sample
+        if_complete = at_sample(completed, predicted(sample.X, sample.subject), decision)
+        withheld = completed.reason_to_withhold(if_complete.squared_misses)
+        weighted = np.full_like(observed, np.nan) if withheld else rises(sample.X, if_complete, 2, completed)
     table = pd.DataFrame(np.hstack([weighted, observed]), pd.Index(names, name="column"), COLUMNS)
-    return table.sort_values("estimate", ascending=False, kind="stable")
+    if withheld:
+        warn_of_withheld(withheld)
+    return table.sort_values("observed" if withheld else "estimate", ascending=False, kind="stable")
 
 
 def _shuffled(
@@ -87,8 +93,11 @@ def _shuffled(
     return shuffled
 
 
-def _with_interval(totals: np.ndarray, weight: np.ndarray, units: Units) -> tuple[float, float, float]:
-    mean = totals.sum() / weight.sum()
-    variance = units.variance((totals - mean * weight) / weight.sum())
-    half_width = units.quantile(LEVEL) * np.sqrt(variance)
+def _with_interval(
+    rise: np.ndarray, points: Points, units: Units, completed: Completed | None
+) -> tuple[float, float, float]:
+    """The mean of each point's `rise`, and its interval."""
+    shares = points.weights / points.weights.sum()
+    mean = shares @ rise
+    half_width = units.half_width(shares * (rise - mean), points.subject, LEVEL, completed)
     return mean, mean - half_width, mean + half_width

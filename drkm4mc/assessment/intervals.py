@@ -1,19 +1,25 @@
 """Confidence intervals that hold on few rows, with rare events, and with rows that are not independent."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaincinv, ndtri, stdtrit
 
-from drkm4mc.assessment.measures import Measure, Points, Proportion
+from drkm4mc import constants
+from drkm4mc.assessment.completing import Completed
+from drkm4mc.assessment.measures import MEASURES, Measure, Proportion
+from drkm4mc.assessment.predictions import Points
 
 
 @dataclass(frozen=True)
 class Units:
-    """The independent units of an interval: each subject's cluster, numbered from 0."""
+    """The independent units of an interval: each subject's cluster, numbered from 0, and each subject's weight."""
 
     cluster: np.ndarray
+    weight: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if self.count < 2:
@@ -23,13 +29,37 @@ class Units:
     def count(self) -> int:
         return int(self.cluster.max()) + 1
 
-    def variance(self, influence: np.ndarray, subject: np.ndarray | slice = slice(None)) -> float:
-        """Of an estimate, from the `influence` of some points and the `subject` of each."""
-        by_unit = np.bincount(self.cluster[subject], influence)
-        return float(by_unit @ by_unit * self.count / (self.count - 1))
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """Each unit's share of the weight, shape (count,)."""
+        totals = np.bincount(self.cluster, self.weight)
+        return totals / totals.sum()
+
+    def variance(self, influence: np.ndarray, subject: np.ndarray) -> float:
+        """Of an estimate, from the `influence` of some points and the `subject` of each.
+
+        A unit draws the estimate towards itself by its share, which is allowed for. A few units may agree by chance,
+        so the variance is never taken to be less than that of independent subjects.
+        """
+        by_unit = np.bincount(self.cluster[subject], influence, self.count)
+        between_units = by_unit**2 @ (1 / np.maximum(1 - self.shares, 1e-12))
+        return float(max(between_units, _variance_by_subject(influence, subject)))
 
     def quantile(self, level: float) -> float:
-        return float(stdtrit(self.count - 1, (1 + level) / 2))
+        """Student's, with fewer degrees of freedom where the units' weights are uneven."""
+        return float(stdtrit(max(1.0, _kish(self.shares) - 1), (1 + level) / 2))
+
+    def half_width(
+        self, influence: np.ndarray, subject: np.ndarray, level: float, completed: Completed | None
+    ) -> float:
+        """Of the interval for a difference. `completed` is given if the points are its sample."""
+        slack = completed.slack(influence) if completed else 0.0
+        return self.quantile(level) * self.variance(influence, subject) ** 0.5 + slack
+
+
+def _variance_by_subject(influence: np.ndarray, subject: np.ndarray) -> float:
+    by_subject = np.bincount(subject, influence)
+    return float(by_subject @ by_subject)
 
 
 class Estimate(NamedTuple):
@@ -39,44 +69,79 @@ class Estimate(NamedTuple):
     ----------
     size : float
         For a proportion or an area, the number of independent trials that it is worth. For a loss, one over what
-        a single badly predicted unit would add to it.
+        a single badly predicted trial would add to it.
+    slack : float
+        How far wrong imputations may have moved the value. The interval is wider by this on each side.
     """
 
     measure: Measure
     value: float
     variance: float
     size: float
+    slack: float
     units: Units
 
     def interval(self, level: float) -> tuple[float, float]:
         t = self.units.quantile(level)
-        if self.measure.kind in ("proportion", "area"):
-            return score_interval(self.value, self.size, t)
         if self.measure.kind == "coefficient":
-            return self.value - t * self.variance**0.5, self.value + t * self.variance**0.5
+            half_width = t * self.variance**0.5 + self.slack
+            return self.value - half_width, self.value + half_width
+        if self.measure.kind in ("proportion", "area"):
+            low, high = score_interval(self.value, self.size, t)
+            return max(0.0, low - self.slack), min(1.0, high + self.slack)
         inflation = (t / ndtri((1 + level) / 2)) ** 2
-        return _gamma_interval(self.value, self.variance * inflation, 1 / self.size, level)
+        low, high = _gamma_interval(self.value, self.variance * inflation, 1 / self.size, level)
+        return max(0.0, low - self.slack), high + self.slack
 
 
-def estimate(measure: Measure, points: Points, units: Units, refits: list[Points]) -> Estimate | None:
-    """`refits` are the same subjects' samples under resampled nuisance models, whose spread adds to the variance."""
+def estimate(
+    measure: Measure, points: Points, units: Units, completed: Completed | None = None, by_fit: Sequence[Points] = ()
+) -> Estimate | None:
+    """`completed` is given if the points are its sample.
+
+    After cross-validation, `by_fit` has several folds' predictions for one set of points. The final model is another
+    fit than any of them, so how much they vary widens the interval.
+    """
     measured = measure.of(points)
     if measured is None:
         return None
-    value = measured.value
-    variance = max(units.variance(measured.influence, points.subject), measured.least_variance)
-    others = [other.value for other in map(measure.of, refits) if other is not None]
-    if others:
-        variance += float(np.mean((np.array(others) - value) ** 2))
+    value, influence = measured.value, measured.influence
+    slack = completed.slack(influence) if completed else 0.0
+    if measure.kind == "area":
+        influence = influence * _counting_pairs_once(points, units)
+    variance = max(units.variance(influence, points.subject), measured.least_variance)
+    variance += constants.FIT_VARIANCE_FACTOR * _variance_among_fits(measure, value, by_fit)
 
     if measure.kind == "coefficient":
-        return Estimate(measure, value, variance, 0.0, units)
+        return Estimate(measure, value, variance, 0.0, slack, units)
     if measure.kind in ("proportion", "area"):
         value = float(np.clip(value, 0, 1))
-        return Estimate(measure, value, variance, _trials(measure, points, units, value, variance), units)
+        return Estimate(measure, value, variance, _trials(measure, points, units, value, variance), slack, units)
     bad_miss = 1.0 if measure.kind == "bounded loss" else np.quantile(points.surprises.max(axis=1), 0.9)
-    size = _kish(np.abs(np.bincount(units.cluster[points.subject], points.weights))) / bad_miss
-    return Estimate(measure, max(value, 0.0), variance, size, units)
+    design_effect = max(1.0, variance / max(_variance_by_subject(influence, points.subject), 1e-300))
+    trials = _kish(np.abs(np.bincount(points.subject, points.weights))) / design_effect
+    return Estimate(measure, max(value, 0.0), variance, max(trials, _kish(units.shares)) / bad_miss, slack, units)
+
+
+def _variance_among_fits(measure: Measure, value: float, by_fit: Sequence[Points]) -> float:
+    """Each fit has seen most of these points. That steepens a slope, so its variance is scaled back to `value`."""
+    values = np.array([found.value for found in map(measure.of, by_fit) if found])
+    if len(values) < 2:
+        return 0.0
+    if measure is MEASURES["calibration_slope"] and abs(values.mean()) > abs(value):
+        values *= value / values.mean()
+    return float(values.var(ddof=1))
+
+
+def _counting_pairs_once(points: Points, units: Units) -> np.ndarray:
+    """Factors for the points' influence on an area, shape (n_points,).
+
+    Both ends of a pair have an influence. Where a unit fills much of its fold, as a site may, it holds both ends.
+    """
+    unit = units.cluster[points.subject]
+    fold_shares = np.bincount(points.ranked.fold, points.weights) / points.weights.sum()
+    share_of_fold = np.clip(units.shares[unit] / fold_shares[points.ranked.fold], 0, 1)
+    return 1 - (share_of_fold - units.shares[unit]) / 2
 
 
 def _kish(weights: np.ndarray) -> float:
@@ -86,9 +151,9 @@ def _kish(weights: np.ndarray) -> float:
 def _trials(measure: Measure, points: Points, units: Units, share: float, variance: float) -> float:
     """The number of independent trials that would give this variance, but no more than there are subjects.
 
-    With no spread to go by, as when no row is wrong, each cluster counts as one trial.
+    When no row is wrong, or all are, there is nothing to go by, and each cluster counts as one trial.
     """
-    has_spread = variance > 1e-20 and 0 < share < 1
+    has_spread = 0 < share < 1
     unit = points.subject if has_spread else units.cluster[points.subject]
 
     def size(among: np.ndarray) -> float:
@@ -103,7 +168,7 @@ def _trials(measure: Measure, points: Points, units: Units, share: float, varian
         sizes = [size(np.ones(len(unit)))]
     present = np.array([size for size in sizes if size > 0])
     most = float(len(present) ** 2 / (1 / present).sum())
-    return min(most, share * (1 - share) / variance) if has_spread else most
+    return min(most, share * (1 - share) / max(variance, 1e-300)) if has_spread else most
 
 
 def score_interval(share: float, trials: float, z: float) -> tuple[float, float]:

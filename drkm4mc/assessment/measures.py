@@ -2,70 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
-from drkm4mc.constants import SIGNED_LEAST_CHANCE
-from drkm4mc.criteria.ranking import Ranking
+from drkm4mc.assessment.predictions import Points, clipped_log_odds
 
-_LEAST_CHANCE = np.finfo(float).eps
 _MAX_NEWTON_STEPS = 60
-
-
-@dataclass(frozen=True)
-class Points:
-    """Predictions at some points: a table's rows as they stand, or its weighted sample.
-
-    Attributes
-    ----------
-    y, predicted : ndarray of shape (n_points,)
-        Class numbers.
-    chances : ndarray of shape (n_points, n_classes)
-    weights : ndarray of shape (n_points,)
-        Signed.
-    subject : ndarray of shape (n_points,)
-    positive : int or None
-        With two classes, the one that is sought. With more, each is taken against the rest, and the mean given.
-    """
-
-    y: np.ndarray
-    predicted: np.ndarray
-    chances: np.ndarray
-    weights: np.ndarray
-    subject: np.ndarray
-    positive: int | None
-
-    @property
-    def sought(self) -> list[int]:
-        return list(range(self.chances.shape[1])) if self.positive is None else [self.positive]
-
-    @cached_property
-    def rankings(self) -> list[Ranking]:
-        return [Ranking(self.chances[:, label], self.y == label) for label in self.sought]
-
-    @cached_property
-    def squared_misses(self) -> np.ndarray:
-        return ((self.chances[:, self.sought] - (self.y[:, None] == self.sought)) ** 2).sum(axis=1)
-
-    @cached_property
-    def surprises(self) -> np.ndarray:
-        """-log P of each class, shape (n_points, n_classes). A negative weight would let it run away unclipped."""
-        least = SIGNED_LEAST_CHANCE if (self.weights < 0).any() else _LEAST_CHANCE
-        return -np.log(np.clip(self.chances, least, 1 - _LEAST_CHANCE))
-
-    @cached_property
-    def log_odds(self) -> np.ndarray:
-        return logit(np.clip(self.chances, _LEAST_CHANCE, 1 - _LEAST_CHANCE)).T.copy()
-
-    def confusion(self) -> np.ndarray:
-        """The weight by true class and predicted class."""
-        n_classes = self.chances.shape[1]
-        return np.bincount(self.y * n_classes + self.predicted, self.weights, n_classes**2).reshape(
-            n_classes, n_classes
-        )
+_MOST_LEVERAGE = 0.75
+_LONGEST_STEP = 2.0  # in log odds: a full step can overshoot for good
 
 
 class Measured(NamedTuple):
@@ -142,52 +88,94 @@ def _log_loss(points: Points) -> Measured | None:
     return _weighted_mean(points.surprises[np.arange(len(points.y)), points.y], points.weights)
 
 
-def _area(ranking: Ranking, weights: np.ndarray) -> Measured | None:
-    """A point's influence is how far the share of the other class that it beats lies from the area, as DeLong's."""
-    area = ranking.auc(weights)
-    if area is None:
+def area_of(points: Points, label: int) -> Measured | None:
+    """The share of pairs within a fold that are rightly ordered. Each fold has a say in proportion to its size.
+
+    A point's influence is how far the share of its rivals that it beats lies from the area, as DeLong's.
+    """
+    weights = points.weights
+    rivals = np.zeros(len(weights))
+    beaten = np.zeros(len(weights))
+    for fold, ranking in points.rankings(label):
+        positives, negatives = ranking.tallies(weights[fold] / weights[fold].sum())
+        negatives_behind = np.cumsum(negatives) - negatives / 2
+        positives_ahead = positives.sum() - np.cumsum(positives) + positives / 2
+        rivals[fold] = np.where(ranking.is_positive, negatives.sum(), positives.sum())
+        beaten[fold] = np.where(ranking.is_positive, negatives_behind[ranking.rank], positives_ahead[ranking.rank])
+    if not rivals.any():
         return None
-    positives, negatives = ranking.tallies(weights)
-    negatives_behind = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
-    positives_ahead = 1 - (np.cumsum(positives) - positives / 2) / positives.sum()
-    of_positive = (negatives_behind[ranking.rank] - area) / positives.sum()
-    of_negative = (positives_ahead[ranking.rank] - area) / negatives.sum()
-    return Measured(area, weights * np.where(ranking.is_positive, of_positive, of_negative))
+    pairs = weights @ rivals / 2
+    area = float(weights @ beaten / 2 / pairs)
+    return Measured(area, weights * (beaten - area * rivals) / pairs)
 
 
 def _auc(points: Points) -> Measured | None:
-    return _over_classes([_area(ranking, points.weights) for ranking in points.rankings])
+    return _over_classes([area_of(points, label) for label in points.sought])
 
 
-def _regression(points: Points, label: int, with_slope: bool) -> Measured | None:
-    """Regress the label on the log odds: the slope, or the intercept with the slope held at 1. None if it diverges."""
-    log_odds = points.log_odds[label]
-    design = np.stack([np.ones(len(log_odds)), log_odds][: 1 + with_slope])
+def _intercept(points: Points, label: int) -> Measured | None:
+    """Regress the label on a constant, with the log odds as an offset. None if that diverges."""
+    log_odds = clipped_log_odds(points.chances[:, label])
     weights = points.weights
-    outcome = points.y == label
-    departure = np.zeros(len(design))  # from the intercept 0 and the slope 1
+    intercept = 0.0
     for _ in range(_MAX_NEWTON_STEPS):
-        risk = expit(log_odds + departure @ design)
-        information = (design * (weights * risk * (1 - risk))) @ design.T
-        if not np.linalg.eigvalsh(information)[0] > 1e-9 * np.abs(weights).sum():
+        risk = expit(log_odds + intercept)
+        information = weights @ (risk * (1 - risk))
+        if not information > 1e-9 * np.abs(weights).sum():
             return None
-        inverse = np.linalg.inv(information)
-        influence = inverse @ design * (weights * (outcome - risk))
-        step = influence.sum(axis=1)
-        if np.abs(step).max() < 1e-7:
-            return Measured(float(departure[-1] + with_slope), influence[-1], inverse[-1, -1])
-        # A full step can overshoot for good.
-        longest = [2.0, max(abs(1 + departure[-1]) / 2, 0.02)][: len(step)]
-        departure += step / max(1.0, np.max(np.abs(step) / longest))
+        influence = weights * ((points.y == label) - risk) / information
+        if abs(influence.sum()) < 1e-7:
+            return Measured(intercept, influence, 1 / information)
+        intercept += float(np.clip(influence.sum(), -_LONGEST_STEP, _LONGEST_STEP))
+    return None
+
+
+def _slope(points: Points, label: int) -> Measured | None:
+    """Regress the label on the log odds, with an intercept for each fold that has both sides. None if that diverges."""
+    used = points.has_both_sides(label)[points.ranked.fold]
+    if not used.any():
+        return None
+    fold = np.unique(points.ranked.fold[used], return_inverse=True)[1]
+    log_odds = clipped_log_odds(points.ranked.chances[used, label])
+    weights, outcome = points.weights[used], points.y[used] == label
+    least_information = 1e-9 * np.abs(weights).sum()
+    # Each further intercept takes up one row, and steepens the fitted slope by that share.
+    n_rows = len(np.unique(points.subject[used]))
+    unbias = (n_rows - fold.max() - 1) / (n_rows - 1)
+
+    slope, intercepts = 1.0, np.zeros(fold.max() + 1)
+    for _ in range(_MAX_NEWTON_STEPS):
+        risk = expit(slope * log_odds + intercepts[fold])
+        curvature = weights * risk * (1 - risk)
+        fold_information = np.bincount(fold, curvature)
+        if not fold_information.min() > least_information:
+            return None
+        centre = np.bincount(fold, curvature * log_odds) / fold_information
+        information = curvature @ (log_odds - centre[fold]) ** 2
+        if not information > least_information:
+            return None
+        residuals = weights * (outcome - risk)
+        influence = residuals * (log_odds - centre[fold]) / information
+        slope_step = influence.sum()
+        intercept_steps = np.bincount(fold, residuals) / fold_information - slope_step * centre
+        if max(abs(slope_step), np.abs(intercept_steps).max()) < 1e-7:
+            every_influence = np.zeros(len(used))
+            leverage = curvature * (log_odds - centre[fold]) ** 2 / information  # such points hide their own misses
+            every_influence[used] = influence / (1 - leverage.clip(0, _MOST_LEVERAGE))
+            return Measured(float(unbias * slope), every_influence, 1 / information)
+        longest_slope_step = max(abs(slope) / 2, 0.02, 0.2 / log_odds.std())
+        overshoot = max(1.0, abs(slope_step) / longest_slope_step, np.abs(intercept_steps).max() / _LONGEST_STEP)
+        slope += slope_step / overshoot
+        intercepts += intercept_steps / overshoot
     return None
 
 
 def _calibration_intercept(points: Points) -> Measured | None:
-    return _over_classes([_regression(points, label, with_slope=False) for label in points.sought])
+    return _over_classes([_intercept(points, label) for label in points.sought])
 
 
 def _calibration_slope(points: Points) -> Measured | None:
-    return _over_classes([_regression(points, label, with_slope=True) for label in points.sought])
+    return _over_classes([_slope(points, label) for label in points.sought])
 
 
 class Measure(NamedTuple):
@@ -202,12 +190,12 @@ class Measure(NamedTuple):
 MEASURES = {
     "error": Measure("Error", _error, "proportion"),
     "baseline_error": Measure("Error of always naming the commoner class", _baseline_error, "proportion"),
-    "auc": Measure("AUC", _auc, "area"),
+    "auc": Measure("AUC", _auc, "area", "rows of both classes, scored by one fit"),
     "brier": Measure("Brier score", _brier, "bounded loss"),
     "log_loss": Measure("Log loss", _log_loss, "unbounded loss"),
     "calibration_intercept": Measure("Calibration intercept (0 is right)", _calibration_intercept, "coefficient"),
     "calibration_slope": Measure(
-        "Calibration slope (1 is right)", _calibration_slope, "coefficient", "classes whose probabilities overlap"
+        "Calibration slope (1 is right)", _calibration_slope, "coefficient", "probabilities that vary and overlap"
     ),
     "sensitivity": Measure("Sensitivity", Proportion(_is, _is_called), "proportion", "a positive row"),
     "specificity": Measure("Specificity", Proportion(_is_not, _is_not_called), "proportion", "a negative row"),

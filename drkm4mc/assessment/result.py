@@ -1,30 +1,27 @@
 """A classifier's measures on labelled rows: as they stand, and had they been complete."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from drkm4mc.assessment.completing import Completed
+from drkm4mc import constants
+from drkm4mc.assessment.completing import Completed, withheld_note
 from drkm4mc.assessment.decisions import Decision
 from drkm4mc.assessment.intervals import Estimate, Units, estimate
-from drkm4mc.assessment.measures import MEASURES, Points
+from drkm4mc.assessment.measures import MEASURES
+from drkm4mc.assessment.predictions import Points, Predictions
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.options import check_fraction
+from drkm4mc.tables.labelled import LabelledRows
+from drkm4mc.tables.weights import Weighting
 
 LEVEL = 0.95
 COLUMNS = ["estimate", "low", "high", "observed", "observed_low", "observed_high"]
 _NEED_PROBABILITIES = ("brier", "log_loss", "calibration_intercept", "calibration_slope")
 _NOTABLE_IMPUTER_SHARE = 0.05
-
-
-class Predictions(NamedTuple):
-    """`refits` holds the same as `if_complete`, under resampled nuisance models."""
-
-    as_given: Points
-    if_complete: Points
-    refits: list[Points]
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,7 +37,9 @@ class Assessment:
         Its rows are "error", "baseline_error" (of always naming the commoner class), "auc", "brier", "log_loss",
         "calibration_intercept", "calibration_slope", "sensitivity", "specificity", "ppv" and "npv". Its columns are
         "estimate", "low" and "high", then "observed", "observed_low" and "observed_high": 95% intervals. With more
-        than two classes, each is taken against the rest and the mean given.
+        than two classes, each of at least five rows is taken against the rest and the mean given.
+    withheld : str or None
+        Why there are no figures for complete rows, if there are none. They are then NaN.
     undefined : dict
         The measures that these rows cannot give, which `metrics` leaves out, and what each needs.
     confusion, observed_confusion : DataFrame
@@ -51,15 +50,20 @@ class Assessment:
     corrected : bool
         False if too few rows are complete for the propensity model, so that imputation alone fills the gaps.
     imputer_share : float
-        The share of rows that had next to no chance of being complete. No interval covers the imputer's errors there.
+        The share of rows that had next to no chance of being complete. The intervals allow for wrong imputations there.
     positive : label or None
         With two classes, the one that sensitivity and the threshold refer to.
     threshold : float or None
+    weighting : Weighting or None
+        What any sample weights were taken to mean.
+    about_model : list of str
+        Which `future_gaps` was taken and what the other would score, where that matters.
     unlabelled_rows : int
         The rows of a file that the command passed over.
     """
 
     metrics: pd.DataFrame = field(compare=False)
+    withheld: str | None
     undefined: dict[str, str]
     confusion: pd.DataFrame = field(compare=False)
     observed_confusion: pd.DataFrame = field(compare=False)
@@ -74,19 +78,28 @@ class Assessment:
     imputer_share: float
     positive: Any
     threshold: float | None
+    weighting: Weighting | None
+    classes: np.ndarray = field(compare=False)
     predictions: Predictions = field(compare=False)
-    _error: Estimate = field(compare=False)
+    _error: Estimate | None = field(compare=False)
+    about_model: list[str] = field(kw_only=True)
     unlabelled_rows: int = field(default=0, kw_only=True)
 
     def interval(self, level: float = LEVEL) -> tuple[float, float]:
         """A confidence interval for `error`, at any level."""
-        return self._error.interval(check_fraction("level", level))
+        level = check_fraction("level", level)
+        return self._error.interval(level) if self._error else (np.nan, np.nan)
+
+    @property
+    def has_figures_if_complete(self) -> bool:
+        """Whether there are figures for complete rows that differ from those for the rows as they stand."""
+        return self.complete_rows < self.rows and not self.withheld
 
     def table(self) -> pd.DataFrame:
         """The measures as text, with their intervals."""
         kinds = {"Rows as given": COLUMNS[3:], "Had they been complete": COLUMNS[:3]}
-        if self.rows == self.complete_rows:
-            kinds = {"Estimate": COLUMNS[3:]}
+        if not self.has_figures_if_complete:
+            kinds = {"Rows as given" if self.withheld else "Estimate": COLUMNS[3:]}
         cells = {
             MEASURES[name].title: {kind: _figure(name, *row[columns]) for kind, columns in kinds.items()}
             for name, row in self.metrics.iterrows()
@@ -104,15 +117,20 @@ class Assessment:
         if self.positive is not None:
             called = 0.5 if self.threshold is None else self.threshold
             notes.append(f"The positive class is {self.positive!r}, predicted from a probability of {called:g}.")
-        if not self.corrected:
-            notes.append("Too few rows are complete: the figures for complete rows come from imputations alone.")
+        if self.weighting:
+            notes.append(f"The weights are {self.weighting}.")
+        if self.withheld:
+            notes.append(withheld_note(self.withheld))
         elif self.imputer_share >= _NOTABLE_IMPUTER_SHARE:
             notes.append(
                 f"About {self.imputer_share:.0%} of the rows had next to no chance of being complete. For them the "
-                "figures for complete rows rest on the imputer alone, and the intervals do not cover its errors."
+                "figures for complete rows rest on the imputer alone, and the intervals are wider for that."
             )
+        rows = self.predictions.as_given
+        if rows.positive is None and (small := np.delete(self.classes, rows.sought).tolist()):
+            notes.append(f"The means over classes leave out {small}: each has under {constants.LEAST_CLASS_ROWS} rows.")
         notes += [f"Not given: {MEASURES[name].title}. It needs {need}." for name, need in self.undefined.items()]
-        return notes
+        return [*notes, *self.about_model]
 
     def __repr__(self) -> str:
         confusion = self.observed_confusion.round(1).map("{:g}".format)
@@ -126,43 +144,53 @@ def _figure(name: str, value: float, low: float, high: float) -> str:
 
 def assess(
     predictions: Predictions,
+    rows: LabelledRows,
     subjects: Subjects,
     completed: Completed,
-    classes: np.ndarray,
     decision: Decision,
     has_probabilities: bool = True,
+    by_fit: Sequence[Predictions] = (),
 ) -> dict[str, Any]:
-    """The fields of an `Assessment`."""
-    as_given, if_complete, refits = predictions
+    """The fields of an `Assessment`. `subjects` are those of the `rows` that were predicted.
+
+    `by_fit` has the predictions of some of the folds' fits, each for all those rows.
+    """
+    as_given, if_complete = predictions
     has_gaps = not subjects.patterns.complete.all()
-    units = Units(subjects.cluster)
+    withheld = completed.reason_to_withhold(if_complete.squared_misses)
+    units = Units(subjects.cluster, subjects.weight)
     estimates = {}
-    figures = {}
     undefined = {}
     for name, measure in MEASURES.items():
         if name in _NEED_PROBABILITIES and not has_probabilities:
             undefined[name] = "a model that gives probabilities"
             continue
-        observed = estimate(measure, as_given, units, [])
-        weighted = estimate(measure, if_complete, units, refits) if has_gaps else observed
-        if weighted and observed:
+        observed = weighted = estimate(measure, as_given, units, None, [own.as_given for own in by_fit])
+        if withheld:
+            weighted = None
+        elif has_gaps:
+            weighted = estimate(measure, if_complete, units, completed, [own.if_complete for own in by_fit])
+        if observed and (weighted or withheld):
             estimates[name] = weighted, observed
-            figures[name] = [weighted.value, *weighted.interval(LEVEL), observed.value, *observed.interval(LEVEL)]
         else:
             undefined[name] = measure.needs
 
     def confusion(points: Points) -> pd.DataFrame:
-        counts = np.maximum(points.confusion(), 0)
-        return pd.DataFrame(counts, pd.Index(classes, name="true"), pd.Index(classes, name="predicted"))
+        order = rows.class_order
+        counts = np.maximum(points.confusion(), 0)[np.ix_(order, order)]
+        labels = rows.classes[order]
+        return pd.DataFrame(counts, pd.Index(labels, name="true"), pd.Index(labels, name="predicted"))
 
+    figures = {name: [*_with_interval(pair[0]), *_with_interval(pair[1])] for name, pair in estimates.items()}
     error, observed_error = estimates["error"]
     return {
         "metrics": pd.DataFrame.from_dict(figures, "index", columns=COLUMNS),
+        "withheld": withheld,
         "undefined": undefined,
-        "confusion": confusion(if_complete),
+        "confusion": confusion(if_complete) * (np.nan if withheld else 1),
         "observed_confusion": confusion(as_given),
-        "error": error.value,
-        "standard_error": error.variance**0.5,
+        "error": error.value if error else np.nan,
+        "standard_error": error.variance**0.5 if error else np.nan,
         "observed_error": observed_error.value,
         "observed_standard_error": observed_error.variance**0.5,
         "rows": len(subjects),
@@ -170,8 +198,14 @@ def assess(
         "groups": units.count,
         "corrected": completed.corrected,
         "imputer_share": completed.imputer_share,
-        "positive": None if decision.positive is None else classes.tolist()[decision.positive],
+        "positive": None if decision.positive is None else rows.classes.tolist()[decision.positive],
         "threshold": decision.threshold,
+        "weighting": rows.weighting,
+        "classes": rows.classes,
         "predictions": predictions,
         "_error": error,
     }
+
+
+def _with_interval(found: Estimate | None) -> tuple[float, float, float]:
+    return (found.value, *found.interval(LEVEL)) if found else (np.nan, np.nan, np.nan)

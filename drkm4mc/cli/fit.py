@@ -7,8 +7,8 @@ from drkm4mc.cli.outputs import MODEL, announce, check_destination
 from drkm4mc.cli.tables import Labelled, read_training_file
 from drkm4mc.estimators.classifiers import ESTIMATORS, DoublyRobustClassifier, GapClassifier
 from drkm4mc.estimators.plan import choose_kernel
-from drkm4mc.files.model_file import NEEDS_ROWS, write_model
 from drkm4mc.model.fitted import FittedModel
+from drkm4mc.storage.model_file import NEEDS_ROWS, write_model
 
 
 def run(args: Namespace) -> None:
@@ -24,14 +24,15 @@ def run(args: Namespace) -> None:
 
 def fit_table(estimator: GapClassifier, table: Labelled, args: Namespace) -> FittedModel:
     """A model that remembers how its file was read."""
-    X, y, groups, unlabelled = table
-    model = estimator.fit(X, y, groups=groups).model_
+    X, y, groups, weights, unlabelled = table
+    model = estimator.fit(X, y, weights, groups=groups).model_
     return replace(
         model,
         schema=replace(model.schema, na=tuple(args.na)),
         summary=replace(model.summary, unlabelled_rows=unlabelled),
         id_columns=tuple(args.id),
         group_column=args.group,
+        weight_column=args.weight,
     )
 
 

@@ -8,11 +8,11 @@ from drkm4mc.cli.outputs import PAGE, announce, check_destination
 from drkm4mc.cli.tables import not_features, read_training_file, reading_of, require_columns
 from drkm4mc.estimators.classifiers import DoublyRobustClassifier
 from drkm4mc.files.atomic import replacing
-from drkm4mc.files.model_file import is_model, read_model
 from drkm4mc.files.read import is_table, read_file
 from drkm4mc.model.description import as_text, describe_gaps
 from drkm4mc.reporting.page import Page, Section, page_of, render
 from drkm4mc.reporting.plots import plot_patterns
+from drkm4mc.storage.model_file import is_model, read_model
 
 
 def run(args: Namespace) -> None:

@@ -27,6 +27,8 @@ _PHRASES = {
     "keep_rows=True": "--keep-rows",
     "Raise max_memory": "Raise --max-memory",
     "groups=": "--group ",
+    "km.counts(weights)": "--weight-kind counts",
+    "km.survey_weights(weights)": "--weight-kind survey",
     ", dr(),": ", --method dr,",
     "dr()": "--method dr",
     "wcc()": "--method wcc",

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from drkm4mc.files.atomic import check_writable, is_stream
-from drkm4mc.files.model_file import is_model
 from drkm4mc.files.read import is_table, read_file
 from drkm4mc.files.write import check_output
+from drkm4mc.storage.model_file import is_model
 
 
 class Kind(NamedTuple):

@@ -17,6 +17,7 @@ from drkm4mc.options import (
     MetricName,
     ProtocolName,
     StrategyName,
+    WeightKind,
 )
 
 STUDY_FILTERS = {
@@ -80,6 +81,16 @@ def _add_group_option(parser: ArgumentParser) -> None:
     parser.add_argument("--group", metavar="COL", help=text)
 
 
+def _add_weight_options(parser: ArgumentParser, default: str = "") -> None:
+    parser.add_argument("--weight", metavar="COL", help=f"each row's count of people, or its survey weight{default}")
+    parser.add_argument("--weight-kind", choices=get_args(WeightKind), help="which, if the file leaves it in doubt")
+
+
+def _add_question_option(parser: ArgumentParser) -> None:
+    text = "how these rows got their gaps: as in training, or by accident (default: as the model was saved)"
+    parser.add_argument("--future-gaps", choices=get_args(FutureGaps), help=text)
+
+
 def _add_decision_options(parser: ArgumentParser) -> None:
     parser.add_argument("--threshold", type=float, metavar="P", help="predict the positive class from this probability")
     parser.add_argument("--positive", metavar="LABEL", help="the class that is sought (default: the last in order)")
@@ -89,6 +100,7 @@ def _add_training_options(parser: ArgumentParser, target_required: bool = True) 
     parser.add_argument("--target", required=target_required, metavar="COL", help="the column of labels")
     _add_columns_option(parser, "--id", "columns that identify rows; predict copies them to its output")
     _add_group_option(parser)
+    _add_weight_options(parser)
     _add_columns_option(parser, "--drop", "other columns that are not features")
     _add_columns_option(parser, "--categorical", "columns whose numbers are codes")
     _add_format_options(parser)
@@ -147,6 +159,7 @@ def _predict(parser: ArgumentParser) -> None:
     parser.add_argument("--out", required=True, type=Path, metavar="FILE", help="CSV, TSV, xlsx or Parquet")
     _add_columns_option(parser, "--id", "columns to copy to the output (default: those given to fit)")
     _add_decision_options(parser)
+    _add_question_option(parser)
     text = "add each row's 90%% range of risk over what its gaps might hold, and what to measure next"
     parser.add_argument("--explain", action="store_true", help=text)
     _add_format_options(parser)
@@ -157,7 +170,9 @@ def _evaluate(parser: ArgumentParser) -> None:
     parser.add_argument("test", type=Path, metavar="FILE", help="rows that the model was not trained on")
     parser.add_argument("--target", metavar="COL", help="the column of labels (default: the one given to fit)")
     _add_group_option(parser)
+    _add_weight_options(parser, " (default: the column given to fit, if the file has it)")
     _add_decision_options(parser)
+    _add_question_option(parser)
     _add_format_options(parser)
     parser.add_argument("--seed", type=int, default=0)
 

@@ -6,12 +6,13 @@ import pandas as pd
 
 from drkm4mc.assessment.decisions import Decision
 from drkm4mc.assessment.explanation import explain_gaps
+from drkm4mc.cli.messages import tell
 from drkm4mc.cli.outputs import PREDICTIONS, announce, check_destination
 from drkm4mc.cli.tables import read_new_file, require_columns
-from drkm4mc.files.model_file import read_model
 from drkm4mc.files.read import TableFile
 from drkm4mc.files.write import write_table
 from drkm4mc.model.fitted import FittedModel
+from drkm4mc.storage.model_file import read_model
 from drkm4mc.tables.classes import winners
 
 _EXPLAINED_LEVEL = 0.9
@@ -19,7 +20,9 @@ _EXPLAINED_LEVEL = 0.9
 
 def run(args: Namespace) -> None:
     check_destination(args.out, PREDICTIONS, args.model, args.new)
-    model, _ = read_model(args.model)
+    model = read_model(args.model)[0].answering(args.future_gaps)
+    for note in model.summary.choice_notes():
+        tell(note)
     table = read_new_file(args.new, model.schema, args, args.id or model.id_columns)
     require_columns(table.frame, args.id, args.new)
     results = _predictions(model, table.frame[model.schema.names], args)
@@ -30,14 +33,15 @@ def run(args: Namespace) -> None:
 
 
 def _predictions(model: FittedModel, X: pd.DataFrame, args: Namespace) -> pd.DataFrame:
-    decision = Decision.checked(model.classes, args.threshold, args.positive)
+    decision = Decision.checked(model, args.threshold, args.positive)
     encoded = model.read(X)
     values = model.values(encoded)
     results = pd.DataFrame({"prediction": model.classes[winners(values)]}, X.index)
     if model.rule.has_probabilities or args.threshold is not None:
         chances = model.probabilities(values)
         results["prediction"] = model.classes[decision(chances)]
-        results[[f"probability_{label}" for label in model.classes]] = chances
+        order = model.class_order
+        results[[f"probability_{label}" for label in model.classes[order]]] = chances[:, order]
     if args.explain:
         explained = explain_gaps(model, encoded, _EXPLAINED_LEVEL, decision.positive)
         results = results.join(explained.drop(columns="probability").set_axis(X.index))

@@ -11,8 +11,12 @@ import pandas as pd
 from drkm4mc.cli.messages import tell
 from drkm4mc.files.read import Reading, TableFile, read_file
 from drkm4mc.model.fitted import FittedModel
+from drkm4mc.options import WeightKind
+from drkm4mc.tables.columns import read_numbers
 from drkm4mc.tables.levels import spelling
+from drkm4mc.tables.problems import Problem
 from drkm4mc.tables.schema import Schema
+from drkm4mc.tables.weights import SampleWeight, Weights
 
 _FEW_CODES = 15
 _USUAL_GAPS = ("NA", "N/A", "?", "NaN", "NULL")
@@ -22,6 +26,7 @@ class Labelled(NamedTuple):
     X: pd.DataFrame
     y: pd.Series
     groups: pd.Series | None
+    weights: SampleWeight
     unlabelled_rows: int
 
 
@@ -43,28 +48,37 @@ def require_columns(frame: pd.DataFrame, names: Collection[str], path: Path) -> 
 
 
 def not_features(args: Namespace) -> list[str]:
-    return list(dict.fromkeys([*args.id, *args.drop, *filter(None, [args.group])]))
+    return list(dict.fromkeys([*args.id, *args.drop, *filter(None, [args.group, args.weight])]))
 
 
 def read_training_file(path: Path, args: Namespace) -> Labelled:
     others = not_features(args)
-    if args.target in [*others, *args.categorical]:
+    weight = [args.weight] if args.weight else []
+    if args.target in [*others, *args.categorical, *weight]:
         raise ValueError(
-            f"{args.target!r} is the target, so it cannot also be in --id, --drop, --group or --categorical."
+            f"{args.target!r} is the target, so it cannot also be in --id, --drop, --group, --weight or --categorical."
         )
-    frame = read_file(path, reading_of(args), as_text=[args.target, *args.categorical], verbatim=others).frame
-    require_columns(frame, [args.target, *others, *args.categorical], path)
+    others = [name for name in others if name not in weight]
+    as_text = [args.target, *args.categorical]
+    frame = read_file(path, reading_of(args), as_text=as_text, verbatim=others, expected=weight).frame
+    require_columns(frame, [*as_text, *others, *weight], path)
     labelled = _with_labels(frame, args.target)
     groups = _groups(labelled.X, args.group, args.id)
-    X = labelled.X.drop(columns=others)
+    weights = _weights(labelled.X, args.weight, args.weight_kind)
+    X = labelled.X.drop(columns=[*others, *weight])
     codes = [name for name, column in X.items() if name in args.categorical or _is_stored_as_codes(column)]
     if args.na:
         _tell_of_usual_gaps(X)
-    return labelled._replace(X=X.astype(dict.fromkeys(codes, "category")), groups=groups)
+    return labelled._replace(X=X.astype(dict.fromkeys(codes, "category")), groups=groups, weights=weights)
 
 
 def read_new_file(
-    path: Path, schema: Schema, args: Namespace, ids: Collection[str] = (), labels: Collection[str] = ()
+    path: Path,
+    schema: Schema,
+    args: Namespace,
+    ids: Collection[str] = (),
+    labels: Collection[str] = (),
+    weights: Collection[str] = (),
 ) -> TableFile:
     """A file that has the model's columns, in any order and among others."""
     if not schema.named:
@@ -78,7 +92,7 @@ def read_new_file(
         reading_of(args, schema.na),
         as_text=[*categories, *labels],
         verbatim=[*ids, *schema.unused],
-        expected=schema.names,
+        expected=[*schema.names, *weights],
         only_expected=True,
     )
     require_columns(table.frame, [*schema.names, *labels], path)
@@ -90,11 +104,16 @@ def read_test_file(path: Path, model: FittedModel, args: Namespace) -> Labelled:
     if target is None:
         raise ValueError("The model does not record the name of its label column. Pass --target.")
     ids = [name for name in (args.group, model.group_column, *model.id_columns) if name]
-    labelled = _with_labels(read_new_file(path, model.schema, args, ids, [target]).frame, target)
+    weight = args.weight or model.weight_column
+    table = read_new_file(path, model.schema, args, ids, [target], [weight] if weight else [])
+    labelled = _with_labels(table.frame, target)
     X = labelled.X
-    require_columns(X, [args.group] if args.group else [], path)
+    require_columns(X, [name for name in (args.group, args.weight) if name], path)
+    weight = weight if weight in X else None
+    weighting = model.summary.weighting if weight and weight == model.weight_column else None
+    weights = _weights(X, weight, args.weight_kind or (weighting.kind if weighting else None))
     group = args.group or (model.group_column if model.group_column in X else None)
-    return labelled._replace(X=X[model.schema.names], groups=_groups(X, group, model.id_columns))
+    return labelled._replace(X=X[model.schema.names], groups=_groups(X, group, model.id_columns), weights=weights)
 
 
 def _with_labels(frame: pd.DataFrame, target: str) -> Labelled:
@@ -107,11 +126,27 @@ def _with_labels(frame: pd.DataFrame, target: str) -> Labelled:
             "If a word such as NA is a class, pass --na ''"
         )
     frame = frame[~unlabelled]
-    return Labelled(frame.drop(columns=target), _as_labels(frame[target]), None, int(unlabelled.sum()))
+    return Labelled(frame.drop(columns=target), _as_labels(frame[target]), None, None, int(unlabelled.sum()))
+
+
+def _weights(frame: pd.DataFrame, name: str | None, kind: WeightKind | None) -> SampleWeight:
+    if name is None:
+        if kind:
+            raise ValueError("--weight-kind describes a column of weights. Name that with --weight.")
+        return None
+    values = read_numbers(frame[name])
+    if isinstance(values, Problem):
+        raise ValueError(f"The weights must be numbers. {values.cause.partition('. ')[0]}. Correct such cells.")
+    column = pd.Series(values, frame.index)
+    return Weights(column, kind) if kind else column
 
 
 def _as_labels(column: pd.Series) -> pd.Series:
-    """Whole numbers, if that changes no label's spelling. Otherwise text stays text."""
+    """Whole numbers, if that changes no label's spelling. Otherwise text stays text. An order is kept."""
+    if getattr(column.dtype, "ordered", False):
+        labels = _as_labels(column.astype(object))
+        in_order = labels.iloc[np.argsort(column.cat.codes)].unique()
+        return labels.astype(pd.CategoricalDtype(in_order, ordered=True))
     if column.dtype.kind == "b":
         return column.astype(bool)
     words = column.astype(object).map(spelling).str.normalize("NFC")

@@ -14,7 +14,7 @@ def run(args: Namespace) -> None:
     check_destination(args.out, MEASURES, args.file)
     check_destination(args.html, PAGE, args.file)
     estimator = make_estimator(args).set_params(verbose=False, random_state=None)  # validate seeds each fold
-    X, y, groups, unlabelled = read_training_file(args.file, args)
+    X, y, groups, weights, unlabelled = read_training_file(args.file, args)
     result = validate(
         X,
         y,
@@ -23,6 +23,7 @@ def run(args: Namespace) -> None:
         cv=args.folds,
         threshold=args.threshold,
         positive=args.positive,
+        sample_weight=weights,
         random_state=args.seed,
         verbose=not args.quiet,
     )

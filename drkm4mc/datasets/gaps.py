@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from drkm4mc.missing.scaling import Scaling
 from drkm4mc.options import check_choice, check_fraction, make_rng
+from drkm4mc.tables.alignment import check_same_order
 from drkm4mc.tables.classes import signs
 from drkm4mc.tables.columns import Levels, find_levels
 from drkm4mc.tables.frames import as_frame
@@ -90,6 +91,7 @@ def make_gaps(
     causes = _driver_positions(frame, drivers, targets)
     if mechanism == "mar" and (not causes or set(causes) & set(targets)):
         raise ValueError("'mar' needs drivers that stay complete. Keep at least one column out of `columns`.")
+    check_same_order(X=X, y=y)
     label_sign = None if y is None else _alternating_signs(y, len(Z))
 
     blocks = [targets] if together else [[j] for j in targets]

@@ -24,6 +24,7 @@ from drkm4mc.options import (
 from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.labelled import read_labelled
+from drkm4mc.tables.weights import SampleWeight
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def augment(
     imputer: ImputerName | Imputer = "normal",
     n_imputations: int = 5,
     min_propensity: float = 0.1,
-    sample_weight: ArrayLike | None = None,
+    sample_weight: SampleWeight = None,
     max_memory: str | float = "3GB",
     random_state: Seed = None,
 ) -> AugmentedSample:
@@ -118,7 +119,7 @@ def augment(
         sample = recipe.nuisance(subjects, rng).sample(subjects, [floor], rng)
     return AugmentedSample(
         X=sample.X,
-        subject=np.flatnonzero(rows.kept)[sample.subject],
+        subject=rows.source[sample.subject],
         subject_y=rows.classes[sample.y],
         signed_weight=sample.weights(floor) * subjects.weight[sample.subject],
         imputed=sample.imputed,

@@ -3,14 +3,17 @@
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from drkm4mc.model.decision import DecisionModel
+from drkm4mc.tables.alignment import check_same_order
 from drkm4mc.tables.classes import squeeze
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.schema import Schema
+from drkm4mc.tables.weights import SampleWeight, weight_values
 
 Model = TypeVar("Model", bound=DecisionModel[Any])
 
@@ -79,6 +82,11 @@ class DecisionClassifier(ClassifierMixin, BaseEstimator, Generic[Model]):
         ndarray of shape (n_rows,)
         """
         return self._model().predict(X)
+
+    def score(self, X: TableLike, y: ArrayLike, sample_weight: SampleWeight = None) -> float:
+        """The weighted share of rows whose class is predicted rightly."""
+        check_same_order(X=X, y=y, sample_weight=weight_values(sample_weight))
+        return super().score(X, y, weight_values(sample_weight))
 
 
 def require_complete(X: np.ndarray, schema: Schema, who: str) -> None:

@@ -30,6 +30,7 @@ from drkm4mc.options import (
 )
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.labelled import read_labelled
+from drkm4mc.tables.weights import SampleWeight
 from drkm4mc.tuning.folds import Folds, read_folds
 
 
@@ -109,7 +110,7 @@ class GapClassifier(FittedClassifier, ABC):
         self,
         X: TableLike,
         y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
+        sample_weight: SampleWeight = None,
         propensity: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
@@ -134,7 +135,7 @@ def run_training(
     estimator: GapClassifier,
     X: TableLike,
     y: ArrayLike,
-    sample_weight: ArrayLike | None = None,
+    sample_weight: SampleWeight = None,
     propensity: ArrayLike | None = None,
     groups: ArrayLike | None = None,
 ) -> Training:

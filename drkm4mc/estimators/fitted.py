@@ -1,6 +1,7 @@
 """What a fitted CC, WCC or DR estimator offers. Each method hands its work to the fitted model."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,13 +16,16 @@ from drkm4mc.assessment.explanation import explain_gaps
 from drkm4mc.assessment.importance import importance
 from drkm4mc.assessment.result import Assessment
 from drkm4mc.estimators.base import DecisionClassifier
-from drkm4mc.files.model_file import write_model
 from drkm4mc.missing.patterns import Subjects
-from drkm4mc.model.fitted import FittedModel
+from drkm4mc.model.fitted import FittedModel, model_of
 from drkm4mc.model.fixed_kernel import FixedKernelRule
+from drkm4mc.model.questions import GapsMatterWarning
 from drkm4mc.model.summary import Summary
-from drkm4mc.options import Seed, check_flag, check_fraction, random_streams
+from drkm4mc.options import FutureGaps, Question, Seed, check_flag, check_fraction, random_streams
+from drkm4mc.storage.model_file import write_model
+from drkm4mc.tables.classes import squeeze
 from drkm4mc.tables.frames import TableLike
+from drkm4mc.tables.weights import SampleWeight
 
 
 def _is_cross_validated(estimator: Any) -> bool:
@@ -37,21 +41,64 @@ def _by_row(values: np.ndarray | None) -> np.ndarray:
 
 
 class FittedClassifier(DecisionClassifier[FittedModel]):
+    def _model(self) -> FittedModel:
+        super()._model()
+        return model_of(self)
+
+    def _predicting_model(self, future_gaps: FutureGaps | None) -> FittedModel:
+        """Whoever loads a model has not seen the warning of its fit, and gets it here until they choose."""
+        model = self._model().answering(future_gaps)
+        if model.was_loaded and (future_gaps or getattr(self, "future_gaps", None)) == "auto":
+            for note in model.summary.choice_notes():
+                warnings.warn(note, GapsMatterWarning, stacklevel=3)
+        return model
+
+    def decision_function(self, X: TableLike, *, future_gaps: FutureGaps | None = None) -> np.ndarray:
+        """The decision value f(x) of each row: its log odds, with the learnt kernel.
+
+        Parameters
+        ----------
+        X, future_gaps
+            As in `predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,), or (n_rows, n_classes) with more than two classes
+            Positive for `classes_[1]`; with more classes, the largest is the predicted one.
+        """
+        return squeeze(self._predicting_model(future_gaps).decide(X))
+
+    def predict(self, X: TableLike, *, future_gaps: FutureGaps | None = None) -> np.ndarray:
+        """The likeliest class of each row. With two classes, a tie gives `classes_[1]`.
+
+        Parameters
+        ----------
+        X, future_gaps
+            As in `predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        return self._predicting_model(future_gaps).predict(X)
+
     @available_if(_is_cross_validated)
-    def predict_proba(self, X: TableLike) -> np.ndarray:
+    def predict_proba(self, X: TableLike, *, future_gaps: FutureGaps | None = None) -> np.ndarray:
         """Calibrated probabilities. The largest is that of the predicted class.
 
         Parameters
         ----------
         X : array-like or DataFrame of shape (n_rows, n_columns)
             Any cell may be a gap.
+        future_gaps : {"auto", "same", "random"}, optional
+            As in `dr`, for this call alone. `set_params(future_gaps=...)` changes it for good. Neither refits.
 
         Returns
         -------
         ndarray of shape (n_rows, n_classes)
             A column for each of `classes_`.
         """
-        model = self._model()
+        model = self._predicting_model(future_gaps)
         return model.probabilities(model.decide(X))
 
     def summary(self) -> Summary:
@@ -72,15 +119,16 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
         groups: ArrayLike | None = None,
         threshold: float | None = None,
         positive: Any = None,
-        sample_weight: ArrayLike | None = None,
+        sample_weight: SampleWeight = None,
         propensity: ArrayLike | None = None,
-        min_propensity: float = 0.02,
+        min_propensity: float | None = None,
+        future_gaps: FutureGaps | None = None,
         random_state: Seed = 0,
     ) -> Assessment:
         """Measure the model on new labelled rows, as they stand and had they been complete.
 
         The latter is doubly robust: it combines a propensity model fitted on these rows with draws from the model's
-        description of its training rows.
+        description of its training rows. It is withheld where it would rest mostly on those draws.
 
         Parameters
         ----------
@@ -91,21 +139,25 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
         threshold : float, optional
             With two classes, a row is predicted positive from this probability on. By default it is 0.5.
         positive : label, optional
-            With two classes, the one that is sought. By default it is `classes_[1]`.
+            With two classes, the one that is sought. By default it is `classes_[1]` or, if the labels were an
+            ordered category, its last level.
         sample_weight : array-like of shape (n_rows,), optional
+            As in `dr`.
         propensity : array-like of shape (n_rows,), optional
             Known probabilities of being complete, in place of the fitted ones.
-        min_propensity : float, default=0.02
-            The floor under the propensities.
+        min_propensity : float, optional
+            The floor under the propensities. By default it falls from 0.2 to 0.04 as the rows grow.
+        future_gaps : {"auto", "same", "random"}, optional
+            As in `predict_proba`.
         random_state : int, Generator, RandomState or None, default=0
 
         Returns
         -------
         Assessment
         """
-        model = self._model()
+        model = self._model().answering(future_gaps)
         rows = model.read_labelled(X, y, sample_weight, propensity, groups)
-        return evaluate(model, rows, Decision.checked(model.classes, threshold, positive), min_propensity, random_state)
+        return evaluate(model, rows, Decision.checked(model, threshold, positive), min_propensity, random_state)
 
     def importance(
         self,
@@ -114,7 +166,7 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
         *,
         groups: ArrayLike | None = None,
         columns: Sequence[str] | None = None,
-        sample_weight: ArrayLike | None = None,
+        sample_weight: SampleWeight = None,
         random_state: Seed = 0,
     ) -> pd.DataFrame:
         """How much the Brier score on new labelled rows rises when a column's values are shuffled.
@@ -139,7 +191,9 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
         subjects = Subjects.from_rows(rows)
         return importance(lambda points, _: chances_of(model, points), rows, subjects, columns, rng, model.population)
 
-    def explain_gaps(self, X: TableLike, *, level: float = 0.9, positive: Any = None) -> pd.DataFrame:
+    def explain_gaps(
+        self, X: TableLike, *, level: float = 0.9, positive: Any = None, future_gaps: FutureGaps | None = None
+    ) -> pd.DataFrame:
         """For each row, the range of its risk over what its gaps might hold, and what to measure next.
 
         Parameters
@@ -148,17 +202,20 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
         level : float, default=0.9
             The chance that the row's risk, once it is complete, lies in the range.
         positive : label, optional
-            With two classes, the one whose probability is the risk: by default `classes_[1]`. With more, it is each
+            With two classes, the one whose probability is the risk, as in `evaluate`. With more, it is each
             row's predicted class.
+        future_gaps : {"auto", "same", "random"}, optional
+            As in `predict_proba`.
 
         Returns
         -------
-        DataFrame of shape (n_rows, 4)
-            `probability`, the range `low` to `high`, and `measure_next`: the missing column that accounts for most
-            of that range, or "" for a complete row. The range is widened, if need be, to hold the probability.
+        DataFrame of shape (n_rows, 5)
+            `probability`; the range `low` to `high`; `measure_next`, the missing column that accounts for most of
+            that range, or "" for a complete row; and the `class` whose probability it is. The range is widened, if
+            need be, to hold the probability.
         """
-        model = self._model()
-        sought = Decision.checked(model.classes, None, positive).positive
+        model = self._predicting_model(future_gaps)
+        sought = Decision.checked(model, None, positive).positive
         table = explain_gaps(model, model.read(X), check_fraction("level", level), sought)
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
 
@@ -173,6 +230,11 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
             Treat such a file as you would the data.
         """
         write_model(self._model(), self.get_params(deep=False), path, check_flag("keep_rows", keep_rows))
+
+    @property
+    def future_gaps_(self) -> Question:
+        """The question that the model answers, "same" or "random": what "auto" came to, if it was left to."""
+        return self._model().rule.future_gaps
 
     @property
     def lam_(self) -> float:
@@ -201,7 +263,8 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
     def coef_(self) -> np.ndarray:
         """With the linear kernel, the slopes of f in the user's units, shape (n_functions, n_terms).
 
-        `coef_names_` names the terms. f is in log odds only under the logistic loss, and before calibration.
+        `coef_names_` names the terms. Under the logistic loss f is the log odds of `classes_[1]`, or of each class if
+        there are more, so that the equation gives `predict_proba` for a complete row.
         """
         rule = self._linear_rule()
         return rule.function.coef.T / rule.scaling.spread
@@ -222,6 +285,12 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
         rule = self._model().rule
         if not isinstance(rule, FixedKernelRule) or not rule.function.kernel.is_linear:
             raise AttributeError("Only a fit with kernel='linear' has coefficients. See relevance_ and importance().")
+        if self.summary().loss == "logistic" and rule.slopes is not None and (rule.slopes != 1).any():
+            warnings.warn(
+                "This model was fitted by a version that calibrated it apart from its equation, so coef_ and "
+                "intercept_ do not give predict_proba. Fit it again before you publish them.",
+                stacklevel=3,
+            )
         return rule
 
     @property

@@ -4,53 +4,89 @@ Folds split subjects. Scaling and both nuisance models are fitted once on each f
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import effective_n_jobs
 
 from drkm4mc import constants
-from drkm4mc.estimators.machines import HeldOutChances, Machine
+from drkm4mc.estimators.machines import FoldModel, Machine
 from drkm4mc.estimators.plan import FitPlan
 from drkm4mc.machine.fitting import Fits, fit_paths, warn_if_unconverged
+from drkm4mc.machine.kernels import Expansion
 from drkm4mc.machine.losses import QUADRATIC
 from drkm4mc.machine.routes import MAX_QUADPROG_POINTS
 from drkm4mc.machine.routes import plan as plan_route
 from drkm4mc.machine.settings import Settings
 from drkm4mc.missing.completion import Completion, NormalPopulation
 from drkm4mc.missing.imputers import MAX_DENSE_COLUMNS
+from drkm4mc.missing.lone_cells import hide_lone_cells, hide_outliers
 from drkm4mc.missing.mixed import MixedModel, mixed_population
 from drkm4mc.missing.normal import NormalImputer, fit_normals
 from drkm4mc.missing.nuisance import Nuisance, rows_for_models
 from drkm4mc.missing.patterns import Subjects
-from drkm4mc.missing.privacy import without_small_classes
 from drkm4mc.missing.sample import WeightedSample
 from drkm4mc.missing.scaling import Scaling
+from drkm4mc.missing.warping import has_two_values
 from drkm4mc.model.fixed_kernel import FixedKernelRule
-from drkm4mc.options import random_streams
+from drkm4mc.model.small_classes import describing_large_classes, find_small_classes, predicting_large_classes
 from drkm4mc.parallel import in_threads
 from drkm4mc.tables.classes import count_functions, signs
 from drkm4mc.tables.labelled import LabelledRows
 from drkm4mc.tuning.calibration import fit_slopes
 from drkm4mc.tuning.folds import Split, make_splits
 from drkm4mc.tuning.grid import Candidate, Grid, floor_axis, judging_floor, lam_axis, sigma_axis
+from drkm4mc.tuning.recalibration import Recalibration
 from drkm4mc.tuning.search import Fold, Search, search
+
+
+class _FoldSamples(NamedTuple):
+    """The scaled samples of a fold's two parts, from models that saw only the training part."""
+
+    train: WeightedSample
+    held: WeightedSample
+    held_rows: np.ndarray
+    scaling: Scaling
+    population: NormalPopulation | MixedModel
+
+
+class _FoldFit(NamedTuple):
+    """A fold's machine under the winning settings, before calibration, and the table's rows that it did not see."""
+
+    held_rows: np.ndarray
+    rule: FixedKernelRule
 
 
 @dataclass(frozen=True)
 class Tuned:
-    """The settings for the final fit, and the search on `rows` rows that chose them, if there was one."""
+    """The settings for the final fit and, if there was one, the search that chose them on the `searched` rows."""
 
     chosen: Candidate
     search: Search | None = None
-    rows: int = 0
-    worth: int = 0
+    searched: Subjects | None = None
+    folds: tuple[_FoldFit, ...] = ()
 
 
-def fit(rows: LabelledRows, subjects: Subjects, class_weight: np.ndarray, plan: FitPlan) -> Machine:
+class _Calibration(NamedTuple):
+    """The `slopes` of a rule, and any correction that goes into its function instead."""
+
+    slopes: np.ndarray | None
+    of_function: Recalibration | None = None
+
+    def __call__(self, rule: FixedKernelRule) -> FixedKernelRule:
+        function = rule.function
+        if self.of_function:
+            coef = self.of_function.slope * function.coef
+            function = replace(function, coef=coef, intercept=self.of_function(function.intercept))
+        return replace(rule, function=function, slopes=self.slopes)
+
+
+def fit(
+    rows: LabelledRows, subjects: Subjects, class_weight: np.ndarray, plan: FitPlan, streams: list[np.random.Generator]
+) -> Machine:
     """Nuisance models → scaling → search → weighted sample → kernel machine → calibration."""
     plan_route(plan.recipe.points(subjects), subjects.X.shape[1], plan.settings)  # refuses now what it would later
-    sample_rng, search_rng = random_streams(plan.random_state)
+    sample_rng, search_rng = streams
     nuisance = plan.recipe.nuisance(subjects, sample_rng)
     modelled = rows_for_models(subjects, search_rng, plan.settings.memory)
     scaling = fit_scaling(modelled, plan)
@@ -60,17 +96,19 @@ def fit(rows: LabelledRows, subjects: Subjects, class_weight: np.ndarray, plan: 
     scaling(sample.X, out=sample.X)
     fits = fit_machine(sample, tuned.chosen, class_weight, plan.settings)
 
-    population = _population(nuisance, modelled)
-    if plan.settings.kernel.is_linear:  # the other kernel holds the rows themselves
-        population = without_small_classes(population, modelled)
-    rule = FixedKernelRule(
-        scaling=scaling,
-        function=fits.functions,
-        completion=_with_class_weights(population, class_weight),
-        slopes=fit_slopes(*tuned.search.out_of_fold, tuned.worth) if tuned.search else None,
-        n_jobs=plan.settings.n_jobs,
-        verbose=plan.settings.label is not None,
-    )
+    is_small = find_small_classes(np.bincount(subjects.y))
+    population = _population(nuisance, modelled, plan.holds_rows)
+    if not plan.holds_rows:
+        population = describing_large_classes(population, is_small)
+    calibrate = _fit_calibration(tuned, plan)
+
+    def finished(rule: FixedKernelRule) -> FixedKernelRule:
+        return predicting_large_classes(calibrate(rule), is_small, subjects.class_shares)
+
+    rule = finished(_rule(scaling, fits.functions, population, class_weight, plan.settings))
+    if not plan.holds_rows:
+        rule = _in_the_users_units(rule, Scaling.fit(hide_outliers(modelled.X)).centre)
+    fold_rules = ((fold.held_rows, finished(fold.rule)) for fold in tuned.folds)
     return Machine(
         rule=rule,
         population=population,
@@ -81,26 +119,62 @@ def fit(rows: LabelledRows, subjects: Subjects, class_weight: np.ndarray, plan: 
         route=fits.route.name,
         n_centres=len(fits.functions.centres),
         cv_results=tuned.search.results if tuned.search else {},
-        search_rows=tuned.rows if tuned.search else None,
-        if_complete=_held_out(tuned.search, rule, class_weight) if tuned.search else None,
+        searched=tuned.searched,
+        fold_models={"random": [FoldModel(held, own, own.probabilities) for held, own in fold_rules]},
         unskewed=[name for name, power in zip(rows.schema.encoded_names, scaling.power, strict=True) if power != 1],
     )
 
 
-def _held_out(found: Search, rule: FixedKernelRule, class_weight: np.ndarray) -> HeldOutChances:
-    values, y, shares = found.out_of_fold
-    return HeldOutChances(rule.probabilities(values), y, shares / class_weight[y])
+def _rule(
+    scaling: Scaling,
+    function: Expansion,
+    population: NormalPopulation | MixedModel,
+    class_weight: np.ndarray,
+    settings: Settings,
+) -> FixedKernelRule:
+    completion = _with_class_weights(population, class_weight)
+    return FixedKernelRule(scaling, function, completion, None, settings.n_jobs, verbose=settings.label is not None)
 
 
-def _population(nuisance: Nuisance, subjects: Subjects) -> NormalPopulation | MixedModel:
-    """The normal model of each class, which the default imputer has already fitted, if the table is not too wide."""
+def _fit_calibration(tuned: Tuned, plan: FitPlan) -> _Calibration:
+    """People publish a logistic regression's equation, so there the calibration must be part of it."""
+    if tuned.search is None or tuned.searched is None:
+        return _Calibration(None)
+    worth = _worth(tuned.searched)
+    if plan.settings.kernel.is_linear and plan.loss_name == "logistic":
+        return _Calibration(np.ones(2), Recalibration.fit(*tuned.search.out_of_fold, worth))
+    return _Calibration(fit_slopes(*tuned.search.out_of_fold, worth))
+
+
+def _population(nuisance: Nuisance, subjects: Subjects, holds_rows: bool = True) -> NormalPopulation | MixedModel:
+    """The normal model of each class, which the normal imputer has already fitted, if the table is not too wide.
+
+    Unless the machine `holds_rows` anyway, the cells that would show a row are left out of it.
+    """
     imputer = nuisance.imputer
-    if subjects.X.shape[1] > MAX_DENSE_COLUMNS:
+    X = subjects.X
+    if X.shape[1] > MAX_DENSE_COLUMNS:
         return mixed_population(imputer, subjects)
-    if type(imputer) is NormalImputer and len(imputer.normals_.prior) == subjects.n_classes:
-        return NormalPopulation(imputer.normals_, subjects.categories)
-    normals = fit_normals(subjects.X, subjects.y, subjects.n_classes, subjects.weight)
-    return NormalPopulation(normals, subjects.categories)
+    shown = X if holds_rows else hide_outliers(hide_lone_cells(X, subjects.y, subjects.categories))
+    if shown is X and type(imputer) is NormalImputer and len(imputer.normals_.prior) == subjects.n_classes:
+        normals = imputer.normals_
+    else:
+        normals = fit_normals(shown, subjects.y, subjects.n_classes, subjects.weight)
+
+    is_number = np.ones(X.shape[1], bool)
+    for span in subjects.categories:
+        is_number[span] = False
+    low, high = np.fmin.reduce(X, axis=0), np.fmax.reduce(X, axis=0)
+    columns = np.flatnonzero(is_number & has_two_values(X) & (low < high)).tolist()
+    return NormalPopulation(normals, subjects.categories, {column: (low[column], high[column]) for column in columns})
+
+
+def _in_the_users_units(rule: FixedKernelRule, centre: np.ndarray) -> FixedKernelRule:
+    """A linear function about another `centre`, without the means and spreads from which an outlier can be read."""
+    coef = rule.function.coef / rule.scaling.spread[:, None]
+    intercept = rule.function.intercept + (centre - rule.scaling.centre) @ coef
+    function = replace(rule.function, coef=coef, intercept=intercept)
+    return replace(rule, scaling=Scaling.linear(centre, np.ones(len(centre))), function=function)
 
 
 def _with_class_weights(population: NormalPopulation | MixedModel, class_weight: np.ndarray) -> Completion:
@@ -149,8 +223,9 @@ def tune(subjects: Subjects, grid: Grid, class_weight: np.ndarray, plan: FitPlan
 
     settings, most_points = _search_settings(plan.settings)
     n_problems = len(grid.floors) * len(grid.lams) * count_functions(subjects.n_classes)
-    searched = subjects.at_most(_search_rows(subjects, plan, most_points, n_problems * len(grid.sigmas)), rng)
-    share = len(searched) / len(subjects)
+    most_rows = _search_rows(subjects, plan, most_points, n_problems * len(grid.sigmas))
+    searched = plan.recipe.rows_to_search(subjects, most_rows, rng)
+    share = plan.recipe.learning_rows(searched) / plan.recipe.learning_rows(subjects)
     search_grid = grid.for_share(share)
     held_floor = judging_floor(plan.recipe, subjects, grid.rows)
     splits = make_splits(plan.folding, searched, rng)
@@ -159,8 +234,11 @@ def tune(subjects: Subjects, grid: Grid, class_weight: np.ndarray, plan: FitPlan
     n_jobs = int(max(1, min(effective_n_jobs(plan.settings.n_jobs), settings.memory // route.memory)))
     gaps: list[float] = []
 
-    def prepare(task: tuple[Split, Any]) -> Fold:
-        train, held = _fold_samples(searched, *task, plan, search_grid, held_floor)
+    def prepare(task: tuple[Split, Any]) -> _FoldSamples:
+        return _fold_samples(searched, *task, plan, search_grid, held_floor)
+
+    def searchable(part: _FoldSamples) -> Fold:
+        train, held = part.train, part.held
 
         def trial(sigma: float) -> np.ndarray:
             weights = np.array([train.shares(floor) for floor in search_grid.floors.values]) * class_weight[train.y]
@@ -172,10 +250,15 @@ def tune(subjects: Subjects, grid: Grid, class_weight: np.ndarray, plan: FitPlan
 
         return Fold.on_sample(held, held_floor, trial)
 
-    folds = list(in_threads(prepare, list(zip(splits, rng.spawn(len(splits)), strict=True)), n_jobs))
+    def refit(part: _FoldSamples) -> _FoldFit:
+        functions = fit_machine(part.train, found.best, class_weight, settings).functions
+        return _FoldFit(part.held_rows, _rule(part.scaling, functions, part.population, class_weight, settings))
+
+    parts = list(in_threads(prepare, list(zip(splits, rng.spawn(len(splits)), strict=True)), n_jobs))
+    folds = [searchable(part) for part in parts]
     found = search(folds, search_grid, plan.criterion, class_weight, n_jobs, plan.progress("tuning"))
     warn_if_unconverged(max(gaps), settings.tol)
-    return Tuned(grid.carry_over(found.best, share), found, len(searched), _worth(searched))
+    return Tuned(grid.carry_over(found.best, share), found, searched, tuple(in_threads(refit, parts, n_jobs)))
 
 
 def fit_machine(sample: WeightedSample, chosen: Candidate, class_weight: np.ndarray, settings: Settings) -> Fits:
@@ -218,8 +301,7 @@ def _search_rows(subjects: Subjects, plan: FitPlan, most_points: int, values_per
 
 def _fold_samples(
     subjects: Subjects, split: Split, rng: np.random.Generator, plan: FitPlan, grid: Grid, held_floor: float
-) -> tuple[WeightedSample, WeightedSample]:
-    """The scaled samples of a fold's two parts, from models that saw only the training part."""
+) -> _FoldSamples:
     train = subjects.take(split.train)
     held = subjects.take(split.held)
     if plan.recipe.points(train) == 0 or len(held) == 0:
@@ -229,4 +311,4 @@ def _fold_samples(
     samples = nuisance.sample(train, grid.floors.values, rng), nuisance.sample(held, [held_floor], rng)
     for sample in samples:
         scaling(sample.X, out=sample.X)
-    return samples
+    return _FoldSamples(*samples, held.row, scaling, _population(nuisance, train))

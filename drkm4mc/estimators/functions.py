@@ -1,7 +1,7 @@
 """One-call forms of the estimators, and loading a saved one."""
 
 import os
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -17,7 +17,6 @@ from drkm4mc.estimators.classifiers import (
     WeightedCompleteCaseClassifier,
 )
 from drkm4mc.estimators.plan import ClassWeight
-from drkm4mc.files.model_file import read_model
 from drkm4mc.missing.imputers import Imputer
 from drkm4mc.options import (
     Candidates,
@@ -30,7 +29,9 @@ from drkm4mc.options import (
     Seed,
     SolverName,
 )
+from drkm4mc.storage.model_file import read_model
 from drkm4mc.tables.frames import TableLike
+from drkm4mc.tables.weights import SampleWeight
 from drkm4mc.tuning.folds import Folds
 
 Estimator = TypeVar("Estimator", bound=GapClassifier)
@@ -41,7 +42,7 @@ def dr(
     y: ArrayLike,
     *,
     groups: ArrayLike | None = None,
-    sample_weight: ArrayLike | None = None,
+    sample_weight: SampleWeight = None,
     lam: Candidates = None,
     sigma: Candidates = None,
     min_propensity: Candidates = None,
@@ -80,12 +81,14 @@ def dr(
     groups : array-like of shape (n_rows,), optional
         Rows of one group, such as a patient's visits, stay in one fold. Copies of a row do so unasked.
     sample_weight : array-like of shape (n_rows,), optional
-        Only their ratios matter, and a weight of zero removes its row.
+        Counts of people, or survey weights of which only the ratios matter. Whole numbers are counts where the table
+        lists each cell once for each label, and an error asks where that is unclear. `counts` and `survey_weights`
+        settle it. A weight of zero removes its row.
     future_gaps : {"auto", "same", "random"}, default="auto"
-        How the rows to be predicted will get their gaps. It matters where gaps depend on the label, and the fit
-        then warns. "same": as the training rows did, so which cells are missing is evidence. "random": not at
-        all or by chance, so gaps say nothing. "auto": "random" for a complete row, and "same" for a row with
-        gaps. The paper's kernels always answer as for "random".
+        How the rows to be predicted will get their gaps. "same": as the training rows did, so which cells are
+        missing is evidence. "random": not at all or by chance, so gaps say nothing. "auto" takes "random", with a
+        warning, if the two differ materially for a complete row; "random" too if the propensities are known; and
+        otherwise "same". It can be changed after the fit. The paper's kernels always answer as for "random".
     class_weight : dict or "balanced", optional
         A weight for each class. Probabilities are then those of the reweighted classes.
     kernel : {"auto", "learnt", "rbf", "linear"}, default="auto"
@@ -168,7 +171,7 @@ def wcc(
     y: ArrayLike,
     *,
     groups: ArrayLike | None = None,
-    sample_weight: ArrayLike | None = None,
+    sample_weight: SampleWeight = None,
     lam: Candidates = None,
     sigma: Candidates = None,
     min_propensity: Candidates = None,
@@ -227,7 +230,7 @@ def cc(
     y: ArrayLike,
     *,
     groups: ArrayLike | None = None,
-    sample_weight: ArrayLike | None = None,
+    sample_weight: SampleWeight = None,
     lam: Candidates = None,
     sigma: Candidates = None,
     kernel: KernelOption = "auto",
@@ -288,7 +291,7 @@ def _fit(
     kind: type[Estimator],
     X: TableLike,
     y: ArrayLike,
-    sample_weight: ArrayLike | None,
+    sample_weight: SampleWeight,
     groups: ArrayLike | None,
     **options: Any,
 ) -> Estimator:
@@ -311,5 +314,5 @@ def load(path: str | os.PathLike[str]) -> GapClassifier:
     model, options = read_model(path)
     kind = ESTIMATORS[model.summary.method]
     estimator = kind(**{field.name: options[field.name] for field in fields(kind) if field.name in options})
-    estimator.model_ = model
+    estimator.model_ = replace(model, was_loaded=True)
     return estimator

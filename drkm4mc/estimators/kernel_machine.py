@@ -18,6 +18,7 @@ from drkm4mc.tables.classes import signs
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.labelled import read_labelled
 from drkm4mc.tables.schema import Schema
+from drkm4mc.tables.weights import SampleWeight, survey_weights, weight_values
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class KernelMachine(DecisionClassifier[DecisionModel[_CompleteRowsRule]]):
 
     _takes_gaps = False
 
-    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike, sample_weight: SampleWeight = None) -> Self:
         """Train on complete rows.
 
         Parameters
@@ -91,7 +92,7 @@ class KernelMachine(DecisionClassifier[DecisionModel[_CompleteRowsRule]]):
         lam = check_positive("lam", options.pop("lam"))
         given_sigma = options.pop("sigma")
         settings = Settings.checked(**options)
-        rows = read_labelled(X, y, sample_weight, memory=settings.memory)
+        rows = read_labelled(X, y, survey_weights(weight_values(sample_weight)), memory=settings.memory)
         require_complete(rows.X, rows.schema, "KernelMachine")
         shares = Subjects.from_rows(rows).weight / len(rows.y)
         sigma = _default_sigma(rows.X, shares) if given_sigma is None else check_positive("sigma", given_sigma)

@@ -1,24 +1,32 @@
 """What either kind of machine hands back to `train`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from drkm4mc.missing.completion import Population
+from drkm4mc.missing.completion import NormalPopulation
+from drkm4mc.missing.mixed import MixedModel
+from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.sample import WeightedSample
 from drkm4mc.model.fixed_kernel import FixedKernelRule
 from drkm4mc.model.learnt_kernel import LearntKernelRule
 from drkm4mc.model.questions import Questions
+from drkm4mc.options import Question
 from drkm4mc.tuning.grid import Candidate
 
 
-class HeldOutChances(NamedTuple):
-    """Out of fold: probabilities of shape (n_points, n_classes), and the points' classes and signed weights."""
+class FoldModel(NamedTuple):
+    """The table's rows that a fold held out, and its fit under the chosen settings."""
 
-    chances: np.ndarray
-    y: np.ndarray
-    weights: np.ndarray
+    held_rows: np.ndarray
+    values: Callable[[np.ndarray], np.ndarray]
+    probabilities: Callable[[np.ndarray], np.ndarray]
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        """From encoded rows to probabilities of shape (n_rows, n_classes)."""
+        return self.probabilities(self.values(X))
 
 
 @dataclass(frozen=True)
@@ -27,14 +35,14 @@ class Machine:
 
     Attributes
     ----------
-    search_rows : int or None
+    searched : Subjects or None
         The rows that were cross-validated.
-    if_complete, as_given : HeldOutChances or None
-        On the weighted sample, and on the rows as they stand.
+    fold_models : dict
+        For each question that the rule can answer, the folds' fits.
     """
 
     rule: LearntKernelRule | FixedKernelRule
-    population: Population
+    population: NormalPopulation | MixedModel
     sample: WeightedSample
     chosen: Candidate
     kernel: str
@@ -42,9 +50,7 @@ class Machine:
     route: str
     n_centres: int
     cv_results: dict[str, np.ndarray] = field(default_factory=dict)
-    search_rows: int | None = None
-    if_complete: HeldOutChances | None = None
-    as_given: HeldOutChances | None = None
+    searched: Subjects | None = None
+    fold_models: dict[Question, list[FoldModel]] = field(default_factory=dict)
     questions: Questions | None = None
-    relevance: np.ndarray | None = None
     unskewed: list[str] = field(default_factory=list)

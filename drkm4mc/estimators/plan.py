@@ -48,6 +48,11 @@ class FitPlan:
     criterion: Criterion
     random_state: Seed
 
+    @property
+    def holds_rows(self) -> bool:
+        """Whether the model will be made of its training rows, as one with the RBF kernel is."""
+        return not (self.learnt or self.settings.kernel.is_linear)
+
     def progress(self, stage: str) -> str | None:
         """The label of a stage's progress bar, or None for no bar."""
         return self.settings.label and stage

@@ -1,48 +1,56 @@
 """Gathering the facts of a fit for its summary and plots."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from drkm4mc.assessment.intervals import score_interval
-from drkm4mc.assessment.measures import MEASURES, Points
-from drkm4mc.estimators.machines import HeldOutChances, Machine
+from drkm4mc.estimators.machines import Machine
 from drkm4mc.estimators.plan import FitPlan
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.sample import WeightedSample
-from drkm4mc.model.description import commonest_patterns
+from drkm4mc.model.description import common_enough, commonest_patterns
 from drkm4mc.model.fitted import Propensities
-from drkm4mc.model.scores import Scores
-from drkm4mc.model.summary import Summary
+from drkm4mc.model.questions import Questions
+from drkm4mc.model.scores import Figures
+from drkm4mc.model.summary import Summary, leading_columns, round_outwards
+from drkm4mc.options import Question
 from drkm4mc.tables.labelled import LabelledRows
-
-_LEADING_COLUMNS = 5
 
 
 def known_propensities(rows: LabelledRows, sample: WeightedSample, modelled: bool) -> Propensities:
     known = ~np.isnan(sample.propensity) & modelled
-    return Propensities.of(sample.propensity[known], np.flatnonzero(rows.kept)[known], rows.y[known], len(rows.classes))
+    return Propensities.of(sample.propensity[known], rows.source[known], rows.y[known], len(rows.classes))
 
 
 def _range(values: np.ndarray) -> tuple[float, float] | None:
-    return (float(values.min()), float(values.max())) if len(values) else None
+    """Rounded, so that neither end is a row's own."""
+    return round_outwards(values.min(), values.max()) if len(values) else None
 
 
-def _scores(held: HeldOutChances, effective_rows: float) -> Scores:
-    positive = 1 if held.chances.shape[1] == 2 else None
-    points = Points(held.y, held.chances.argmax(axis=1), held.chances, held.weights, np.arange(len(held.y)), positive)
-    error, auc, brier = (MEASURES[name].of(points) for name in ("error", "auc", "brier"))
-    assert error is not None and brier is not None
-    error_rate = float(np.clip(error.value, 0, 1))
-    low, high = score_interval(error_rate, effective_rows, z=1.96)
-    return Scores(error_rate, low, high, float(np.clip(auc.value, 0, 1)) if auc else None, max(brier.value, 0.0))
+def _with_comparison(questions: Questions | None, figures: dict[Question, Figures]) -> Questions | None:
+    if not (questions and questions.differ and figures):
+        return questions
+    same, random = figures["same"], figures["random"]
+    pairs = {
+        "if future gaps arise as here": (same.as_given, random.as_given),
+        "if future rows are complete": (same.if_complete, random.if_complete),
+    }
+    parts = [
+        f"{case}, {first.brier:.3f} with 'same' and {second.brier:.3f} with 'random'"
+        for case, (first, second) in pairs.items()
+        if first and second
+    ]
+    return replace(questions, comparison=f"Brier score: {'; '.join(parts)}.")
 
 
-def _leading_columns(relevance: np.ndarray | None, names: list[str]) -> dict[str, float]:
-    if relevance is None:
-        return {}
-    return {names[column]: float(relevance[column]) for column in np.argsort(-relevance)[:_LEADING_COLUMNS]}
-
-
-def summarise(rows: LabelledRows, subjects: Subjects, plan: FitPlan, machine: Machine) -> Summary:
+def summarise(
+    rows: LabelledRows,
+    subjects: Subjects,
+    plan: FitPlan,
+    machine: Machine,
+    figures: dict[Question, Figures],
+    class_weight: np.ndarray,
+) -> Summary:
     schema = rows.schema
     sample = machine.sample
     floor = machine.chosen.floor
@@ -51,28 +59,25 @@ def summarise(rows: LabelledRows, subjects: Subjects, plan: FitPlan, machine: Ma
     before_floor = sample.propensity[known]
     after_floor = sample.floored_propensity(floor)[known]
     observed_shares = sample.shares(floor)[~sample.imputed]
-    class_rows = zip(rows.classes, np.bincount(rows.y), strict=True)
-    judged = subjects if plan.recipe.method.uses_imputer else subjects.take(subjects.patterns.complete)
-    effective_rows = judged.effective_size
-    searched_share = (machine.search_rows or 0) / len(subjects)
-    scores = machine.if_complete and _scores(machine.if_complete, effective_rows * searched_share)
+    patterns = commonest_patterns(subjects.patterns, schema.names, [span.start for span in schema.spans])
+    order = rows.class_order
+    labels = [str(label) for label in rows.classes[order]]
     return Summary(
         method=plan.recipe.method.name,
         rows=len(subjects),
         complete_rows=len(observed_shares),
         columns=len(schema.names),
-        class_rows={str(label): int(count) for label, count in class_rows},
+        class_rows=dict(zip(labels, np.bincount(rows.y)[order].tolist(), strict=True)),
         structure=subjects.patterns.kind,
         n_patterns=len(subjects.patterns.masks),
-        patterns=commonest_patterns(subjects.patterns, schema.names, [span.start for span in schema.spans]),
+        patterns=common_enough(patterns, len(subjects)),
         kernel=machine.kernel,
         loss=plan.loss_name,
         lam=machine.chosen.lam,
         sigma=machine.sigma,
         min_propensity=floor if has_floor else None,
         candidates=len(machine.cv_results.get("lam", ())),
-        search_rows=machine.search_rows,
-        cv_error=scores.error if scores else None,
+        search_rows=None if machine.searched is None else len(machine.searched),
         propensity_range=_range(before_floor),
         floored_range=_range(after_floor),
         rows_floored=int(np.sum(after_floor > before_floor * (1 + 1e-9))),
@@ -81,12 +86,14 @@ def summarise(rows: LabelledRows, subjects: Subjects, plan: FitPlan, machine: Ma
         route=machine.route,
         support=machine.n_centres,
         unskewed=machine.unskewed,
-        future_gaps=getattr(machine.rule, "future_gaps", "random"),
-        questions=machine.questions,
-        scores=scores,
-        observed_scores=machine.as_given and _scores(machine.as_given, effective_rows * searched_share),
+        baseline_error=float(1 - subjects.class_shares.max()),
+        future_gaps=machine.rule.future_gaps,
+        questions=_with_comparison(machine.questions, figures),
+        figures=figures,
+        weighting=rows.weighting,
+        class_weight=dict(zip(labels, class_weight[order].tolist(), strict=True)) if np.ptp(class_weight) else None,
         groups=int(subjects.cluster.max()) + 1 if subjects.is_clustered else None,
         effective_rows=subjects.effective_size,
         notes=rows.notes,
-        leading_columns=_leading_columns(machine.relevance, schema.names),
+        leading_columns=leading_columns(machine.rule.relevance, schema.names),
     )

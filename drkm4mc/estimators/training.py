@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils.class_weight import compute_class_weight
 
 from drkm4mc.estimators import fixed_kernel
+from drkm4mc.estimators.figures import cross_validated_figures
 from drkm4mc.estimators.learnt import fitting as learnt_kernel
 from drkm4mc.estimators.plan import ClassWeight, FitPlan
 from drkm4mc.estimators.summarising import known_propensities, summarise
@@ -15,11 +16,14 @@ from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.sample import WeightedSample
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.model.questions import GapsMatterWarning
-from drkm4mc.options import check_budget
+from drkm4mc.model.small_classes import find_small_classes
+from drkm4mc.options import check_budget, random_streams
 from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.tables.classes import count_functions
 from drkm4mc.tables.labelled import LabelledRows
+from drkm4mc.tables.problems import TableWarning
 from drkm4mc.tables.ranges import Ranges
+from drkm4mc.tables.rare import without_rare_levels, without_rare_values
 
 
 @dataclass(frozen=True)
@@ -32,18 +36,22 @@ class Training:
 
 def train(rows: LabelledRows, plan: FitPlan) -> Training:
     """Table with gaps → patterns → propensity and imputation → weighted sample → kernel machine."""
+    rows = _without_handfuls(rows, plan)
     subjects = Subjects.from_rows(rows)
     plan = _choose_imputer(plan, subjects)
     plan.recipe.check(subjects, rows.classes)
     plan = _reserve_memory(plan, subjects)
     class_weight = _class_weights(plan.class_weight, subjects, rows.classes)
 
+    *fit_streams, figures_rng = random_streams(plan.random_state, 3)
     with single_threaded_blas():
-        machine = (learnt_kernel if plan.learnt else fixed_kernel).fit(rows, subjects, class_weight, plan)
+        machine = (learnt_kernel if plan.learnt else fixed_kernel).fit(rows, subjects, class_weight, plan, fit_streams)
+        figures = cross_validated_figures(machine, figures_rng)
 
-    if plan.future_gaps == "auto" and machine.questions and machine.questions.differ:
-        warnings.warn(machine.questions.warning(), GapsMatterWarning, stacklevel=3)
-    summary = summarise(rows, subjects, plan, machine)
+    summary = summarise(rows, subjects, plan, machine, figures, class_weight)
+    if plan.future_gaps == "auto":
+        for note in summary.choice_notes():
+            warnings.warn(note, GapsMatterWarning, stacklevel=3)
     if summary.has_too_few_effective_rows:
         warnings.warn(f"{summary.weights_note} Cap the largest weights.", UserWarning, stacklevel=3)
     model = FittedModel(
@@ -52,14 +60,32 @@ def train(rows: LabelledRows, plan: FitPlan) -> Training:
         rule=machine.rule,
         population=machine.population,
         ranges=Ranges.of(rows.X, rows.schema),
-        relevance=machine.relevance,
         class_weight=class_weight,
+        class_order=rows.class_order,
         cv_results=machine.cv_results,
         propensities=known_propensities(rows, machine.sample, plan.recipe.needs_propensity(subjects)),
         summary=summary,
         target_name=rows.target_name,
     )
     return Training(model, machine.sample)
+
+
+def _without_handfuls(rows: LabelledRows, plan: FitPlan) -> LabelledRows:
+    """What only a handful of the rows that are learnt from have is left out, so that the model cannot show it."""
+    counted = np.full(len(rows.y), plan.recipe.method.uses_imputer) | ~np.isnan(rows.X).any(axis=1)
+    rows = without_rare_levels(rows, counted)
+    if plan.holds_rows:
+        return rows
+    rows = without_rare_values(rows, counted, keeps_ranks=plan.learnt)
+    small = rows.classes[find_small_classes(np.bincount(rows.y))].tolist()
+    if not small:
+        return rows
+    note = (
+        f"Only a handful of rows are of the class {', '.join(map(repr, small))}. That is too few to learn from or to "
+        "keep, so the columns do not move its probability. Supply more such rows, or merge classes."
+    )
+    warnings.warn(note, TableWarning, stacklevel=4)
+    return replace(rows, notes=[*rows.notes, note])
 
 
 def _choose_imputer(plan: FitPlan, subjects: Subjects) -> FitPlan:

@@ -75,11 +75,12 @@ def _load(request: Request, fields: list[str]) -> dict[str, pd.Series]:
     limits.check_bytes(path, sum(_text_bytes(table[name]) for name in text))
     columns = {name: _series(table[name], schema.field(name).type) for name in fields}
 
-    # Parquet itself keeps categories only if they are text.
+    # Parquet itself keeps categories only if they are text, and reading those as dictionaries forgets any order.
     for described in (schema.pandas_metadata or {}).get("columns", []):
         name = described.get("field_name")
-        if described["pandas_type"] == "categorical" and name in columns and name not in text:
-            columns[name] = columns[name].astype(pd.CategoricalDtype(ordered=described["metadata"]["ordered"]))
+        if described["pandas_type"] == "categorical" and name in columns:
+            categories = columns[name].astype("category")
+            columns[name] = categories.cat.as_ordered() if described["metadata"]["ordered"] else categories
     return columns
 
 

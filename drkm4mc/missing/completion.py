@@ -1,7 +1,7 @@
 """Averaging a function over what a row's gaps might hold, without knowing its class."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple, Protocol
 
@@ -81,20 +81,30 @@ def complete_by_class(complete: Completer, X: np.ndarray, gaps: np.ndarray, chan
 
 @dataclass(frozen=True)
 class NormalPopulation:
-    """A normal distribution of the encoded columns in each class, with categories rounded to the nearest level."""
+    """A normal distribution of the encoded columns in each class, with categories rounded to the nearest level.
+
+    So are the numeric columns in `two_valued`, which has the two values of each.
+    """
 
     normals: ClassNormals
     categories: tuple[slice, ...] = ()
+    two_valued: dict[int, tuple[float, float]] = field(default_factory=dict)
+
+    def _valid(self, points: np.ndarray, X: np.ndarray) -> np.ndarray:
+        for column, (low, high) in self.two_valued.items():
+            rows = np.isnan(X[:, column])
+            points[rows, :, column] = np.where(points[rows, :, column] > (low + high) / 2, high, low)
+        return to_valid_levels(points, self.categories)
 
     def draw(self, X: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
-        return self.normals.draw(X, y, m, rng)
+        return self._valid(self.normals.draw(X, y, m, rng), X)
 
     def complete_at(self, X: np.ndarray, label: int, nodes: np.ndarray) -> np.ndarray:
-        return to_valid_levels(self.normals.complete(X, label, noise_at(nodes, np.isnan(X))), self.categories)
+        return self._valid(self.normals.complete(X, label, noise_at(nodes, np.isnan(X))), X)
 
     def completions(self, X: np.ndarray) -> Iterator[Completed]:
         for completed in complete_by_class(self.normals.complete, X, np.isnan(X), self.normals.posterior(X)):
-            yield completed._replace(points=to_valid_levels(completed.points, self.categories))
+            yield completed._replace(points=self._valid(completed.points, X[completed.rows]))
 
 
 def average_over_gaps(

@@ -6,13 +6,13 @@ weights. They are a sum of *terms*, one for each stage of drop-out or each model
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from drkm4mc.constants import MODELLED_PATTERNS, PROPENSITY_LEAST_ROWS
+from drkm4mc.constants import MODELLED_PATTERNS, PROPENSITY_LEAST_ROWS, THRIFTY_PATTERN_ROWS
 from drkm4mc.missing.patterns import Subjects
-from drkm4mc.missing.propensity import PropensityModel, PropensityOption, fit_propensity
+from drkm4mc.missing.propensity import ConstantPropensity, PropensityModel, PropensityOption, fit_propensity
 from drkm4mc.missing.scaling import Scaling
 from drkm4mc.tables.classes import class_columns
 
@@ -53,11 +53,15 @@ class CorrectionWeights:
         cap = 1 / floor if floor else np.inf
         return self.share * (np.minimum(self.high, cap) - np.minimum(self.low, cap))
 
+    def share_lost(self, floor: float) -> np.ndarray:
+        """The share of each weight that the floor takes away."""
+        whole = self.at(0)
+        return (whole - self.at(floor)) / np.maximum(whole, 1e-300)
 
-def _predictors(subjects: Subjects, Z: np.ndarray, rows: np.ndarray, pattern: int) -> tuple[np.ndarray, np.ndarray]:
-    """What a propensity model sees of some rows: the columns of Z that a pattern observes, and the class as ±1."""
-    observed_columns = ~subjects.patterns.masks[pattern]
-    return Z[rows][:, observed_columns], class_columns(subjects.y[rows], subjects.n_classes)
+
+def _predictors(subjects: Subjects, Z: np.ndarray, rows: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What a propensity model sees of some rows: the columns of Z outside a pattern's `mask`, and the class as ±1."""
+    return Z[rows][:, ~mask], class_columns(subjects.y[rows], subjects.n_classes)
 
 
 class Nested:
@@ -70,10 +74,10 @@ class Nested:
             return
         Z = scaling(subjects.X)
         last_stage = subjects.patterns.index
-        for stage in range(len(subjects.patterns.masks)):
+        for stage, mask in enumerate(subjects.patterns.masks):
             reached = last_stage >= stage
             passed = last_stage[reached] > stage
-            columns, signs = _predictors(subjects, Z, reached, stage)
+            columns, signs = _predictors(subjects, Z, reached, mask)
             self.models.append(fit_propensity(model, columns, signs, passed, subjects.weight[reached], seed))
 
     def corrections(self, subjects: Subjects) -> tuple[CorrectionWeights, np.ndarray]:
@@ -91,7 +95,8 @@ class Nested:
         pass_chance = np.ones((len(subjects), 1 + n_stages))  # the first column stands for entering
         for stage, model in enumerate(self.models):
             reached = last_stage >= stage
-            pass_chance[reached, 1 + stage] = model.predict_propensity(*_predictors(subjects, Z, reached, stage))
+            columns, signs = _predictors(subjects, Z, reached, subjects.patterns.masks[stage])
+            pass_chance[reached, 1 + stage] = model.predict_propensity(columns, signs)
         if subjects.propensity is not None:
             pass_chance[:, -1] = subjects.propensity
 
@@ -101,6 +106,12 @@ class Nested:
         propensity = np.where(last_stage >= n_stages - 1, 1 / inverse[:, -1], np.nan)
         return corrections, propensity
 
+    def unchecked(self, subjects: Subjects, floor: float) -> np.ndarray:
+        """The share of each row's imputations that the floor leaves uncorrected, shape (n_rows,)."""
+        corrections, _ = self.corrections(subjects)
+        stopped = subjects.patterns.index[:, None] == np.arange(len(subjects.patterns.masks))
+        return replace(corrections, share=stopped).share_lost(floor).sum(axis=1)
+
     def patterns_of(self, terms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The pattern of each term, shape (n_copies,): a stage's number is its pattern's."""
         return terms
@@ -109,43 +120,59 @@ class Nested:
 class Crossing:
     """Any patterns: the odds of each against being complete, given the columns that it observes.
 
-    Each of the commonest patterns has a model and a term. The rare ones are pooled in a last term with constant odds.
+    Each of the commonest patterns has a model and a term. The rare ones are pooled in a last term, with constant odds
+    unless it `models_pool`. Then more of them are pooled, and a model sees the columns that they all observe.
 
     Attributes
     ----------
     modelled : ndarray of shape (n_terms - 1,)
-        The patterns that have a model.
+        The patterns that have a term of their own.
+    term_of : ndarray of shape (n_patterns + 1,)
+        Each pattern's term, then -1 for being complete.
+    masks : ndarray of bool, shape (n_terms, n_columns)
+        The columns that each term's model does not see.
     rare_weight : ndarray of shape (n_patterns,)
-        The total weight of each pattern's rows, or 0 if it has a model.
+        The total weight of each pattern's rows, or 0 if it has a term of its own.
     shares : ndarray of shape (n_terms,)
         Each term's share of the incomplete rows.
-    overall_odds : float
-        The odds of having any gap.
     """
 
-    def __init__(self, subjects: Subjects, model: PropensityOption, scaling: Scaling, seed: int) -> None:
+    def __init__(
+        self, subjects: Subjects, model: PropensityOption, scaling: Scaling, seed: int, models_pool: bool
+    ) -> None:
         patterns = subjects.patterns
         self.scaling = scaling
         commonest = np.argsort(-patterns.counts[:-1], kind="stable")[:MODELLED_PATTERNS]
-        self.modelled = commonest[patterns.counts[commonest] >= PROPENSITY_LEAST_ROWS]
+        least_rows = THRIFTY_PATTERN_ROWS if models_pool else PROPENSITY_LEAST_ROWS
+        self.modelled = commonest[patterns.counts[commonest] >= least_rows]
+        pool = len(self.modelled)
+        self.term_of = np.append(np.full(len(patterns.masks), pool), -1)
+        self.term_of[self.modelled] = np.arange(pool)
+        is_rare = self.term_of[:-1] == pool
+        self.masks = np.vstack([patterns.masks[self.modelled], patterns.masks[is_rare].any(axis=0)])
+
+        pattern_weight = np.bincount(patterns.index, subjects.weight, len(patterns.masks) + 1)[:-1]
+        self.rare_weight = pattern_weight * is_rare
+        term_weight = np.bincount(self.term_of[:-1], pattern_weight, pool + 1)
+        self.shares = term_weight / max(term_weight.sum(), 1e-300)
 
         Z = scaling(subjects.X)
         complete = patterns.complete
         self.models: list[PropensityModel] = []
-        for pattern in self.modelled:
-            rows = complete | (patterns.index == pattern)
-            columns, signs = _predictors(subjects, Z, rows, pattern)
-            self.models.append(fit_propensity(model, columns, signs, complete[rows], subjects.weight[rows], seed))
+        for term, mask in enumerate(self.masks):
+            rows = complete | (self.term_of[patterns.index] == term)
+            columns, signs = _predictors(subjects, Z, rows, mask)
+            kind = model if term < pool or models_pool else ConstantPropensity()
+            self.models.append(fit_propensity(kind, columns, signs, complete[rows], subjects.weight[rows], seed))
 
-        totals = np.bincount(patterns.index, subjects.weight, len(patterns.masks) + 1)
-        pattern_weight = totals[:-1]
-        complete_weight = totals[-1]
-        incomplete_weight = pattern_weight.sum()
-        self.overall_odds = incomplete_weight / max(complete_weight, 0.5)
-        self.rare_weight = pattern_weight.copy()
-        self.rare_weight[self.modelled] = 0
-        term_weight = np.append(pattern_weight[self.modelled], self.rare_weight.sum())
-        self.shares = term_weight / max(incomplete_weight, 1e-300)
+    def _odds(self, subjects: Subjects, Z: np.ndarray, rows: np.ndarray, term: int) -> np.ndarray:
+        """A term's odds against being complete, as if all the gaps were of that term; shape (n_marked_rows,).
+
+        Each is floored on its own. A floor on their sum would depend on columns that a pattern lacks, and a right
+        imputer could not undo it.
+        """
+        chance = self.models[term].predict_propensity(*_predictors(subjects, Z, rows, self.masks[term]))
+        return (1 / np.maximum(chance, LEAST_PROPENSITY) - 1) / max(self.shares[term], LEAST_PROPENSITY)
 
     def corrections(self, subjects: Subjects) -> tuple[CorrectionWeights, np.ndarray]:
         """Apply the models to some subjects.
@@ -158,16 +185,21 @@ class Crossing:
         """
         complete = subjects.patterns.complete
         Z = self.scaling(subjects.X)
-        # Each pattern's odds are floored on their own, as if all the gaps were of that pattern. A floor on
-        # their sum would depend on columns that the pattern lacks, and a right imputer could not undo it.
-        odds = np.full((len(subjects), len(self.shares)), self.overall_odds)
-        for term, (pattern, model) in enumerate(zip(self.modelled, self.models, strict=True)):
-            chance = model.predict_propensity(*_predictors(subjects, Z, complete, pattern))
-            pattern_odds = 1 / np.maximum(chance, LEAST_PROPENSITY) - 1
-            odds[complete, term] = pattern_odds / self.shares[term]
+        odds = np.zeros((len(subjects), len(self.shares)))
+        for term in np.flatnonzero(self.shares).tolist():
+            odds[complete, term] = self._odds(subjects, Z, complete, term)
         corrections = CorrectionWeights(low=np.ones_like(odds), high=1 + odds, share=complete[:, None] * self.shares)
         propensity = np.where(complete, 1 / (1 + odds @ self.shares), np.nan)
         return corrections, propensity
+
+    def unchecked(self, subjects: Subjects, floor: float) -> np.ndarray:
+        """The share of each row's imputations that the floor leaves uncorrected, shape (n_rows,)."""
+        Z = self.scaling(subjects.X)
+        own_term = self.term_of[subjects.patterns.index]
+        odds = np.zeros(len(subjects))
+        for term in np.flatnonzero(self.shares).tolist():
+            odds[own_term == term] = self._odds(subjects, Z, own_term == term, term)
+        return CorrectionWeights(low=np.ones_like(odds), high=1 + odds, share=own_term >= 0).share_lost(floor)
 
     def patterns_of(self, terms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The pattern of each term, shape (n_copies,). The pooled term draws a rare pattern by its weight."""

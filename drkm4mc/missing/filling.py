@@ -1,84 +1,18 @@
 """Rows as they stand, made complete without their label: robust scores, gaps filled, and a flag for each gap."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from drkm4mc.constants import (
-    FAMILIAR_GAPS,
     FULLY_SCORED_LEVELS,
-    MOST_FLAGS,
-    ROWS_PER_FLAG,
 )
+from drkm4mc.missing.flags import Flags
+from drkm4mc.missing.lone_cells import hide_lone_cells
 from drkm4mc.missing.normal import ScoreNormals, fit_scores
 from drkm4mc.missing.warping import Warping
 from drkm4mc.tables.schema import Schema
-
-
-@dataclass(frozen=True)
-class Flags:
-    """Which gaps the training rows had. Columns that were always missing together share a flag.
-
-    Attributes
-    ----------
-    flag_of : ndarray of shape (n_encoded_columns,)
-        Each column's flag, or -1.
-    rate : ndarray of shape (n_flags,)
-        The share of the training rows with each flag.
-    familiar : ndarray of bool, shape (n_encoded_columns,)
-        The columns that were missing often enough to learn from.
-    most_gaps : int
-        The most encoded columns that a training row lacked.
-    """
-
-    flag_of: np.ndarray
-    rate: np.ndarray
-    familiar: np.ndarray
-    most_gaps: int
-
-    @classmethod
-    def fit(cls, gaps: np.ndarray) -> Self:
-        counts = gaps.sum(axis=0)
-        familiar = counts >= FAMILIAR_GAPS
-        commonest_first = np.argsort(-counts, kind="stable")[: familiar.sum()]
-        most_flags = min(MOST_FLAGS, max(1, len(gaps) // ROWS_PER_FLAG))
-        flag_of = np.full(gaps.shape[1], -1)
-        flags: dict[bytes, int] = {}
-        rates = []
-        for column in commonest_first:
-            rows = np.packbits(gaps[:, column]).tobytes()
-            if rows not in flags and len(flags) < most_flags:
-                flags[rows] = len(flags)
-                rates.append(counts[column] / len(gaps))
-            flag_of[column] = flags.get(rows, -1)
-        return cls(flag_of, np.array(rates, float), familiar, int(gaps.sum(axis=1).max()))
-
-    @cached_property
-    def _first_columns(self) -> np.ndarray:
-        return np.array([np.argmax(self.flag_of == flag) for flag in range(len(self.rate))], int)
-
-    @cached_property
-    def _shared(self) -> list[np.ndarray]:
-        """The columns of each flag that has several."""
-        by_flag = (np.flatnonzero(self.flag_of == flag) for flag in range(len(self.rate)))
-        return [columns for columns in by_flag if len(columns) > 1]
-
-    def __call__(self, gaps: np.ndarray) -> np.ndarray:
-        """Centred flags, shape (n_rows, n_flags)."""
-        return 2 * (gaps[:, self._first_columns] - self.rate)
-
-    def unfamiliar(self, gaps: np.ndarray) -> np.ndarray:
-        """The gaps of a kind that training did not see, shape (n_rows, n_encoded_columns).
-
-        They are those in a column that was hardly ever missing, those in part of a set of columns that were
-        missing only together, and all those of a row with more gaps than any training row.
-        """
-        strange = ~self.familiar | (gaps.sum(axis=1) > self.most_gaps)[:, None]
-        for columns in self._shared:
-            strange[:, columns] |= ~gaps[:, columns].all(axis=1, keepdims=True)
-        return gaps & strange
 
 
 @dataclass(frozen=True)
@@ -118,7 +52,8 @@ class Filling:
 
         predicted = np.flatnonzero(n_indicators[used] <= FULLY_SCORED_LEVELS)
         Z = warping(ranked[:, used])[:, predicted]
-        normals = fit_scores(Z, np.zeros(len(Z), int), 1, weight) if np.isnan(Z).any() else None
+        one_class = np.zeros(len(Z), int)
+        normals = fit_scores(hide_lone_cells(Z, one_class, ()), one_class, 1, weight) if np.isnan(Z).any() else None
         return cls(schema.ordered_spans, used, warping, predicted, normals, Flags.fit(np.isnan(X)))
 
     def __call__(self, X: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from scipy.special import ndtr, softmax
 
 from drkm4mc.constants import FULLY_SCORED_LEVELS, LEVEL_PRIOR_ROWS, MOST_LEVEL_SCORES
 from drkm4mc.missing.normal import ScoreNormals
+from drkm4mc.tables.handful import least_rows
 
 
 @dataclass(frozen=True)
@@ -121,9 +122,12 @@ def _describe(cells: np.ndarray, encoded: np.ndarray, classes: np.ndarray, numbe
     else:
         values = np.eye(len(encoded))
         membership = np.nan_to_num(cells)
-    counts = membership.sum(axis=0)
+    by_class = classes @ membership
+    least = least_rows(len(cells))
+    by_class[(by_class > 0) & (by_class < least)] = least / 2  # an exact count might tell one row's label
+    counts = by_class.sum(axis=0)
     overall = (counts + 0.01) / (counts + 0.01).sum()
-    frequency = classes @ membership + LEVEL_PRIOR_ROWS * len(counts) * overall
+    frequency = by_class + LEVEL_PRIOR_ROWS * len(counts) * overall
     frequency /= frequency.sum(axis=1, keepdims=True)
 
     few_levels = len(counts) <= FULLY_SCORED_LEVELS
@@ -140,6 +144,7 @@ def _leading_level_means(membership: np.ndarray, numbers: np.ndarray) -> np.ndar
     if numbers.shape[1] == 0:
         return np.arange(len(counts), dtype=float)[:, None] / len(counts)
     standardised_means = membership.T @ np.nan_to_num(numbers) / np.sqrt(counts + 1)
+    standardised_means *= counts >= least_rows(len(numbers))  # a rare level's would be its rows' values
     directions, strengths, _ = np.linalg.svd(standardised_means, full_matrices=False)
     chance_strength = np.sqrt(standardised_means.shape).sum()
     n_scores = np.clip((strengths > chance_strength).sum(), 1, MOST_LEVEL_SCORES)

@@ -11,9 +11,10 @@ from drkm4mc.constants import CURVE_CANDIDATES, CURVE_EVIDENCE, CURVE_SOFTENING,
 from drkm4mc.missing.completion import Completed, complete_by_class, noise_at
 from drkm4mc.missing.gaussian import draw_by_class
 from drkm4mc.missing.levels import LevelScores, score_levels
+from drkm4mc.missing.lone_cells import hide_lone_cells
 from drkm4mc.missing.normal import ScoreNormals, fit_scores
 from drkm4mc.missing.patterns import Subjects
-from drkm4mc.missing.warping import Warping
+from drkm4mc.missing.warping import Warping, has_two_values
 
 
 @dataclass(frozen=True)
@@ -58,15 +59,16 @@ class MixedModel:
         is_numeric = np.ones(X.shape[1], bool)
         for span in spans:
             is_numeric[span] = False
-        two_valued = is_numeric & _has_two_values(X)
+        two_valued = is_numeric & has_two_values(X)
         spans += [slice(column, column + 1) for column in np.flatnonzero(two_valued)]
         numeric = np.flatnonzero(is_numeric & ~two_valued)
 
         warping = Warping.fit(X[:, numeric])
         levels = score_levels(X, y, n_classes, spans, warping(X[:, numeric]), len(numeric))
         straight = Scoring(numeric, warping, levels, curved=np.empty(0, int))
-        scoring = replace(straight, curved=_find_curves(straight(X), len(numeric), y, n_classes))
-        return cls(scoring, fit_scores(scoring(X), y, n_classes, weight))
+        shown = hide_lone_cells(X, y, categories)
+        scoring = replace(straight, curved=_find_curves(straight(shown), len(numeric), y, n_classes))
+        return cls(scoring, fit_scores(scoring(shown), y, n_classes, weight))
 
     def complete(self, X: np.ndarray, label: int, noise: np.ndarray) -> np.ndarray:
         """Draws of shape (n_rows, n_draws, n_columns), for rows taken to be of one class.
@@ -96,10 +98,6 @@ class MixedModel:
     def completions(self, X: np.ndarray) -> Iterator[Completed]:
         Z = self.scoring(X)
         return complete_by_class(self.complete, X, np.isnan(Z), self.normals.posterior(Z))
-
-
-def _has_two_values(X: np.ndarray) -> np.ndarray:
-    return ((np.fmin.reduce(X, axis=0) == X) | (np.fmax.reduce(X, axis=0) == X) | np.isnan(X)).all(axis=0)
 
 
 def _curve(z: np.ndarray) -> np.ndarray:

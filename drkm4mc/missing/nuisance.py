@@ -8,6 +8,7 @@ import numpy as np
 from drkm4mc.constants import (
     MODELLED_PATTERNS,
     NUISANCE_CELLS,
+    NUISANCE_COMPLETE_SHARE,
     NUISANCE_LEAST_ROWS,
     NUISANCE_ROWS,
     PROPENSITY_PRODUCTS,
@@ -39,7 +40,7 @@ def rows_within(memory: float, subjects: Subjects) -> float:
 def rows_for_models(subjects: Subjects, rng: np.random.Generator, memory: float = np.inf) -> Subjects:
     """The stratified sample that the nuisance models learn from. A wide table, or little memory, gives fewer rows."""
     usual = np.clip(NUISANCE_CELLS // subjects.X.shape[1], NUISANCE_LEAST_ROWS, NUISANCE_ROWS)
-    return subjects.at_most(int(min(usual, rows_within(memory, subjects))), rng)
+    return subjects.at_most(int(min(usual, rows_within(memory, subjects))), rng, NUISANCE_COMPLETE_SHARE)
 
 
 class Copies(NamedTuple):
@@ -93,6 +94,8 @@ class Nuisance:
         Used as it is, in place of fitting `imputer`.
     memory : float, optional
         The bytes that the work may take, besides the sample.
+    models_pool : bool, default=False
+        As in `Crossing`.
 
     Attributes
     ----------
@@ -112,6 +115,7 @@ class Nuisance:
         rng: np.random.Generator,
         fitted: Drawer | None = None,
         memory: float = np.inf,
+        models_pool: bool = False,
     ) -> None:
         self.method = method
         self.copies = copies
@@ -124,9 +128,11 @@ class Nuisance:
         if not method.uses_propensity or len(subjects.patterns.masks) == 0:
             return
         if method.uses_imputer or subjects.propensity is None:
-            construction = Nested if subjects.patterns.nested else Crossing
             scaling = Scaling.fit(subjects.X, subjects.weight)
-            self.missingness = construction(subjects, propensity, scaling, seed)
+            if subjects.patterns.nested:
+                self.missingness = Nested(subjects, propensity, scaling, seed)
+            else:
+                self.missingness = Crossing(subjects, propensity, scaling, seed, models_pool)
         if method.uses_imputer:
             self.imputer = fitted or fit_imputer(imputer, subjects, seed)
 
@@ -179,6 +185,13 @@ class Nuisance:
             propensity=propensity,
             subject_weight=subjects.weight,
         )
+
+    def unchecked(self, subjects: Subjects, floor: float) -> np.ndarray:
+        """The share of each row's imputations that the floor leaves uncorrected, shape (n_rows,)."""
+        if self.missingness is None or floor == 1:
+            return 1.0 - subjects.patterns.complete
+        parts = blocks(len(subjects), SAMPLE_BLOCK_CELLS // (subjects.X.shape[1] + SAMPLE_ROW_OVERHEAD_CELLS))
+        return np.concatenate([self.missingness.unchecked(subjects.take(part), floor) for part in parts])
 
     def _unmodelled_propensity(self, subjects: Subjects) -> np.ndarray:
         """The propensities where no model gives them, shape (n_rows,): WCC's known values, or else 1."""

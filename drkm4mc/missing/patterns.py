@@ -122,13 +122,16 @@ class Subjects:
         return np.bincount(self.cluster, minlength=1).max() > 1
 
     @property
+    def class_shares(self) -> np.ndarray:
+        return np.bincount(self.y, self.weight, self.n_classes) / self.weight.sum()
+
+    @property
     def effective_size(self) -> float:
         """The number of independent, equally weighted rows that would tell as much of the label."""
         size = float(self.weight.sum() ** 2 / (self.weight @ self.weight))
         if not self.is_clustered:
             return size
-        shares = np.bincount(self.y, self.weight, self.n_classes) / self.weight.sum()
-        residuals = self.weight * ((self.y == np.arange(self.n_classes)[:, None]) - shares[:, None])
+        residuals = self.weight * ((self.y == np.arange(self.n_classes)[:, None]) - self.class_shares[:, None])
         by_cluster = sum((np.bincount(self.cluster, of_class) ** 2).sum() for of_class in residuals)
         design_effect = by_cluster / max((residuals**2).sum(), 1e-300)
         return size / max(1.0, float(design_effect))
@@ -161,10 +164,26 @@ class Subjects:
         np.minimum.at(first_row_of_class, self.y, np.arange(n_rows))
         return np.lexsort((rng.random(n_rows), first_row_of_class[self.y], ~self.patterns.complete))
 
-    def at_most(self, size: int, rng: np.random.Generator) -> "Subjects":
-        """A stratified sample of `size` rows, or all of them if there are no more."""
+    def at_most(self, size: int, rng: np.random.Generator, complete_share: float = 0.0) -> "Subjects":
+        """A stratified sample of `size` rows, or all of them if there are no more.
+
+        Complete rows make up at least `complete_share` of it, if there are that many. Where that takes more than
+        their proportion, the other rows' weights are raised to make up for it.
+        """
         if len(self) <= size:
             return self
-        evenly_spaced = np.arange(size) * len(self) // size
-        rows = self.shuffled_strata(rng)[evenly_spaced]
-        return self.take(np.sort(rows))
+        order = self.shuffled_strata(rng)
+        n_complete = int(self.patterns.complete.sum())
+        n_kept = min(n_complete, int(complete_share * size))
+        if n_kept * len(self) <= n_complete * size:
+            return self.take(np.sort(_evenly_spaced(order, size)))
+
+        complete, incomplete = np.split(order, [n_complete])
+        rows = np.append(_evenly_spaced(complete, n_kept), _evenly_spaced(incomplete, size - n_kept))
+        sample = self.take(np.sort(rows))
+        raised = len(incomplete) / (size - n_kept) * n_kept / n_complete
+        return replace(sample, weight=sample.weight * np.where(sample.patterns.complete, 1, raised))
+
+
+def _evenly_spaced(rows: np.ndarray, size: int) -> np.ndarray:
+    return rows[np.arange(size) * len(rows) // size]

@@ -10,18 +10,24 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
+from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.validation import has_fit_parameter
 
 from drkm4mc.constants import (
+    PROPENSITY_LEAF_EVIDENCE,
+    PROPENSITY_LEAF_ROWS,
     PROPENSITY_LEAST_RIDGE,
     PROPENSITY_LEAST_ROWS,
+    PROPENSITY_LEAVES,
     PROPENSITY_PRODUCTS,
     PROPENSITY_RIDGE_RATE,
+    PROPENSITY_TREE_CELLS,
 )
 from drkm4mc.options import LinkName, check_choice
 
 LINKS = get_args(LinkName)
 _MAX_NEWTON_STEPS = 50
+_LEAF_SCALE = 4.0  # a leaf's term is shrunk less than a slope: it has already shown itself
 
 _Model = TypeVar("_Model")
 
@@ -109,7 +115,7 @@ class RegressionPropensity:
         self.most_products = most_products
 
     def fit(self, Z: np.ndarray, signs: np.ndarray, observed: np.ndarray, weight: np.ndarray) -> Self:
-        design = design_matrix(Z, signs, self.most_products)
+        design = self._design(Z, signs)
         ridge = PROPENSITY_LEAST_RIDGE + PROPENSITY_RIDGE_RATE * design.shape[1] / _rarer_count(observed)
         if design.shape[1] <= len(design):
             self.coef_ = binary_regression(design, observed, weight, self.link, ridge)
@@ -121,7 +127,60 @@ class RegressionPropensity:
         return self
 
     def predict_propensity(self, Z: np.ndarray, signs: np.ndarray) -> np.ndarray:
-        return inverse_link(self.coef_[0] + design_matrix(Z, signs, self.most_products) @ self.coef_[1:], self.link)
+        return inverse_link(self.coef_[0] + self._design(Z, signs) @ self.coef_[1:], self.link)
+
+    def _design(self, Z: np.ndarray, signs: np.ndarray) -> np.ndarray:
+        return design_matrix(Z, signs, self.most_products)
+
+
+class SteppedPropensity(RegressionPropensity):
+    """The same, with a term for each leaf of a small tree where those fit clearly better.
+
+    Tests are ordered by rules, such as "above 65" or "if ill and at this site", which no smooth curve follows.
+    """
+
+    def fit(self, Z: np.ndarray, signs: np.ndarray, observed: np.ndarray, weight: np.ndarray) -> Self:
+        self.tree_: DecisionTreeRegressor | None = None
+        super().fit(Z, signs, observed, weight)
+        smooth_coef = self.coef_
+        worth = weight * weight.sum() / (weight @ weight)  # uneven weights make chance gains larger
+        smooth_deviance = self._deviance(Z, signs, observed, worth)
+
+        columns = np.hstack([Z, signs])
+        cost_of_split = PROPENSITY_LEAF_EVIDENCE + 2 * np.log(columns.shape[1])
+        tree = _grow_tree(columns, observed, worth, cost_of_split)
+        n_splits = tree.get_n_leaves() - 1
+        if n_splits:
+            self.tree_ = tree
+            super().fit(Z, signs, observed, weight)
+            if smooth_deviance - self._deviance(Z, signs, observed, worth) < cost_of_split + 2 * n_splits:
+                self.tree_, self.coef_ = None, smooth_coef
+        return self
+
+    def _deviance(self, Z: np.ndarray, signs: np.ndarray, observed: np.ndarray, weight: np.ndarray) -> float:
+        propensity = self.predict_propensity(Z, signs)
+        return -2 * weight @ np.log(np.maximum(np.where(observed, propensity, 1 - propensity), 1e-12))
+
+    def _design(self, Z: np.ndarray, signs: np.ndarray) -> np.ndarray:
+        smooth = super()._design(Z, signs)
+        if self.tree_ is None:
+            return smooth
+        leaf = self.tree_.apply(np.hstack([Z, signs], dtype=np.float32), check_input=False)
+        leaves = np.flatnonzero(self.tree_.tree_.children_left < 0)
+        return np.hstack([smooth, _LEAF_SCALE * (leaf[:, None] == leaves)])
+
+
+def _grow_tree(columns: np.ndarray, observed: np.ndarray, weight: np.ndarray, cost: float) -> DecisionTreeRegressor:
+    """A tree each of whose splits gains a χ² of `cost`. A large table gives it only some of its rows."""
+    some = slice(None, None, 1 + columns.size // PROPENSITY_TREE_CELLS)
+    share = np.average(observed, weights=weight)
+    tree = DecisionTreeRegressor(
+        max_leaf_nodes=PROPENSITY_LEAVES,
+        min_samples_leaf=PROPENSITY_LEAF_ROWS,
+        min_impurity_decrease=cost * share * (1 - share) / weight[some].sum(),
+        random_state=0,
+    )
+    return tree.fit(columns[some], observed[some], weight[some])
 
 
 class ClassifierPropensity:

@@ -5,19 +5,28 @@ from typing import Any
 
 import numpy as np
 
-from drkm4mc.constants import FEW_COMPLETE_ROWS, IMPUTED_POINTS, THRIFTY_PROPENSITY_PRODUCTS
+from drkm4mc.constants import (
+    FEW_COMPLETE_ROWS,
+    IMPUTED_POINTS,
+    SEARCH_COMPLETE_SHARE,
+    THRIFTY_PROPENSITY_PRODUCTS,
+)
 from drkm4mc.missing.drawing import Drawer
 from drkm4mc.missing.imputers import Imputer, check_imputer
 from drkm4mc.missing.methods import Method
 from drkm4mc.missing.nuisance import Copies, Nuisance, most_points
 from drkm4mc.missing.patterns import Subjects
-from drkm4mc.missing.propensity import RegressionPropensity, check_propensity
+from drkm4mc.missing.propensity import SteppedPropensity, check_propensity
 from drkm4mc.options import ImputerName, UnsuitableTableError, check_count
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """A method with its nuisance models, unfitted. A `thrifty` one leaves out copies and terms that add little."""
+    """A method with its nuisance models, unfitted.
+
+    A `thrifty` one leaves out copies and terms that add little. It spends them on steps in the propensity, and on a
+    model for the pool of rare patterns.
+    """
 
     method: Method
     propensity: Any = "logit"
@@ -74,6 +83,10 @@ class Recipe:
         """The number of rows that give a point to the sample."""
         return len(subjects) if self.method.uses_imputer else int(subjects.patterns.complete.sum())
 
+    def rows_to_search(self, subjects: Subjects, size: int, rng: np.random.Generator) -> Subjects:
+        """At most `size` rows. A method that learns from complete rows alone gets as many of those as it can."""
+        return subjects.at_most(size, rng, 0.0 if self.method.uses_imputer else SEARCH_COMPLETE_SHARE)
+
     def copies(self, subjects: Subjects) -> Copies:
         if not self.method.uses_imputer:
             return Copies(0, 0)
@@ -98,7 +111,8 @@ class Recipe:
         """Fit both models on these subjects, or only the propensity model if a `drawer` fills the gaps."""
         propensity = self.propensity
         if self.thrifty and isinstance(propensity, str):
-            propensity = RegressionPropensity(propensity, THRIFTY_PROPENSITY_PRODUCTS)
+            propensity = SteppedPropensity(propensity, THRIFTY_PROPENSITY_PRODUCTS)
+        copies = self.copies(subjects)
         return Nuisance(
-            self.method, subjects, propensity, self.imputer, self.copies(subjects), rng, drawer, self.working_memory
+            self.method, subjects, propensity, self.imputer, copies, rng, drawer, self.working_memory, self.thrifty
         )

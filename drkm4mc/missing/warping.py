@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri
 
 from drkm4mc.compiling.cache import compiled
 from drkm4mc.constants import WARP_BEND_COST, WARP_BENDS, WARP_CLIP, WARP_KNOTS, WARP_RANK_SHARE, WARP_ROWS, WARP_TAIL
+from drkm4mc.tables.handful import trimmed_rows
 
 
 @compiled(nogil=True, error_model="numpy")
@@ -61,7 +62,7 @@ class Warping:
         """Learn from the observed values of X, shape (n_rows, n_columns)."""
         low = np.fmin.reduce(X, axis=0, initial=np.inf)
         high = np.fmax.reduce(X, axis=0, initial=-np.inf)
-        two_valued = ((low == X) | (high == X) | np.isnan(X)).all(axis=0)
+        two_valued = has_two_values(X)
         knots = np.empty((X.shape[1], WARP_KNOTS + 2))
         scores = np.empty_like(knots)
         knots[two_valued], scores[two_valued] = _centre_two_values(X[:, two_valued], low[two_valued], high[two_valued])
@@ -86,6 +87,13 @@ class Warping:
         if X.shape[1] != len(self.knots):  # compiled code would read past the end
             raise ValueError(f"The warping has {len(self.knots)} columns, not {X.shape[1]}.")
         return np.require(X, float, ["C", "W"])
+
+
+def has_two_values(X: np.ndarray) -> np.ndarray:
+    """Or fewer. Shape (n_columns,)."""
+    low = np.fmin.reduce(X, axis=0, initial=np.inf)
+    high = np.fmax.reduce(X, axis=0, initial=-np.inf)
+    return ((low == X) | (high == X) | np.isnan(X)).all(axis=0)
 
 
 def _centre_two_values(X: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -117,7 +125,7 @@ def _robust_scores(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     normal_scores = ndtri(mid_ranks / n_observed)
     scores = WARP_RANK_SHARE * normal_scores + (1 - WARP_RANK_SHARE) * _smooth_scores(knots, normal_scores)
 
-    knots, scores = _extend_tails(knots), _extend_tails(scores)
+    knots, scores = extend_tails(knots, n_observed), extend_tails(scores, n_observed)
     warped = _interpolate(np.ascontiguousarray(ordered), knots, scores)
     spread = np.nanstd(warped, axis=0)
     return knots, (scores - np.nanmean(warped, axis=0)[:, None]) / np.where(spread > 1e-9, spread, np.inf)[:, None]
@@ -126,14 +134,20 @@ def _robust_scores(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _choose_knots(ordered: np.ndarray, n_observed: np.ndarray) -> np.ndarray:
     """Quantiles evenly spaced in normal score, shape (WARP_KNOTS, n_columns).
 
-    Each is the mean of three neighbouring values, so that a saved model shows no one row's extreme.
+    Each is the mean of three neighbouring values. Overlapping means can be undone, so the most extreme values, which
+    might tell who a person is, have no part in any.
     """
-    farthest = ndtri(1 - 1.5 / n_observed)
-    ranks = ndtr(np.outer(np.linspace(-1, 1, WARP_KNOTS), farthest)) * n_observed
-    ranks = np.clip(ranks.astype(int), 1, n_observed - 2)
+    trimmed = trimmed_rows(n_observed)
+    ranks = ndtr(np.outer(np.linspace(-1, 1, WARP_KNOTS), _reach(n_observed, trimmed))) * n_observed
+    ranks = np.clip(ranks.astype(int), 1 + trimmed, n_observed - 2 - trimmed)
     below, middle, above = (np.take_along_axis(ordered, ranks + shift, axis=0) for shift in (-1, 0, 1))
     mean = middle + (below - middle) / 3 + (above - middle) / 3  # exact where the three are equal
     return np.maximum.accumulate(mean, axis=0)
+
+
+def _reach(n_observed: np.ndarray, trimmed: np.ndarray | int) -> np.ndarray:
+    """The normal score of the outermost knot."""
+    return ndtri(1 - (1.5 + trimmed) / n_observed)
 
 
 def _smooth_scores(knots: np.ndarray, normal_scores: np.ndarray) -> np.ndarray:
@@ -162,8 +176,10 @@ def _smooth_scores(knots: np.ndarray, normal_scores: np.ndarray) -> np.ndarray:
     return best
 
 
-def _extend_tails(values: np.ndarray) -> np.ndarray:
-    """One more on each side, further from the middle; shape (n_columns, n_knots + 2)."""
+def extend_tails(values: np.ndarray, n_observed: np.ndarray) -> np.ndarray:
+    """One more on each side, further from the middle: from shape (n_knots, n_columns) to (n_columns, n_knots + 2)."""
+    untrimmed_over_trimmed = _reach(n_observed, 0) / np.maximum(_reach(n_observed, trimmed_rows(n_observed)), 1e-9)
+    stretch = (1 + WARP_TAIL) * np.maximum(untrimmed_over_trimmed, 1)
     middle = values[len(values) // 2]
-    first, last = (end + WARP_TAIL * (end - middle) for end in (values[0], values[-1]))
+    first, last = (middle + stretch * (end - middle) for end in (values[0], values[-1]))
     return np.ascontiguousarray(np.vstack([first, values, last]).T)

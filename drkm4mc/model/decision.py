@@ -11,6 +11,7 @@ from drkm4mc.tables.classes import winners
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.labelled import LabelledRows, read_labelled
 from drkm4mc.tables.schema import Schema
+from drkm4mc.tables.weights import SampleWeight
 
 
 class Rule(Protocol):
@@ -54,7 +55,7 @@ class DecisionModel(Generic[RuleType]):
         self,
         X: TableLike,
         y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
+        sample_weight: SampleWeight = None,
         propensity: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> LabelledRows:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from drkm4mc.missing.patterns import Patterns
+from drkm4mc.tables.handful import least_rows
 
 LISTED_PATTERNS = 30
 _PRINTED_PATTERNS = 8
@@ -27,9 +28,15 @@ def commonest_patterns(patterns: Patterns, names: list[str], places: Sequence[in
 def pattern_lines(structure: str, total: int, listed: list[ListedPattern]) -> Lines:
     lines = [("Patterns", structure if total < 2 else f"{total:,}, {structure}")]
     lines += [("", f"{rows:,} without {', '.join(names)}") for names, rows in listed[:_PRINTED_PATTERNS]]
-    if total > _PRINTED_PATTERNS:
-        lines.append(("", f"and {total - _PRINTED_PATTERNS:,} rarer"))
+    n_unlisted = total - len(listed[:_PRINTED_PATTERNS])
+    if n_unlisted:
+        lines.append(("", f"and {n_unlisted:,} rarer" if listed else "each of only a handful of rows"))
     return lines
+
+
+def common_enough(listed: list[ListedPattern], n_rows: int) -> list[ListedPattern]:
+    """Those of more than a handful of a table's rows."""
+    return [(missing, rows) for missing, rows in listed if rows >= least_rows(n_rows)]
 
 
 def under_one_label(label: str, texts: Sequence[str]) -> Lines:

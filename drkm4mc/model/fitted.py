@@ -1,18 +1,24 @@
 """The frozen result of a CC, WCC or DR fit."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
 
-from drkm4mc.missing.completion import Population
+from drkm4mc.missing.completion import NormalPopulation
 from drkm4mc.missing.drawing import draw_valid
+from drkm4mc.missing.mixed import MixedModel
 from drkm4mc.model.decision import DecisionModel
 from drkm4mc.model.fixed_kernel import FixedKernelRule
 from drkm4mc.model.learnt_kernel import LearntKernelRule
-from drkm4mc.model.summary import Summary
+from drkm4mc.model.questions import choose
+from drkm4mc.model.summary import Summary, leading_columns
+from drkm4mc.options import FutureGaps
 from drkm4mc.tables.frames import TableLike
+from drkm4mc.tables.handful import least_rows
+from drkm4mc.tables.labelled import LabelledRows
 from drkm4mc.tables.ranges import Ranges
 
 _PROPENSITY_BINS = 20
@@ -39,6 +45,18 @@ class Propensities:
         counts = [np.histogram(values[y == label], _PROPENSITY_BINS, (0, 1))[0] for label in range(n_classes)]
         return cls(np.array(counts), values, rows)
 
+    def without_rows(self) -> "Propensities":
+        """The histogram alone. The rows of a bin that has only a handful join the nearest bin that has more."""
+        least = least_rows(self.counts.sum())
+        bins = np.arange(self.counts.shape[1])
+        merged = np.zeros_like(self.counts)
+        for label, counts in enumerate(self.counts):
+            filled = np.flatnonzero(counts >= max(least, 1))
+            if len(filled):
+                nearest = filled[np.abs(bins[:, None] - filled).argmin(axis=1)]
+                merged[label] = np.bincount(nearest, counts, len(bins))
+        return Propensities(merged)
+
 
 @dataclass(frozen=True)
 class FittedModel(DecisionModel[LearntKernelRule | FixedKernelRule]):
@@ -46,29 +64,58 @@ class FittedModel(DecisionModel[LearntKernelRule | FixedKernelRule]):
 
     Attributes
     ----------
-    population : Population
+    population : NormalPopulation or MixedModel
         The training rows' distribution in each class, from which assessment draws.
-    relevance : ndarray of shape (n_columns,) or None
-        The learnt kernel's share for each of the user's columns.
     class_weight : ndarray of shape (n_classes,)
+    class_order : ndarray of shape (n_classes,)
+        The places in `classes` in the order in which they are shown. Of two, the last is the positive one.
     target_name : str or None
         The name of the labels' column.
     id_columns : tuple of str
         Columns of the training file that identify rows, which the command copies to its predictions.
-    group_column : str or None
-        The column of the training file that named each row's group.
+    group_column, weight_column : str or None
+        The columns of the training file that held each row's group and weight.
+    shows_lone_rows : bool
+        Whether it was fitted by a version that let some of its numbers rest on a handful of rows.
+    was_loaded : bool
+        Whether it came from a file, so that its user may not have seen what the fit said.
     """
 
-    population: Population
+    population: NormalPopulation | MixedModel
     ranges: Ranges
-    relevance: np.ndarray | None
     class_weight: np.ndarray
+    class_order: np.ndarray
     cv_results: dict[str, np.ndarray]
     propensities: Propensities
     summary: Summary
     target_name: str | None = None
     id_columns: tuple[str, ...] = ()
     group_column: str | None = None
+    weight_column: str | None = None
+    shows_lone_rows: bool = False
+    was_loaded: bool = False
+
+    @property
+    def relevance(self) -> np.ndarray | None:
+        """The learnt kernel's share for each of the user's columns, shape (n_columns,)."""
+        return self.rule.relevance
+
+    def answering(self, future_gaps: FutureGaps | None) -> Self:
+        """The model under another choice of `future_gaps`. None keeps the present one."""
+        question = self.rule.future_gaps if future_gaps is None else choose(future_gaps, self.summary.questions)
+        if question == self.rule.future_gaps:
+            return self
+        if not isinstance(self.rule, LearntKernelRule) or question not in self.rule.relevance_by_question:
+            raise ValueError(
+                "future_gaps='same' needs a model fitted by dr() with the learnt kernel. This one has not learnt what "
+                "gaps say. Leave the option out, or fit again."
+            )
+        rule = replace(self.rule, future_gaps=question)
+        leading = leading_columns(rule.relevance, self.schema.names)
+        return replace(self, rule=rule, summary=replace(self.summary, future_gaps=question, leading_columns=leading))
+
+    def read_labelled(self, *args: Any, **options: Any) -> LabelledRows:
+        return replace(super().read_labelled(*args, **options), class_order=self.class_order)
 
     def read(self, X: TableLike) -> np.ndarray:
         encoded = super().read(X)
@@ -94,10 +141,17 @@ class Fitted(Protocol):
 
 
 def model_of(fit: Fitted | FittedModel) -> FittedModel:
-    """The model of whatever a user passes as a fit."""
+    """The model of whatever a user passes as a fit, under the estimator's present `future_gaps`."""
     model = getattr(fit, "model_", fit)
     if not isinstance(model, FittedModel):
         raise NotFittedError(
             f"This {type(fit).__name__} is not a fitted model. Pass the result of dr(), wcc() or cc()."
         )
-    return model
+    return model.answering(getattr(fit, "future_gaps", None))
+
+
+def model_in(classifier: Any) -> FittedModel | None:
+    """The model of any fitted classifier that is one of ours, or a pipeline that ends in one."""
+    if isinstance(classifier, Pipeline):
+        return model_in(classifier[-1])
+    return model_of(classifier) if isinstance(getattr(classifier, "model_", None), FittedModel) else None

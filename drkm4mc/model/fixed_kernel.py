@@ -9,6 +9,7 @@ from drkm4mc.constants import PREDICTION_TASK_CELLS
 from drkm4mc.machine.kernels import Expansion
 from drkm4mc.missing.completion import Completion, average_over_gaps
 from drkm4mc.missing.scaling import Scaling
+from drkm4mc.options import Question
 from drkm4mc.tuning.calibration import probabilities
 
 
@@ -23,6 +24,8 @@ class FixedKernelRule:
     n_jobs: int | None = 1
     verbose: bool = False
 
+    future_gaps: ClassVar[Question] = "random"
+    relevance: ClassVar[None] = None
     far_values: ClassVar[str] = "This kernel cannot predict well for such a row; the default one can."
 
     @property

@@ -1,7 +1,7 @@
-"""The rule of a machine with a learnt kernel: calibrated log odds, for the question that each row asks."""
+"""The rule of a machine with a learnt kernel: calibrated log odds, for the one question that the model answers."""
 
 from dataclasses import dataclass
-from typing import ClassVar, get_args
+from typing import ClassVar
 
 import numpy as np
 
@@ -9,21 +9,23 @@ from drkm4mc.constants import BASIS_BLOCKS_PER_TASK
 from drkm4mc.machine.learnt.basis import LearntFunction
 from drkm4mc.missing.completion import Completion, average_over_gaps
 from drkm4mc.missing.filling import Filling
-from drkm4mc.options import FutureGaps
+from drkm4mc.options import Question
 from drkm4mc.parallel import blocks, in_threads
 from drkm4mc.tables.classes import class_probabilities, log_odds_of
 
 
 @dataclass(frozen=True)
 class LearntKernelRule:
-    """Two functions of a row's inputs.
+    """Two functions of a row's inputs, of which `future_gaps` chooses one for every row.
 
     Attributes
     ----------
     as_given : LearntFunction
-        Gives P(y | what is observed, and which cells are).
+        Gives P(y | what is observed, and which cells are), for "same".
     if_complete : LearntFunction
-        Gives P(y | x), had every row been complete.
+        Gives P(y | x) had every row been complete, for "random".
+    relevance_by_question : dict
+        For each question that the rule can answer, each of the user's columns' share of the kernel.
     class_shift : ndarray of shape (n_functions,)
         The class weights, as log odds.
     """
@@ -31,7 +33,8 @@ class LearntKernelRule:
     filling: Filling
     as_given: LearntFunction
     if_complete: LearntFunction
-    future_gaps: FutureGaps
+    future_gaps: Question
+    relevance_by_question: dict[Question, np.ndarray]
     completion: Completion
     class_shift: np.ndarray
     n_jobs: int | None = 1
@@ -40,6 +43,10 @@ class LearntKernelRule:
     has_probabilities: ClassVar[bool] = True
     holds_rows: ClassVar[bool] = False
     far_values: ClassVar[str] = "Such a value counts as the edge of that range."
+
+    @property
+    def relevance(self) -> np.ndarray:
+        return self.relevance_by_question[self.future_gaps]
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         gaps = np.isnan(X)
@@ -60,6 +67,10 @@ class LearntKernelRule:
         log_odds[needs_average] = log_odds_of(chances)
         return log_odds + self.class_shift
 
+    def as_they_stand(self, X: np.ndarray) -> np.ndarray:
+        """The answer "same" for training rows, whose gaps are taken to be familiar."""
+        return self.as_given(self.filling(X)) + self.class_shift
+
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         return class_probabilities(values)
 
@@ -67,16 +78,13 @@ class LearntKernelRule:
         """NumPy would broadcast some wrong shapes into wrong values."""
         flags = self.filling.flags
         n_inputs = len(self.filling.used) + len(flags.rate)
-        is_whole = (flags.flag_of.shape, flags.familiar.shape, self.class_shift.shape) == (
-            (width,),
-            (width,),
-            (n_functions,),
-        )
+        by_column = (flags.flag_of, flags.familiar, flags.raises_flag)
+        is_whole = all(array.shape == (width,) for array in by_column) and self.class_shift.shape == (n_functions,)
         for function in (self.as_given, self.if_complete):
             basis = function.basis
             is_whole &= (function.coef.shape, basis.scales.shape) == ((len(basis), n_functions), (n_inputs,))
             is_whole &= bool(np.isin(basis.steps.source, np.arange(n_inputs)).all())
-        if not is_whole or self.future_gaps not in get_args(FutureGaps):
+        if not is_whole or self.future_gaps not in self.relevance_by_question:
             raise ValueError("The functions' arrays do not fit together.")
 
     @property
@@ -91,9 +99,5 @@ class LearntKernelRule:
 
     def _directly(self, X: np.ndarray) -> np.ndarray:
         """Log odds with any gaps filled and flagged, shape (n_rows, n_functions)."""
-        inputs = self.filling(X)
-        is_as_given = np.isnan(X).any(axis=1) | (self.future_gaps == "same")
-        log_odds = np.empty((len(X), len(self.class_shift)))
-        log_odds[is_as_given] = self.as_given(inputs[is_as_given])
-        log_odds[~is_as_given] = self.if_complete(inputs[~is_as_given])
-        return log_odds
+        function = self.as_given if self.future_gaps == "same" else self.if_complete
+        return function(self.filling(X))

@@ -1,18 +1,20 @@
-"""The two questions that a table with gaps can answer, and whether their answers differ.
+"""The two questions that a table with gaps can answer, and the rule that chooses one for the whole model.
 
-One is about future rows that are complete. The other is about future rows with gaps like the training rows',
-where even having no gap can say something of the label.
+The paper's, "random", is about future rows that are complete or lose values by accident. A clinic's, "same", is about
+future rows with gaps like the training rows', where even having no gap can say something of the label.
 """
 
 from dataclasses import dataclass
+from typing import get_args
 
-from drkm4mc.options import FutureGaps
+from drkm4mc import constants
+from drkm4mc.options import FutureGaps, Question, check_choice
 
-ANSWERED: dict[FutureGaps, str] = {
-    "auto": "a complete row as if all rows were complete; a row with gaps as in training, its gaps being evidence",
-    "same": "every row as in training: which cells are missing is evidence",
-    "random": "every row as if all rows were complete: gaps say nothing",
+ANSWERED: dict[Question, str] = {
+    "same": "for rows that get their gaps as these did: which cells are missing is evidence",
+    "random": "for rows that are complete, or lose values by accident: a gap says nothing",
 }
+OTHER: dict[Question, Question] = {"same": "random", "random": "same"}
 
 
 class GapsMatterWarning(UserWarning):
@@ -21,37 +23,47 @@ class GapsMatterWarning(UserWarning):
 
 @dataclass(frozen=True)
 class Questions:
-    """Cross-validated Brier scores of both answers for a complete row. Each pair is ("same", "random").
+    """How the two answers compare.
 
     Attributes
     ----------
-    as_given : tuple of float
-        On the rows that were complete.
-    if_complete : tuple of float
-        On all rows, had they been complete.
     distance : float
-        The mean difference between the two answers' probabilities.
+        The mean difference between their probabilities for a complete row, out of fold.
     differ : bool
-        Whether that is large, and beyond chance.
+        Whether that is large enough to matter.
+    known_propensities : bool
+        Whether the user gave them, as for a study in which values were left out by design.
+    comparison : str
+        The cross-validated scores of both in words, if they differ.
     """
 
-    as_given: tuple[float, float]
-    if_complete: tuple[float, float]
     distance: float
     differ: bool
+    known_propensities: bool = False
+    comparison: str = ""
 
-    def scores(self) -> list[str]:
-        return [
-            "Brier score of complete rows, if future gaps arise as here: {:.3f} with 'same', {:.3f} with 'auto'".format(
-                *self.as_given
-            ),
-            "and if future rows are all complete: {:.3f} with 'same', {:.3f} with 'auto'".format(*self.if_complete),
-        ]
+    @property
+    def automatic(self) -> Question:
+        """Where the answers agree on complete rows, gaps may as well be evidence. Otherwise it is the paper's."""
+        return "random" if self.differ or self.known_propensities else "same"
 
-    def warning(self) -> str:
+    def note(self, taken: Question) -> str:
         return (
             f"In this table, being complete says something of the label: it moves a complete row's probability by "
-            f"{self.distance:.2f} on average. The fit predicts a complete row as if all future rows were complete. "
-            "Pass future_gaps='same' if they will have gaps as these rows do, or future_gaps='random' if not. "
-            f"{'; '.join(self.scores())}."
+            f"{self.distance:.2f} on average. With future_gaps={taken!r}, the model predicts {ANSWERED[taken]}. "
+            f"The other choice, future_gaps={OTHER[taken]!r}, predicts {ANSWERED[OTHER[taken]]}. It needs no new fit. "
+            f"{self.comparison}"
         )
+
+
+def is_material(distance: float, commonest_share: float) -> bool:
+    """Size decides, not significance. A rare outcome's risks are all small, so for it a smaller distance matters."""
+    return bool(distance > min(constants.ANSWERS_DISTANCE, constants.ANSWERS_RELATIVE_DISTANCE * (1 - commonest_share)))
+
+
+def choose(future_gaps: FutureGaps, questions: Questions | None) -> Question:
+    """The question to answer. `questions` is None where gaps cannot be evidence, as in a table without any."""
+    check_choice("future_gaps", future_gaps, get_args(FutureGaps))
+    if future_gaps == "auto":
+        return questions.automatic if questions else "random"
+    return future_gaps

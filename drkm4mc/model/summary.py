@@ -1,14 +1,19 @@
 """What a fit saw and chose."""
 
 from dataclasses import dataclass, field
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+
+import numpy as np
 
 from drkm4mc.constants import FEW_COMPLETE_ROWS, LEAST_EFFECTIVE_ROWS
 from drkm4mc.missing.methods import METHODS
 from drkm4mc.model.description import Lines, ListedPattern, as_text, pattern_lines, under_one_label
 from drkm4mc.model.questions import ANSWERED, Questions
-from drkm4mc.model.scores import Scores
-from drkm4mc.options import FutureGaps
+from drkm4mc.model.scores import Figures, Scores
+from drkm4mc.options import Question
+from drkm4mc.tables.weights import Weighting
 
+_LEADING_COLUMNS = 5
 _ROUTES = {
     "dense": "exact, kernel matrix stored",
     "cached": "exact, kernel rows computed on demand and cached",
@@ -23,8 +28,9 @@ _ROUTES = {
 class Summary:
     """Print it for a report, or read its fields. Those that do not apply to a fit are None.
 
-    `scores` and `cv_error` are cross-validated for rows without gaps, and `observed_scores` for the rows as they
-    stand. They are the winner's among the candidates, so they are slightly optimistic; `validate` is not.
+    `scores` and `cv_error` are cross-validated for rows without gaps, and are None where `withheld` gives a reason.
+    `observed_scores` are for the rows as they stand, and `figures` has all these for each choice of `future_gaps`.
+    They are the winner's among the candidates, so they are slightly optimistic; `validate` is not.
     `effective_rows` is what uneven weights or groups make the rows worth, and `effective_size` is the same for the
     complete rows under their propensity weights.
     """
@@ -44,7 +50,6 @@ class Summary:
     min_propensity: float | None
     candidates: int
     search_rows: int | None
-    cv_error: float | None
     propensity_range: tuple[float, float] | None
     floored_range: tuple[float, float] | None
     rows_floored: int
@@ -53,10 +58,12 @@ class Summary:
     route: str
     support: int
     unskewed: list[str]
-    future_gaps: FutureGaps = "random"
+    baseline_error: float
+    future_gaps: Question = "random"
     questions: Questions | None = None
-    scores: Scores | None = None
-    observed_scores: Scores | None = None
+    figures: dict[Question, Figures] = field(default_factory=dict)
+    weighting: Weighting | None = None
+    class_weight: dict[str, float] | None = None
     groups: int | None = None
     effective_rows: float | None = None
     unlabelled_rows: int = 0
@@ -66,6 +73,30 @@ class Summary:
     @property
     def title(self) -> str:
         return f"{METHODS[self.method].title} kernel machine"
+
+    @property
+    def _figures(self) -> Figures:
+        return self.figures.get(self.future_gaps, Figures(None, None))
+
+    @property
+    def scores(self) -> Scores | None:
+        return self._figures.if_complete
+
+    @property
+    def observed_scores(self) -> Scores | None:
+        return self._figures.as_given
+
+    @property
+    def withheld(self) -> str | None:
+        return self._figures.withheld
+
+    @property
+    def cv_error(self) -> float | None:
+        return self.scores.error if self.scores else None
+
+    def choice_notes(self) -> list[str]:
+        """Which question is answered and what the other would score, if it matters."""
+        return [self.questions.note(self.future_gaps)] if self.questions and self.questions.differ else []
 
     @property
     def assumption(self) -> str:
@@ -112,9 +143,12 @@ class Summary:
 
     def _table_lines(self) -> Lines:
         groups = f" in {self.groups:,} groups" if self.groups else ""
+        classes = ", ".join(f"{label}: {rows:,}" for label, rows in self.class_rows.items())
         lines = [
             ("Rows", f"{self.rows:,}{groups}, of which {self.complete_rows:,} complete; {self.columns} columns"),
-            ("Classes", ", ".join(f"{label}: {rows:,}" for label, rows in self.class_rows.items())),
+            ("Classes", classes + (" (the positive class)" if len(self.class_rows) == 2 else "")),
+            *([("Weights", str(self.weighting))] if self.weighting else []),
+            *self.class_weight_lines(),
         ]
         if self.unlabelled_rows:
             lines.append(("Passed over", f"{self.unlabelled_rows:,} more rows, which have no label"))
@@ -123,30 +157,34 @@ class Summary:
             lines.append(("Leading columns", ", ".join(shares)))
         return lines
 
+    def class_weight_lines(self) -> Lines:
+        if not self.class_weight:
+            return []
+        weights = ", ".join(f"{label}: {weight:.3g}" for label, weight in self.class_weight.items())
+        return [("Class weights", f"{weights} (class_weight). The probabilities are reweighted so, and are not risks")]
+
     def _score_lines(self) -> Lines:
-        if self.cv_error is None:
+        if not self.figures:
             return []
         if self.has_too_few_effective_rows:
             return [("Cross-validated", f"not given. {self.weights_note}")]
-        if_complete = str(self.scores or f"error {self.cv_error:.1%}")
         if self.structure == "none":
-            figures = [if_complete]
+            figures = [str(self.scores)]
         else:
-            as_given = [f"rows as given: {self.observed_scores}"] if self.observed_scores else []
-            figures = [*as_given, f"had they been complete: {if_complete}"]
-        baseline = 1 - max(self.class_rows.values()) / self.rows
-        return under_one_label("Cross-validated", [*figures, f"always naming the commoner class: error {baseline:.1%}"])
+            as_given = self.observed_scores or "not tried with this future_gaps; validate gives them"
+            if_complete = self.scores or f"not given: {self.withheld}"
+            figures = [f"rows as given: {as_given}", f"had they been complete: {if_complete}"]
+        baseline = f"always naming the commoner class: error {self.baseline_error:.1%}"
+        return under_one_label("Cross-validated", [*figures, baseline])
 
     def gap_lines(self) -> Lines:
         if self.structure == "none":
             return []
-        lines = [
-            ("Predicts", f"{ANSWERED[self.future_gaps]} (future_gaps={self.future_gaps!r})"),
-            ("Assumes", self.assumption),
-        ]
+        lines = [("Predicts", f"{ANSWERED[self.future_gaps]} (future_gaps={self.future_gaps!r})")]
         if self.questions and self.questions.differ:
-            lines += under_one_label("Gaps tell of the label", self.questions.scores())
-        return lines
+            moved = f"being complete moves a row's probability by {self.questions.distance:.2f}, so future_gaps matters"
+            lines += under_one_label("Gaps tell of the label", [moved, self.questions.comparison])
+        return [*lines, ("Assumes", self.assumption)]
 
     def machine_lines(self) -> Lines:
         chosen = {"lam": self.lam, "sigma": self.sigma, "min_propensity": self.min_propensity}
@@ -172,3 +210,15 @@ class Summary:
 
     def __repr__(self) -> str:
         return f"{as_text(self.title, self.lines())}\n{as_text('Details', self.details())}"
+
+
+def leading_columns(relevance: np.ndarray | None, names: list[str]) -> dict[str, float]:
+    if relevance is None:
+        return {}
+    return {names[column]: float(relevance[column]) for column in np.argsort(-relevance)[:_LEADING_COLUMNS]}
+
+
+def round_outwards(low: float, high: float) -> tuple[float, float]:
+    """A range of propensities to two significant digits."""
+    down, up = (Context(prec=2, rounding=way) for way in (ROUND_FLOOR, ROUND_CEILING))
+    return float(down.create_decimal(f"{low:.12g}")), float(up.create_decimal(f"{high:.12g}"))

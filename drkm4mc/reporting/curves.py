@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from drkm4mc.assessment.intervals import score_interval
-from drkm4mc.assessment.measures import Points
+from drkm4mc.assessment.measures import area_of
+from drkm4mc.assessment.predictions import Points
 from drkm4mc.assessment.result import Assessment
+from drkm4mc.criteria.ranking import Ranking
 from drkm4mc.reporting.axes import literal, new_axes
 
 if TYPE_CHECKING:
@@ -21,17 +23,21 @@ _MOST_BINS = 10
 
 
 def _curves(result: Assessment) -> Iterator[tuple[Points, int, dict[str, Any]]]:
-    """The points, the place of a class among those sought, and the style of each curve."""
+    """The points, the class, and the style of each curve."""
     kinds = [("rows as given", result.predictions.as_given, "-")]
-    if result.complete_rows < result.rows:
+    if result.has_figures_if_complete:
         kinds.append(("had they been complete", result.predictions.if_complete, "--"))
     for number, (kind, points, line) in enumerate(kinds):
-        for place, label in enumerate(points.sought):
+        for label in points.sought:
             if result.positive is not None:
-                yield points, place, {"label": kind, "color": f"C{number}", "linestyle": line}
+                yield points, label, {"label": kind, "color": f"C{number}", "linestyle": line}
             else:
-                name = literal(result.confusion.index[label]) + (f", {kind}" if number else "")
-                yield points, place, {"label": f" {name}", "color": f"C{label % 10}", "linestyle": line}
+                name = literal(result.classes[label]) + (f", {kind}" if number else "")
+                yield points, label, {"label": f" {name}", "color": f"C{label % 10}", "linestyle": line}
+
+
+def _titled(title: str, result: Assessment) -> str:
+    return title if result.positive is None else f"{title} for {literal(result.positive)}"
 
 
 def _require_probabilities(result: Assessment) -> None:
@@ -39,8 +45,25 @@ def _require_probabilities(result: Assessment) -> None:
         raise ValueError("This plot needs probabilities, and the classifier gave none. Use one with predict_proba.")
 
 
+def _roc_curve(points: Points, label: int) -> np.ndarray:
+    """False positive rates and sensitivities, shape (2, n_shown). The folds' curves are weighted as in the AUC."""
+    curves, pairs = [], []
+    for fold, ranking in points.rankings(label):
+        positives, negatives = ranking.tallies(points.weights[fold])
+        curves.append([np.append(0, np.cumsum(own[::-1]) / own.sum()) for own in (negatives, positives)])
+        pairs.append(positives.sum() * negatives.sum() / points.weights[fold].sum())
+    if len(curves) == 1:
+        shown = np.unique(np.linspace(0, len(curves[0][0]) - 1, _CURVE_POINTS).round().astype(int))
+        return np.array(curves[0])[:, shown].clip(0, 1)
+
+    rates = np.linspace(0, 1, _CURVE_POINTS)
+    # Negative weights can turn a curve back.
+    at_rates = [np.interp(rates, np.maximum.accumulate(false), true) for false, true in curves]
+    return np.pad([rates, np.average(at_rates, axis=0, weights=pairs)], [(0, 0), (1, 0)]).clip(0, 1)
+
+
 def plot_roc(result: Assessment, ax: Axes | None = None) -> Axes:
-    """The ROC curve; with more than two classes, of each against the rest.
+    """The ROC curve; with more than two classes, of each against the rest. After `validate` it is the folds' mean.
 
     Parameters
     ----------
@@ -54,18 +77,11 @@ def plot_roc(result: Assessment, ax: Axes | None = None) -> Axes:
     """
     ax = new_axes(ax)
     ax.plot([0, 1], [0, 1], color="grey", linewidth=1)
-    for points, place, style in _curves(result):
-        ranking = points.rankings[place]
-        area = ranking.auc(points.weights)
-        if area is None:
-            continue
-        sensitivity, false_positives = (
-            np.append(0, np.cumsum(own[::-1]) / own.sum()) for own in ranking.tallies(points.weights)
-        )
-        shown = np.unique(np.linspace(0, len(sensitivity) - 1, _CURVE_POINTS).round().astype(int))
-        style["label"] += f" (AUC {min(area, 1):.3f})"
-        ax.plot(false_positives[shown].clip(0, 1), sensitivity[shown].clip(0, 1), **style)
-    ax.set(xlabel="1 - specificity", ylabel="sensitivity", title="ROC curve")
+    for points, label, style in _curves(result):
+        if area := area_of(points, label):
+            style["label"] += f" (AUC {min(area.value, 1):.3f})"
+            ax.plot(*_roc_curve(points, label), **style)
+    ax.set(xlabel="1 - specificity", ylabel="sensitivity", title=_titled("ROC curve", result))
     if ax.get_legend_handles_labels()[0]:
         ax.legend(loc="lower right")
     return ax
@@ -88,8 +104,7 @@ def plot_calibration(result: Assessment, ax: Axes | None = None) -> Axes:
     ax = new_axes(ax)
     n_bins = int(np.clip(result.groups // _ROWS_PER_BIN, 2, _MOST_BINS))
     reach = 0.0
-    for points, place, style in _curves(result):
-        label = points.sought[place]
+    for points, label, style in _curves(result):
         risk = points.chances[:, label]
         edges = np.quantile(risk, np.arange(1, n_bins) / n_bins, weights=points.weights.clip(0), method="inverted_cdf")
         bins = np.searchsorted(edges, risk)
@@ -102,11 +117,12 @@ def plot_calibration(result: Assessment, ax: Axes | None = None) -> Axes:
         ax.plot(predicted, observed, marker="o", **style)
         reach = max(reach, predicted.max(), observed.max())
         if points is result.predictions.as_given and result.positive is not None:
-            trials = result.groups * totals[filled] / totals.sum()
+            squares = np.bincount(bins, points.weights**2)[filled]
+            trials = totals[filled] ** 2 / squares * result.groups / result.rows
             bounds = np.array([score_interval(share, size, 1.96) for share, size in zip(observed, trials, strict=True)])
             ax.vlines(predicted, *bounds.T, color=style["color"], alpha=0.4)
     ax.plot([0, min(1, 1.1 * reach)], [0, min(1, 1.1 * reach)], color="grey", linewidth=1, zorder=0)
-    ax.set(xlabel="predicted probability", ylabel="observed share", title="Calibration")
+    ax.set(xlabel="predicted probability", ylabel="observed share", title=_titled("Calibration", result))
     ax.legend(loc="upper left")
     return ax
 
@@ -134,14 +150,15 @@ def plot_decision_curve(result: Assessment, ax: Axes | None = None) -> Axes:
     prevalence = np.average(rows.y == rows.positive, weights=rows.weights)
     thresholds = np.linspace(0, np.clip(8 * prevalence, 0.1, 0.95), 96)[1:]
     odds = thresholds / (1 - thresholds)
-    for points, place, style in _curves(result):
-        ranking = points.rankings[place]
+    for points, label, style in _curves(result):
+        ranking = Ranking(points.chances[:, label], points.y == label)
         first_above = np.searchsorted(ranking.thresholds, thresholds)
         true, false = (np.append(np.cumsum(own[::-1])[::-1], 0)[first_above] for own in ranking.tallies(points.weights))
         ax.plot(thresholds, (true - odds * false) / points.weights.sum(), **style)
     ax.plot(thresholds, prevalence - odds * (1 - prevalence), color="grey", linewidth=1, label="act on all")
     ax.axhline(0, color="black", linewidth=1, label="act on none")
     top = max(prevalence, 0.01)
-    ax.set(xlabel="threshold", ylabel="net benefit", title="Decision curve", ylim=(-0.2 * top, 1.1 * top))
+    ax.set(xlabel="threshold", ylabel="net benefit", title=_titled("Decision curve", result))
+    ax.set_ylim(-0.2 * top, 1.1 * top)
     ax.legend()
     return ax

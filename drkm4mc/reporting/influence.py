@@ -35,7 +35,7 @@ def plot_importance(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """
     table = table[:_MOST_COLUMNS]
     kinds = {"rows as given": ["observed", "observed_low", "observed_high"]}
-    if not table["estimate"].equals(table["observed"]):
+    if table["estimate"].notna().any() and not table["estimate"].equals(table["observed"]):
         kinds["had they been complete"] = ["estimate", "low", "high"]
     ax = new_axes(ax)
     ax.axvline(0, color="grey", linewidth=1)
@@ -75,7 +75,7 @@ def plot_effect(
     model = model_of(fit)
     if not model.rule.has_probabilities:
         raise ValueError("This plot needs probabilities. Fit with cv=5 rather than cv=None.")
-    sought = Decision.checked(model.classes, None, positive).positive
+    sought = Decision.checked(model, None, positive).positive
     table = effect(model, str(column), background(model, None if X is None else model.read(X)))
     table = table if sought is None else table.iloc[:, [sought]]
     is_numeric = pd.api.types.is_numeric_dtype(table.index)

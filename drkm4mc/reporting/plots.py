@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from drkm4mc.assessment.effects import background, influence
 from drkm4mc.assessment.evaluation import chances_of
 from drkm4mc.missing.patterns import Patterns
-from drkm4mc.model.description import ListedPattern, commonest_patterns
+from drkm4mc.model.description import ListedPattern, common_enough, commonest_patterns
 from drkm4mc.model.fitted import Fitted, FittedModel, model_of
 from drkm4mc.options import check_choice
 from drkm4mc.reporting.axes import literal, new_axes
@@ -40,7 +40,16 @@ def plot_patterns(source: TableLike | Fitted | FittedModel, ax: Axes | None = No
     -------
     matplotlib Axes
     """
-    names, patterns = _patterns_of(source)
+    return _draw_patterns(*_patterns_of(source), ax)
+
+
+def plot_common_patterns(table: TableLike, ax: Axes | None = None) -> Axes:
+    """The same for a page that others will read, without the patterns of a handful of rows."""
+    names, (complete, *patterns) = _patterns_of(table)
+    return _draw_patterns(names, [complete, *common_enough(patterns, len(as_frame(table)))], ax)
+
+
+def _draw_patterns(names: list[str], patterns: list[ListedPattern], ax: Axes | None) -> Axes:
     if len(names) > _MOST_COLUMNS:
         with_gaps = {name for missing, _ in patterns for name in missing}
         names = sorted(names, key=lambda name: name not in with_gaps)[:_MOST_COLUMNS]
@@ -225,10 +234,11 @@ def _shade_classes(ax: Axes, model: FittedModel, pair: list[int], limits: np.nda
     surfaces = chances.T.reshape(-1, *mesh[0].shape)
 
     if len(surfaces) == 2:
-        shades = LinearSegmentedColormap.from_list("classes", [colours[0], "white", colours[1]])
-        image = ax.contourf(*mesh, surfaces[1], np.linspace(0, 1, 21), cmap=shades, alpha=0.6, zorder=1)
+        negative, positive = model.class_order
+        shades = LinearSegmentedColormap.from_list("classes", [colours[negative], "white", colours[positive]])
+        image = ax.contourf(*mesh, surfaces[positive], np.linspace(0, 1, 21), cmap=shades, alpha=0.6, zorder=1)
         kind = "probability" if model.rule.has_probabilities else "score"
-        ax.figure.colorbar(image, ax=ax, label=f"{kind} of {literal(model.classes[1])}")
+        ax.figure.colorbar(image, ax=ax, label=f"{kind} of {literal(model.classes[positive])}")
         if surfaces[1].min() < 0.5 < surfaces[1].max():
             ax.contour(*mesh, surfaces[1], [0.5], colors="black", linewidths=1)
         return

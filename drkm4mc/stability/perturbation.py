@@ -10,17 +10,16 @@ from drkm4mc.estimators.classifiers import GapClassifier, run_training
 from drkm4mc.estimators.training import Training
 from drkm4mc.machine.features import Features
 from drkm4mc.machine.fitting import warn_if_unconverged
-from drkm4mc.machine.kernels import Expansion
 from drkm4mc.machine.losses import flip_negative
 from drkm4mc.machine.settings import Settings
 from drkm4mc.machine.solvers import newton
-from drkm4mc.model.fixed_kernel import FixedKernelRule
 from drkm4mc.options import Seed, check_count, check_fraction, random_streams
 from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.stability.instability import dbi
 from drkm4mc.tables.classes import signs, winners
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.labelled import read_labelled
+from drkm4mc.tuning.search import choose_winner
 
 
 @dataclass(frozen=True)
@@ -93,15 +92,12 @@ def perturb(
     summary = training.model.summary
     shares = training.sample.shares(summary.min_propensity or 0.0)
     with single_threaded_blas():
-        refits, noise = _refit(training, shares, rows.cluster, fit.plan().settings, count, random_streams(seed)[1])
-    assert isinstance(training.model.rule, FixedKernelRule)
-    theta = _intercept_and_slopes(training.model.rule.function)
+        theta, refits, noise = _refit(
+            training, shares, rows.cluster, fit.plan().settings, count, random_streams(seed)[1]
+        )
     instability = dbi(theta, refits, training.sample.X, shares)
-    return Perturbation(fit, theta, refits, noise, fit.summary().cv_error, instability, summary.rows, seed)
-
-
-def _intercept_and_slopes(function: Expansion) -> np.ndarray:
-    return np.append(function.intercept, function.coef)
+    cv_error = float(fit.cv_results_["error"][choose_winner(fit.cv_results_)])
+    return Perturbation(fit, theta, refits, noise, cv_error, instability, summary.rows, seed)
 
 
 def _refit(
@@ -111,8 +107,8 @@ def _refit(
     settings: Settings,
     count: int,
     rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
-    """`count` rules under random weights, each solved from the unperturbed one, and their W*."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The unperturbed rule, `count` rules under random weights that are each solved from it, and their W*."""
     sample = training.sample
     n_subjects = training.model.summary.rows
     labels, weight = flip_negative(signs(sample.y, 2)[0], shares)
@@ -121,6 +117,10 @@ def _refit(
 
     def misclassified(solution: newton.Solution) -> np.ndarray:
         return winners(solution.f[:, None]) != sample.y
+
+    def rule_of(solution: newton.Solution) -> np.ndarray:
+        function = space.expansion(solution.coef[:, None])
+        return np.append(function.intercept, function.coef)
 
     unperturbed = newton.solve(space, settings.loss, labels, cost, settings.tol)
     training_error = shares @ misclassified(unperturbed) / shares.sum()
@@ -132,11 +132,11 @@ def _refit(
         start = replace(unperturbed, dual=unperturbed.dual * multiplier)
         refit = newton.solve(space, settings.loss, labels, cost * multiplier, settings.tol, start, band=0.5)
         worst_gap = max(worst_gap, refit.gap)
-        rules.append(_intercept_and_slopes(space.expansion(refit.coef[:, None])))
+        rules.append(rule_of(refit))
         excess = misclassified(refit) - training_error
         noise.append(np.sqrt(n_subjects) * (multiplier * shares) @ excess / shares.sum())
     warn_if_unconverged(worst_gap, settings.tol)
-    return np.array(rules), np.array(noise)
+    return rule_of(unperturbed), np.array(rules), np.array(noise)
 
 
 def difference_interval(first: Perturbation, second: Perturbation, alpha: float = 0.1) -> tuple[float, float]:

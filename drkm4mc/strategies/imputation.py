@@ -16,7 +16,7 @@ from drkm4mc.missing.normal import fit_normals
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.scaling import Scaling
 from drkm4mc.options import ImputerName, Seed, check_count, check_rows
-from drkm4mc.strategies.base import Strategy, inner_values, train_inner
+from drkm4mc.strategies.base import Strategy, WrappingStrategy, inner_values, train_inner
 from drkm4mc.tables.classes import class_columns
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tuning.folds import Folding
@@ -42,7 +42,7 @@ class _MeanFill:
 
 
 @dataclass(eq=False, repr=False)
-class MeanImputationClassifier(Strategy):
+class MeanImputationClassifier(WrappingStrategy):
     """Fill each gap with its column's mean, then train a classifier.
 
     Parameters
@@ -57,7 +57,7 @@ class MeanImputationClassifier(Strategy):
     random_state: Seed = None
 
     def _learn(self, subjects: Subjects, folding: Folding, rng: np.random.Generator) -> _FillingRule:
-        fill = _MeanFill(Scaling.fit(subjects.X).centre)
+        fill = _MeanFill(Scaling.fit(subjects.X, subjects.weight).centre)
         return _FillingRule(fill, train_inner(self.estimator, fill(subjects.X), subjects, rng))
 
 
@@ -74,7 +74,7 @@ class _NeighbourFill:
 
 
 @dataclass(eq=False, repr=False)
-class KNNImputationClassifier(Strategy):
+class KNNImputationClassifier(WrappingStrategy):
     """Fill each gap with the mean of its nearest rows on standardised columns, then train a classifier.
 
     It takes at most 20,000 rows.
@@ -124,7 +124,7 @@ class _PooledRule:
 
 
 @dataclass(eq=False, repr=False)
-class MultipleImputationClassifier(Strategy):
+class MultipleImputationClassifier(WrappingStrategy):
     """Train a classifier on each of several tables drawn given the label, and average the decision values.
 
     Parameters
@@ -149,7 +149,7 @@ class MultipleImputationClassifier(Strategy):
         imputer = fit_imputer(self.imputer, subjects, int(rng.integers(2**31)))
         drawn = draw_valid(imputer, subjects.X, subjects.y, n_tables, subjects.categories, rng)
         estimators = [train_inner(self.estimator, table, subjects, rng) for table in drawn.swapaxes(0, 1)]
-        normals = fit_normals(subjects.X, subjects.y, subjects.n_classes)
+        normals = fit_normals(subjects.X, subjects.y, subjects.n_classes, subjects.weight)
         return _PooledRule(estimators, NormalPopulation(normals, subjects.categories))
 
     @property
@@ -182,9 +182,7 @@ class OracleClassifier(Strategy):
 
     _takes_gaps = False
 
-    def fit(  # type: ignore[override]
-        self, X: TableLike, y: ArrayLike, X_full: TableLike | None = None, groups: ArrayLike | None = None
-    ) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike, X_full: TableLike | None = None, groups: ArrayLike | None = None) -> Self:
         """Train on the table before its gaps.
 
         Parameters
@@ -199,7 +197,7 @@ class OracleClassifier(Strategy):
         -------
         self
         """
-        return super().fit(X if X_full is None else X_full, y, groups)
+        return self._fit(X if X_full is None else X_full, y, groups)
 
     def _learn(self, subjects: Subjects, folding: Folding, rng: np.random.Generator) -> _FillingRule:
         return _FillingRule(_as_it_is, train_inner(self.estimator, _as_it_is(subjects.X), subjects, rng))

@@ -11,7 +11,7 @@ from drkm4mc.constants import LEAST_PATTERN_SHARE
 from drkm4mc.missing.patterns import Patterns, Subjects
 from drkm4mc.missing.scaling import Scaling
 from drkm4mc.options import Seed, UnsuitableTableError, check_count
-from drkm4mc.strategies.base import Strategy, inner_values, train_inner
+from drkm4mc.strategies.base import WrappingStrategy, inner_values, train_inner
 from drkm4mc.tables.classes import signs
 from drkm4mc.tuning.folds import Folding
 
@@ -72,14 +72,14 @@ class _MixtureRule:
 
     @cached_property
     def _means(self) -> np.ndarray:
-        return Scaling.fit(self.subjects.X).centre
+        return Scaling.fit(self.subjects.X, self.subjects.weight).centre
 
     @cached_property
     def _on_filled_rows(self) -> ClassifierMixin:
         return self._fit(self._filled(self.subjects.X), self.subjects)
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
-        mean_label = signs(self.subjects.y, self.subjects.n_classes).mean(axis=1)
+        mean_label = np.average(signs(self.subjects.y, self.subjects.n_classes), axis=1, weights=self.subjects.weight)
         values = np.tile(mean_label, (len(X), 1))
         for pattern, rows in _by_pattern(X):
             machine = self.machines.get(pattern.tobytes()) or self.train(pattern)
@@ -91,7 +91,7 @@ class _MixtureRule:
 
 
 @dataclass(eq=False, repr=False)
-class PatternMixtureClassifier(Strategy):
+class PatternMixtureClassifier(WrappingStrategy):
     """Train a classifier for each pattern of gaps, on that pattern's rows and observed columns.
 
     A pattern with fewer than `min_rows` rows, or without every class, or first met at prediction, trains

@@ -3,9 +3,10 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from drkm4mc.criteria import brier
 from drkm4mc.machine.kernels import Kernel, LinearKernel
@@ -15,6 +16,7 @@ from drkm4mc.missing.patterns import Subjects
 from drkm4mc.options import Candidates, UnsuitableTableError, check_rows
 from drkm4mc.strategies.base import Strategy
 from drkm4mc.tables.cleaning import MAX_ROWS
+from drkm4mc.tables.frames import TableLike
 from drkm4mc.tuning.folds import Folding, Folds, Split, make_splits
 from drkm4mc.tuning.grid import NO_FLOOR, Candidate, Grid, lam_axis, sigma_axis
 from drkm4mc.tuning.search import Fold, search
@@ -37,6 +39,10 @@ class TunedStrategy(Strategy):
     cv: Folds
 
     _most_rows: ClassVar[int] = MAX_ROWS
+
+    def fit(self, X: TableLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Tune and train on a table with gaps. The arguments are as in `drkm4mc.dr`, but there are no weights."""
+        return self._fit(X, y, groups)
 
     @abstractmethod
     def _path(self, subjects: Subjects, lams: Sequence[float], kernel: Kernel) -> Path:

@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api import types
 
 from drkm4mc.constants import LEAST_LEVEL_ROWS, LEVELS_BEFORE_POOLING
+from drkm4mc.tables.handful import least_rows
 from drkm4mc.tables.levels import distinct, folded, spelling
 from drkm4mc.tables.problems import Problem
 
@@ -89,7 +90,9 @@ def find_levels(column: pd.Series) -> Levels | Problem | None:
     for word, rows in zip(words, np.bincount(codes[codes >= 0]).tolist(), strict=True):
         rows_by_word[word] += rows
     if getattr(column.dtype, "ordered", False):
-        levels = [level for level in map(spelling, column.cat.categories) if level in rows_by_word]
+        levels = list(map(spelling, column.cat.categories))  # all of them, so that they tell of no row
+        if len(levels) > MAX_LEVELS:
+            levels = [level for level in levels if level in rows_by_word]
         too_many = f"Column {name!r} has {len(levels)} ordered levels; the limit is {MAX_LEVELS}. Give them as numbers."
         return Levels(levels, {}, 0) if len(levels) <= MAX_LEVELS else Problem(name, too_many, "drop")
     if kind == "categorical":  # its values are taken as they are
@@ -116,7 +119,7 @@ def _are_numbers(rows_by_word: Counter[str]) -> bool:
 
 
 def _merge_spellings(rows_by_word: Counter[str]) -> tuple[Counter[str], dict[str, str]]:
-    """Words that differ only in case or spaces take the commonest spelling."""
+    """Words that differ only in case or spaces take the commonest spelling. A rare level's are not listed."""
     level_of_fold: dict[str, str] = {}
     rows_by_level: Counter[str] = Counter()
     merged = {}
@@ -125,7 +128,8 @@ def _merge_spellings(rows_by_word: Counter[str]) -> tuple[Counter[str], dict[str
         rows_by_level[level] += rows_by_word[word]
         if level != word:
             merged[word] = level
-    return rows_by_level, merged
+    least = least_rows(rows_by_word.total())
+    return rows_by_level, {word: level for word, level in merged.items() if rows_by_level[level] >= least}
 
 
 def _too_varied(name: object, rows_by_level: Counter[str]) -> Problem | None:

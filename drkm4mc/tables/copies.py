@@ -9,9 +9,14 @@ from drkm4mc import constants
 from drkm4mc.parallel import blocks
 
 
-def find_clusters(X: np.ndarray, y: np.ndarray, column_of: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    """Number the rows so that those of one group, and copies of one row, share a number. Shape (n_rows,)."""
-    copies = _find_copies(X, y, column_of)
+def find_clusters(
+    X: np.ndarray, y: np.ndarray, column_of: np.ndarray, groups: np.ndarray | None, are_counted: bool
+) -> np.ndarray:
+    """Number the rows so that those of one group, and copies of one row, share a number. Shape (n_rows,).
+
+    Where the rows `are_counted`, round counts are no sign of copying.
+    """
+    copies = _find_copies(X, y, column_of, are_counted)
     if groups is None:
         return copies
     n_rows = len(y)
@@ -26,7 +31,7 @@ def _cell_hashes(X: np.ndarray, first_column: int = 0) -> np.ndarray:
     return pd.util.hash_array(cells.ravel()).reshape(X.shape) * (pd.util.hash_array(columns + 1) | 1)
 
 
-def _find_copies(X: np.ndarray, y: np.ndarray, column_of: np.ndarray) -> np.ndarray:
+def _find_copies(X: np.ndarray, y: np.ndarray, column_of: np.ndarray, are_counted: bool) -> np.ndarray:
     """Equal rows may be copies or, in a table of a few discrete columns, different people who happen to agree.
 
     To keep the latter in one fold would make a model look worse than it is, so copies must show themselves: by
@@ -42,7 +47,7 @@ def _find_copies(X: np.ndarray, y: np.ndarray, column_of: np.ndarray) -> np.ndar
     labelled = pd.factorize(equal * (y.max() + 1) + y)[0]
     labelled_sizes = np.bincount(labelled)
     times = np.gcd.reduce(labelled_sizes)
-    if times > 1 and len(labelled_sizes) >= constants.ROWS_TO_SHOW_REPETITION:
+    if times > 1 and len(labelled_sizes) >= constants.ROWS_TO_SHOW_REPETITION and not are_counted:
         occurrence = pd.Series(labelled).groupby(labelled).cumcount().to_numpy()
         return pd.factorize(labelled * len(y) + occurrence // times)[0]
 
@@ -59,13 +64,14 @@ def _find_copies(X: np.ndarray, y: np.ndarray, column_of: np.ndarray) -> np.ndar
     return pd.factorize(np.where(is_copied[equal], equal, len(y) + each_alone))[0]
 
 
+def equal_pairs(values: np.ndarray) -> float:
+    """How many pairs of these values are equal."""
+    sizes = np.bincount(pd.factorize(values)[0])
+    return float(sizes @ (sizes - 1) / 2)
+
+
 def _coincidences(distinct: np.ndarray, row_hash: np.ndarray, column_of: np.ndarray) -> float:
     """About how many pairs of independent rows would be equal, judged from the pairs that differ in one column."""
-
-    def equal_pairs(hashes: np.ndarray) -> float:
-        sizes = np.bincount(pd.factorize(hashes)[0])
-        return float(sizes @ (sizes - 1) / 2)
-
     all_pairs = len(distinct) * (len(distinct) - 1) / 2
     expected = 0.0
     for column in np.unique(column_of)[: constants.COPIES_COLUMNS]:

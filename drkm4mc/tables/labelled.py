@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike
 from sklearn.utils import column_or_1d
 
 from drkm4mc.options import check_budget
+from drkm4mc.tables.alignment import check_same_order, per_row
 from drkm4mc.tables.cleaning import clean
 from drkm4mc.tables.copies import find_clusters
 from drkm4mc.tables.frames import TableLike, as_frame
 from drkm4mc.tables.levels import case_twins, match_levels
 from drkm4mc.tables.schema import Schema
+from drkm4mc.tables.weights import SampleWeight, Weighting, are_counts, weigh_rows, weight_values
 
 MAX_CLASSES = 50
 
@@ -59,23 +61,12 @@ def find_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return classes, codes
 
 
-def _per_row(name: str, values: Any, n: int) -> np.ndarray:
-    values = np.array(values, dtype=float)
-    if values.shape != (n,):
-        raise ValueError(f"{name} has shape {values.shape}, but X has {n} rows. Give one value for each row.")
-    return values
-
-
-def check_weights(sample_weight: Any, n: int) -> np.ndarray:
-    if sample_weight is None:
-        return np.ones(n)
-    weight = _per_row("sample_weight", np.full(n, sample_weight) if np.isscalar(sample_weight) else sample_weight, n)
-    if not (np.isfinite(weight) & (weight >= 0)).all():
-        raise ValueError("sample_weight holds a negative, infinite or missing value. Give weights of 0 or more.")
-    if not weight.any():
-        raise ValueError("Every sample weight is zero. Give some rows a positive weight.")
-    _, exponent = np.frexp(weight.max())
-    return np.ldexp(weight, -exponent)  # only ratios matter, and sums of these cannot overflow
+def order_of_classes(y: Any, classes: np.ndarray) -> np.ndarray:
+    """The classes' numbers in the order of an ordered category's levels, and otherwise as they are sorted."""
+    dtype: Any = y.dtypes.iloc[0] if isinstance(y, pd.DataFrame) else getattr(y, "dtype", None)
+    if not getattr(dtype, "ordered", False):
+        return np.arange(len(classes))
+    return np.argsort(dtype.categories.get_indexer(classes))
 
 
 def check_groups(groups: Any, n: int) -> np.ndarray:
@@ -113,7 +104,7 @@ def match_classes(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class LabelledRows:
-    """A user's rows of positive weight, checked and encoded.
+    """A user's rows of positive weight, checked and encoded. One with a count is here that many times.
 
     Attributes
     ----------
@@ -124,10 +115,12 @@ class LabelledRows:
     weight : ndarray of shape (n_rows,)
     propensity : ndarray of shape (n_rows,) or None
         Known probabilities of being complete.
-    kept : ndarray of shape (n_given_rows,)
-        Which of the user's rows these are.
+    source : ndarray of shape (n_rows,)
+        Each row's place among the user's, of which there are `n_given`.
     cluster : ndarray of shape (n_rows,)
         The rows of one group, and copies of one row, share a number.
+    class_order : ndarray of shape (n_classes,)
+        The places in `classes` in the order in which they are shown. Of two, the last is the positive one.
     notes : list of str
         What cleaning did to the table, and what it found doubtful.
     """
@@ -135,19 +128,29 @@ class LabelledRows:
     X: np.ndarray
     y: np.ndarray
     weight: np.ndarray
+    weighting: Weighting | None
     propensity: np.ndarray | None
-    kept: np.ndarray
+    source: np.ndarray
+    n_given: int
     cluster: np.ndarray
     schema: Schema
     classes: np.ndarray
+    class_order: np.ndarray
     target_name: str | None
     notes: list[str]
+
+    def labels(self) -> pd.Series:
+        """As the user spelled, named and ordered them."""
+        labels = pd.Series(self.classes[self.y], name=self.target_name)
+        if (np.diff(self.class_order) > 0).all():
+            return labels
+        return labels.astype(pd.CategoricalDtype(self.classes[self.class_order], ordered=True))
 
 
 def read_labelled(
     X: TableLike,
     y: ArrayLike,
-    sample_weight: ArrayLike | None = None,
+    sample_weight: SampleWeight = None,
     propensity: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     *,
@@ -159,23 +162,36 @@ def read_labelled(
 
     `memory` is the budget in bytes.
     """
+    check_same_order(X=X, y=y, sample_weight=weight_values(sample_weight), propensity=propensity, groups=groups)
     frame = as_frame(X) if schema is None else schema.align(X)
-    labels = check_labels(y, len(frame))
-    weight = check_weights(sample_weight, len(frame))
-    kept = weight > 0
-    known = None if propensity is None else _per_row("propensity", propensity, len(frame))[kept]
-    group_numbers = None if groups is None else pd.factorize(check_groups(groups, len(frame))[kept])[0]
-    if not kept.all():
-        frame = frame[kept]
+    n_given = len(frame)
+    labels = check_labels(y, n_given)
+    source, weight, weighting = weigh_rows(sample_weight, frame, labels)
+    known = None if propensity is None else per_row("propensity", propensity, n_given)[source]
+    group_numbers = None if groups is None else pd.factorize(check_groups(groups, n_given)[source])[0]
+    if not np.array_equal(source, np.arange(n_given)):
+        frame = frame.iloc[source]
     if classes is None:
-        classes, codes = find_classes(labels[kept])
+        classes, codes = find_classes(labels[source])
     else:
-        codes = match_classes(labels[kept], classes)
+        codes = match_classes(labels[source], classes)
     schema, notes = clean(frame) if schema is None else (schema, [])
     check_budget("The encoded table", 10.0 * len(frame) * schema.width, memory, "use fewer rows, columns or levels")
     encoded = schema.encode(frame)
     if known is not None:
         _check_known_propensity(known, encoded)
-    cluster = find_clusters(encoded, codes, schema.column_of, group_numbers)
-    target_name = y.name if isinstance(y, pd.Series) and isinstance(y.name, str) else None
-    return LabelledRows(encoded, codes, weight[kept], known, kept, cluster, schema, classes, target_name, notes)
+    return LabelledRows(
+        X=encoded,
+        y=codes,
+        weight=weight,
+        weighting=weighting,
+        propensity=known,
+        source=source,
+        n_given=n_given,
+        cluster=find_clusters(encoded, codes, schema.column_of, group_numbers, are_counts(weighting)),
+        schema=schema,
+        classes=classes,
+        class_order=order_of_classes(y, classes),
+        target_name=y.name if isinstance(y, pd.Series) and isinstance(y.name, str) else None,
+        notes=notes,
+    )

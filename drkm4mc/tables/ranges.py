@@ -6,7 +6,11 @@ from typing import Self
 
 import numpy as np
 
+from drkm4mc.tables.handful import trimmed_rows, usual_values
 from drkm4mc.tables.schema import Schema
+
+_SORTED_ROWS = 10_000
+_MOST_TAIL_GROWTH = 4.0
 
 
 class FarValueWarning(UserWarning):
@@ -22,7 +26,7 @@ class Ranges:
     low, high : ndarray
         The central 96% of each column, for plots.
     least, most : ndarray
-        Beyond these a value is far out. They are rounded, so that they show no row's value.
+        Beyond these a value is far out. They are rounded, and the most extreme rows have no part in them.
     """
 
     low: np.ndarray
@@ -32,8 +36,15 @@ class Ranges:
 
     @classmethod
     def of(cls, X: np.ndarray, schema: Schema) -> Self:
-        smallest = np.fmin.reduce(X, axis=0)
-        largest = np.fmax.reduce(X, axis=0)
+        ordered = np.sort(X[:: 1 + len(X) // _SORTED_ROWS], axis=0)
+        n_observed = (~np.isnan(ordered)).sum(axis=0)
+
+        def from_each_end(rank: np.ndarray) -> np.ndarray:
+            ranks = np.array([rank, n_observed - 1 - rank]).clip(0, np.maximum(n_observed - 1, 0))
+            return np.nan_to_num(np.take_along_axis(ordered, ranks, axis=0))
+
+        trimmed = trimmed_rows(n_observed)
+        smallest, largest = _likely_extremes(_trimmed_extremes(X), from_each_end(5 * trimmed), usual_values(ordered))
         extent = largest - smallest
         unit = 2.0 ** np.floor(np.log2(np.where(extent > 0, extent, 1))) / 2
         slack = 1e-9 * np.abs(largest)
@@ -42,14 +53,9 @@ class Ranges:
         for span in schema.categories:
             least[span], most[span] = 0, 1
 
-        ordered = np.sort(X[:: 1 + len(X) // 10_000], axis=0)
-        n_observed = (~np.isnan(ordered)).sum(axis=0)
-        ranks = np.outer([0.02, 0.98], np.maximum(n_observed - 1, 0)).round().astype(int)
-        low, high = np.take_along_axis(ordered, ranks, axis=0)
+        low, high = from_each_end(np.maximum(trimmed, np.round(0.02 * (n_observed - 1)).astype(int)))
         step = unit / 32
-        low = np.floor(np.where(n_observed, low, smallest) / step) * step
-        high = np.ceil(np.where(n_observed, high, largest) / step) * step
-        return cls(low, high, least, most)
+        return cls(np.floor(low / step) * step, np.ceil(high / step) * step, least, most)
 
     def warn_of_far_values(self, X: np.ndarray, schema: Schema, consequence: str) -> None:
         is_far = (self.least > X) | (self.most < X)
@@ -64,3 +70,23 @@ class Ranges:
             FarValueWarning,
             stacklevel=4,
         )
+
+
+def _trimmed_extremes(X: np.ndarray) -> np.ndarray:
+    """Each column's least and greatest value but for a handful, shape (2, n_columns)."""
+    extremes = np.zeros((2, X.shape[1]))
+    for column, cells in enumerate(X.T):
+        values = cells[~np.isnan(cells)]
+        if len(values):
+            trimmed = trimmed_rows(np.array(len(values)))
+            ranks = [trimmed, len(values) - 1 - trimmed]
+            extremes[:, column] = np.partition(values, ranks)[ranks]
+    return extremes
+
+
+def _likely_extremes(outer: np.ndarray, inner: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """A tail is taken to grow beyond the `outer` values as it did from the `inner` ones to them."""
+    usual = np.where(np.isnan(usual), outer[0], usual)
+    reach, inner_reach = outer - usual, inner - usual
+    growth = np.divide(reach, inner_reach, out=np.ones_like(reach), where=inner_reach != 0)
+    return usual + reach * np.clip(growth, 1, _MOST_TAIL_GROWTH)

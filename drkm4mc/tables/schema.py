@@ -30,7 +30,7 @@ class Schema:
     pooled : tuple of str
         The categories whose last level stands for all the others, new ones too.
     unused : tuple of str
-        The columns that were never observed. They are encoded as 0, whatever they hold.
+        The columns that were never observed, or only in a handful of rows. They are encoded as 0, whatever they hold.
     na : tuple of str
         The user's codes for a gap.
     """
@@ -182,8 +182,8 @@ class Schema:
         is_new = place == len(levels)
         if is_new.any() and name not in self.pooled:
             warnings.warn(
-                f"{is_new.sum():,} cells of {name!r} hold a level not seen in training, such as "
-                f"{column.iloc[is_new.argmax()]!r}. They count as missing.",
+                f"{is_new.sum():,} cells of {name!r} hold a level not seen in training, or only in a handful of rows, "
+                f"such as {column.iloc[is_new.argmax()]!r}. They count as missing.",
                 TableWarning,
                 stacklevel=2,
             )

@@ -13,6 +13,7 @@ from drkm4mc.missing.patterns import Subjects
 from drkm4mc.options import check_count
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.labelled import LabelledRows, check_groups
+from drkm4mc.tables.weights import are_counts
 
 Folds: TypeAlias = int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]]  # what a user gives as `cv`
 
@@ -31,21 +32,27 @@ def read_folds(cv: Any, rows: LabelledRows, X: TableLike, y: ArrayLike, groups: 
     """A user's `cv`. A splitter sees all the rows as they were given, those of zero weight too."""
     if isinstance(cv, Integral):
         return check_count("cv", cv, 2)
-    n_given = len(rows.kept)
+    if are_counts(rows.weighting) and groups is None:
+        raise ValueError(
+            "With counts, a row's people are shared out among the folds, which a splitter cannot do. Use a number "
+            "of folds, such as cv=5."
+        )
+    n_given = rows.n_given
     class_numbers = pd.factorize(np.asarray(y).ravel(), sort=True)[0]
     group_numbers = None if groups is None else check_groups(groups, n_given)
-    place_among_rows = np.cumsum(rows.kept) - 1
 
     def rows_in(part: Any) -> np.ndarray:
         try:
             given = np.arange(n_given)[part]
         except IndexError as error:
             raise ValueError(f"cv names a row that X does not have. Give positions from 0 to {n_given - 1}.") from error
-        return place_among_rows[given[rows.kept[given]]]
+        if are_counts(rows.weighting):
+            return np.flatnonzero(np.isin(rows.source, given))
+        return np.searchsorted(rows.source, given[np.isin(given, rows.source)])  # in the user's order
 
     splits = [Split(*map(rows_in, parts)) for parts in check_cv(cv).split(X, class_numbers, groups)]
     if group_numbers is not None:
-        _check_groups_are_whole(splits, group_numbers[rows.kept])
+        _check_groups_are_whole(splits, group_numbers[rows.source])
     return splits
 
 

@@ -14,17 +14,19 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
 from drkm4mc import strategies
+from drkm4mc.assessment.completing import withheld_note
 from drkm4mc.assessment.decisions import Decision
-from drkm4mc.assessment.evaluation import gather
 from drkm4mc.assessment.intervals import Units
-from drkm4mc.assessment.measures import MEASURES
-from drkm4mc.assessment.result import Predictions
+from drkm4mc.assessment.measures import MEASURES, Measured
+from drkm4mc.assessment.predictions import Points, Predictions, gather
 from drkm4mc.estimators.classifiers import ESTIMATORS
+from drkm4mc.missing.propensity import weight_parameter
 from drkm4mc.options import MetricName, Seed, UnsuitableTableError, check_choice, check_fraction, random_streams
 from drkm4mc.parallel import in_processes, with_progress
 from drkm4mc.reporting.axes import literal, new_axes
 from drkm4mc.tables.classes import winners
 from drkm4mc.tables.frames import TableLike
+from drkm4mc.tables.weights import SampleWeight, Weighting
 from drkm4mc.tuning.folds import Folds
 from drkm4mc.validation.cross_fitting import Design, FoldFit, calibrate_across_folds, fit_fold, join_folds
 
@@ -42,6 +44,7 @@ STRATEGIES: dict[str, Any] = {
     "geometric_margin": strategies.GeometricMarginClassifier,
     "pattern_mixture": strategies.PatternMixtureClassifier,
 }
+_MEASURES = ("error", "auc", "brier", "log_loss")
 _SHOWN = {"error": "{:.1%}", "auc": "{:.3f}", "brier": "{:.3f}"}
 
 
@@ -60,18 +63,26 @@ class Comparison:
         The reason for each strategy that could not run.
     level : float
     metric : str
+        What ranks them: the one asked for or, if that is withheld, the same for the rows as they stand.
+    withheld : str or None
+        Why there are no figures for complete rows, if there are none. They are then NaN.
+    weighting : Weighting or None
+        What any sample weights were taken to mean.
     """
 
     table: pd.DataFrame
     skipped: dict[str, str]
     level: float
     metric: str = "error"
+    withheld: str | None = None
+    weighting: Weighting | None = None
 
     def __repr__(self) -> str:
         form = _SHOWN.get(self.metric.removeprefix("observed_"), "{:.3f}")
+        kinds = ({} if self.withheld else {"had rows been complete": ""}) | {"rows as given": "observed_"}
         shown = {
             (kind, MEASURES[name].title): self.table[prefix + name].map(own_form.format)
-            for kind, prefix in (("had rows been complete", ""), ("rows as given", "observed_"))
+            for kind, prefix in kinds.items()
             for name, own_form in _SHOWN.items()
         }
         excess = self.table[["excess", "excess_low", "excess_high"]].to_numpy()
@@ -80,6 +91,8 @@ class Comparison:
         )
         shown["", "seconds"] = self.table["seconds"].map("{:.1f}".format)
         lines = [pd.DataFrame(shown).rename_axis(None).to_string()]
+        lines += [f"The weights are {self.weighting}."] if self.weighting else []
+        lines += [withheld_note(self.withheld)] if self.withheld else []
         return "\n".join([*lines, *(f"Not run: {name}: {reason}" for name, reason in self.skipped.items())])
 
     def plot(self, ax: Axes | None = None) -> Axes:
@@ -121,6 +134,11 @@ def _entries(estimators: Any, names: Sequence[str]) -> dict[str, _Entry]:
 
 def _attempt(design: Design, entry: _Entry, fold: int) -> FoldFit | str:
     """A fold's predictions, or the reason that there are none."""
+    if design.table.has_weights:
+        try:
+            weight_parameter(entry.estimator)
+        except ValueError:
+            return "It takes no sample weights."
     try:
         return fit_fold(design, entry.estimator, fold)._replace(fitted=None)
     except entry.refusals as error:
@@ -135,6 +153,7 @@ def compare(
     strategies: Sequence[str] = tuple(STRATEGIES),
     metric: MetricName = "error",
     groups: ArrayLike | None = None,
+    sample_weight: SampleWeight = None,
     cv: Folds = 5,
     level: float = 0.95,
     n_jobs: int | None = -1,
@@ -156,8 +175,8 @@ def compare(
         The built-in strategies to run.
     metric : {"error", "auc", "brier", "log_loss"}, or the same after "observed_", default="error"
         What ranks them: for rows without gaps or, with "observed_", for the rows as they stand.
-    groups : array-like of shape (n_rows,), optional
-        As in `validate`.
+    groups, sample_weight : array-like of shape (n_rows,), optional
+        As in `validate`. With survey weights, a strategy that takes none is not run.
     cv : int, splitter or list of splits, default=5
     level : float, default=0.95
         The confidence level of the intervals.
@@ -182,7 +201,7 @@ def compare(
     check_choice("metric", metric, get_args(MetricName))
     level = check_fraction("level", level)
     rng = random_streams(random_state)[0]
-    design = Design.of(X, y, groups, None, cv, rng, n_refits=0)
+    design = Design.of(X, y, groups, sample_weight, cv, rng)
     design = replace(design, table=design.table.with_categories())
     n_folds = len(design.splits)
     attempts = [delayed(_attempt)(design, entry, fold) for entry, fold in product(entries.values(), range(n_folds))]
@@ -202,44 +221,54 @@ def compare(
     if not predictions:
         listed = " ".join(f"{name}: {reason}" for name, reason in skipped.items())
         raise ValueError(f"No strategy could run on this table. {listed}")
-    table = _rank(predictions, metric, Units(design.subjects.cluster), level)
-    return Comparison(table.assign(seconds=pd.Series(seconds)), skipped, level, metric)
+    misses = (own.if_complete.squared_misses for own in predictions.values())
+    withheld = next(filter(None, map(design.completed.reason_to_withhold, misses)), None)
+    ranked_by = f"observed_{metric.removeprefix('observed_')}" if withheld else metric
+    table = _rank(predictions, ranked_by, design, level).assign(seconds=pd.Series(seconds))
+    if withheld:
+        table[[*_MEASURES, "standard_error"]] = np.nan
+    return Comparison(table, skipped, level, ranked_by, withheld, design.table.rows.weighting)
 
 
 def _predictions(design: Design, estimator: ClassifierMixin, fits: list[FoldFit]) -> Predictions:
     outputs = join_folds(design, fits)
-    decision = Decision.checked(design.table.rows.classes, None, None)
-    if hasattr(estimator, "predict_proba"):
-        return gather(outputs, design.subjects, design.completed, decision)
-    calibrated = gather(calibrate_across_folds(design, outputs), design.subjects, design.completed, decision)
-    as_given, if_complete = (
-        replace(points, predicted=winners(values)) for points, values in zip(calibrated[:2], outputs, strict=True)
-    )
-    return Predictions(as_given, if_complete, [])
+    decision = Decision.checked(design.table.rows, None, None)
+    has_probabilities = hasattr(estimator, "predict_proba")
+    chances = outputs if has_probabilities else calibrate_across_folds(design, outputs)
+    predictions = gather(chances, design.subjects, design.completed, decision, design.scorers(chances))
+    if has_probabilities:
+        return predictions
+    own_classes = zip(predictions, map(winners, outputs), strict=True)
+    return Predictions(*(replace(points, predicted=predicted) for points, predicted in own_classes))
 
 
-def _measured(predictions: Predictions, metric: str) -> tuple[float, np.ndarray]:
-    """A metric, and each subject's influence on it. An area that the rows leave undefined counts as chance."""
-    points = predictions.as_given if metric.startswith("observed_") else predictions.if_complete
-    n_subjects = len(predictions.as_given.y)
-    measured = MEASURES[metric.removeprefix("observed_")].of(points)
-    if measured is None:
-        return 0.5, np.zeros(n_subjects)
-    return measured.value, np.bincount(points.subject, measured.influence, n_subjects)
+def _points(predictions: Predictions, metric: str) -> Points:
+    return predictions.as_given if metric.startswith("observed_") else predictions.if_complete
 
 
-def _rank(predictions: dict[str, Predictions], metric: str, units: Units, level: float) -> pd.DataFrame:
+def _measured(predictions: Predictions, metric: str) -> Measured:
+    """An area that the folds leave undefined is NaN."""
+    points = _points(predictions, metric)
+    return MEASURES[metric.removeprefix("observed_")].of(points) or Measured(np.nan, np.zeros(len(points.y)))
+
+
+def _rank(predictions: dict[str, Predictions], metric: str, design: Design, level: float) -> pd.DataFrame:
+    units = Units(design.subjects.cluster, design.subjects.weight)
+    completed = None if metric.startswith("observed_") else design.completed
     direction = -1 if metric.endswith("auc") else 1
-    ranked = sorted(predictions, key=lambda name: direction * _measured(predictions[name], metric)[0])
-    best, best_influence = _measured(predictions[ranked[0]], metric)
+    ranked = sorted(predictions, key=lambda name: direction * _measured(predictions[name], metric).value)
+    best = _measured(predictions[ranked[0]], metric)
+    if np.isnan(best.value):
+        raise ValueError("No fold holds rows of both classes, so there is no AUC to rank by. Use fewer folds.")
 
     def row(own: Predictions) -> dict[str, float]:
-        value, influence = _measured(own, metric)
-        excess = abs(value - best)
-        half_width = units.quantile(level) * units.variance(influence - best_influence) ** 0.5
+        measured = _measured(own, metric)
+        excess = abs(measured.value - best.value)
+        difference = measured.influence - best.influence
+        half_width = units.half_width(difference, _points(own, metric).subject, level, completed)
         most = {name: 1 if name.endswith(("error", "auc")) else np.inf for name in get_args(MetricName)}
-        return {name: float(np.clip(_measured(own, name)[0], 0, limit)) for name, limit in most.items()} | {
-            "standard_error": units.variance(_measured(own, "error")[1]) ** 0.5,
+        return {name: float(np.clip(_measured(own, name).value, 0, limit)) for name, limit in most.items()} | {
+            "standard_error": units.variance(_measured(own, "error").influence, own.if_complete.subject) ** 0.5,
             "excess": excess,
             "excess_low": excess - half_width,
             "excess_high": excess + half_width,

@@ -3,6 +3,7 @@
 import time
 import warnings
 from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,19 +15,17 @@ from sklearn.utils.validation import has_fit_parameter
 
 from drkm4mc import constants
 from drkm4mc.assessment.completing import Completed, complete
-from drkm4mc.assessment.evaluation import tables_to_predict
-from drkm4mc.missing.methods import DR
+from drkm4mc.assessment.predictions import Scorers
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.propensity import seeded_clone, weight_parameter
-from drkm4mc.missing.recipe import Recipe
 from drkm4mc.model.questions import GapsMatterWarning
 from drkm4mc.tables.classes import class_probabilities, count_functions, signs
 from drkm4mc.tables.frames import TableLike, as_frame
 from drkm4mc.tables.labelled import LabelledRows, read_labelled
 from drkm4mc.tables.problems import TableWarning
 from drkm4mc.tables.ranges import FarValueWarning
+from drkm4mc.tables.weights import SampleWeight
 from drkm4mc.tuning.folds import Folds, Split, make_splits, read_folds
-from drkm4mc.tuning.grid import judging_floor
 from drkm4mc.tuning.recalibration import Recalibration
 
 
@@ -37,7 +36,11 @@ class Table:
     frame: pd.DataFrame
     is_array: bool
     rows: LabelledRows
-    weighted: bool
+
+    @property
+    def has_weights(self) -> bool:
+        """Counts have become repeated rows, and as a rule need none."""
+        return bool(np.ptp(self.rows.weight) > 0)
 
     def with_categories(self) -> Self:
         """With text as pandas categories, which more classifiers take."""
@@ -65,11 +68,11 @@ class Table:
     def fit(self, estimator: ClassifierMixin, rows: np.ndarray, seed: int) -> Any:
         """A fitted copy. It gets the weights, and the groups if it takes them."""
         options = {}
-        if self.weighted:
+        if self.has_weights:
             options[weight_parameter(estimator)] = self.rows.weight[rows] / self.rows.weight.mean()
         if self.rows.cluster.max() + 1 < len(self.frame) and has_fit_parameter(estimator, "groups"):
             options["groups"] = self.rows.cluster[rows]
-        labels = pd.Series(self.rows.classes[self.rows.y[rows]], name=self.rows.target_name)
+        labels = self.rows.labels().iloc[rows].set_axis(self.frame.index[rows])
         with warnings.catch_warnings(), config_context(enable_metadata_routing=False):
             warnings.simplefilter("ignore", GapsMatterWarning)  # the result shows both kinds of row
             warnings.simplefilter("ignore", TableWarning)  # the whole table has given its own
@@ -93,15 +96,11 @@ class Table:
 
 @dataclass(frozen=True)
 class Design:
-    """The folds and the weighted samples, which are the same for every classifier.
-
-    `fold_of` gives the fold in which each row is held out.
-    """
+    """The folds and the weighted samples, which are the same for every classifier."""
 
     table: Table
     subjects: Subjects
     splits: list[Split]
-    fold_of: np.ndarray
     completed: Completed
     seed: int
 
@@ -111,14 +110,13 @@ class Design:
         X: TableLike,
         y: ArrayLike,
         groups: ArrayLike | None,
-        sample_weight: ArrayLike | None,
+        sample_weight: SampleWeight,
         cv: Folds,
         rng: np.random.Generator,
-        n_refits: int = constants.NUISANCE_REFITS,
     ) -> Self:
         rows = read_labelled(X, y, sample_weight, groups=groups)
         is_array = not hasattr(X, "columns") and not rows.schema.categories
-        table = Table(as_frame(X)[rows.kept], is_array, rows, sample_weight is not None)
+        table = Table(as_frame(X).iloc[rows.source], is_array, rows)
         subjects = Subjects.from_rows(rows)
         splits = make_splits(read_folds(cv, rows, X, y, groups), subjects, rng)
         held = np.concatenate([split.held for split in splits])
@@ -126,23 +124,51 @@ class Design:
             raise ValueError(
                 "cv holds some rows out twice, which would make the intervals too narrow. Use plain folds."
             )
-        fold_of = np.full(len(subjects), -1)
-        for fold, split in enumerate(splits):
-            fold_of[split.held] = fold
-
         judged = subjects.take(np.sort(held)).renumbered()
-        floor = judging_floor(Recipe(DR), judged, len(judged), constants.LEARNT_JUDGING_FLOOR_RATE)
-        completed = complete(judged, rows.classes, floor, rng, n_refits=n_refits)
-        return cls(table, judged, splits, fold_of, completed, int(rng.integers(2**31)))
+        return cls(table, judged, splits, complete(judged, rng), int(rng.integers(2**31)))
+
+    @cached_property
+    def fold_of(self) -> np.ndarray:
+        """The fold in which each of the table's rows is held out, or -1."""
+        fold_of = np.full(len(self.table.frame), -1)
+        for fold, split in enumerate(self.splits):
+            fold_of[split.held] = fold
+        return fold_of
+
+    @cached_property
+    def folds_of_points(self) -> list[np.ndarray]:
+        """The fold of each subject, then of each point of the sample."""
+        of_subject = self.fold_of[self.subjects.row]
+        return [of_subject, of_subject[self.completed.sample.subject]]
+
+    def scorers(self, chances: list[np.ndarray]) -> list[Scorers]:
+        return [Scorers(*pair) for pair in zip(self.folds_of_points, chances, strict=True)]
+
+    def for_ranking(self, rng: np.random.Generator) -> Self:
+        """This design or, if most of its many folds hold next to no pair of classes, one that merges them."""
+        n_folds = len(self.splits)
+        by_class = np.zeros((n_folds, self.subjects.n_classes))
+        np.add.at(by_class, (self.folds_of_points[0], self.subjects.y), 1)
+        outside_commonest = by_class.sum(axis=1) - by_class.max(axis=1)
+        if n_folds <= constants.RANKING_FOLDS or np.median(outside_commonest) > 1:
+            return self
+        by_commonest = np.lexsort((rng.random(n_folds), by_class.argmax(axis=1)))
+        dealt = (by_commonest[first :: constants.RANKING_FOLDS] for first in range(constants.RANKING_FOLDS))
+        return replace(self, splits=[_merged([self.splits[fold] for fold in folds]) for folds in dealt])
 
     def points_in(self, fold: int) -> list[np.ndarray]:
-        """For each of `tables_to_predict`, a mask of the points that a fold holds out."""
-        tables = tables_to_predict(self.subjects, self.completed)
-        return [self.fold_of[self.subjects.row[subject]] == fold for _, subject in tables]
+        """Masks of the subjects that a fold holds out, then of their points in the sample."""
+        return [folds == fold for folds in self.folds_of_points]
+
+
+def _merged(splits: list[Split]) -> Split:
+    """It trains only on rows that each of them trains on, so whatever they keep apart stays apart."""
+    train = reduce(np.intersect1d, (split.train for split in splits))
+    return Split(train, np.concatenate([split.held for split in splits]))
 
 
 class FoldFit(NamedTuple):
-    """`outputs` are those of `Table.predict`, at the fold's points of each of `tables_to_predict`."""
+    """`outputs` are those of `Table.predict`, at the fold's rows and then at their points in the sample."""
 
     fitted: Any
     outputs: list[np.ndarray]
@@ -150,25 +176,33 @@ class FoldFit(NamedTuple):
 
 
 def fit_fold(design: Design, estimator: ClassifierMixin, fold: int) -> FoldFit:
-    table = design.table
-    held, *in_samples = design.points_in(fold)
-    _, *samples = tables_to_predict(design.subjects, design.completed)
-    points = [X[mask] for (X, _), mask in zip(samples, in_samples, strict=True)]
-
+    held, in_sample = design.points_in(fold)
     start = time.perf_counter()
-    fitted = table.fit(estimator, design.splits[fold].train, design.seed)
-    as_given = table.predict(fitted, table.take(design.subjects.row[held]))
+    fitted = design.table.fit(estimator, design.splits[fold].train, design.seed)
+    as_given = _predict_rows(design, fitted, held)
     seconds = time.perf_counter() - start
+    return FoldFit(fitted, [as_given, _predict_sample(design, fitted, in_sample, as_given)], seconds)
+
+
+def predict_all(design: Design, fitted: Any) -> list[np.ndarray]:
+    """One fit's outputs for all the subjects, then for the whole sample."""
+    as_given = _predict_rows(design, fitted, slice(None))
+    return [as_given, _predict_sample(design, fitted, slice(None), as_given)]
+
+
+def _predict_rows(design: Design, fitted: Any, subjects: np.ndarray | slice) -> np.ndarray:
+    return design.table.predict(fitted, design.table.take(design.subjects.row[subjects]))
+
+
+def _predict_sample(design: Design, fitted: Any, points: np.ndarray | slice, as_given: np.ndarray) -> np.ndarray:
+    """Without gaps the sample is the rows, whose outputs are `as_given`."""
     if design.subjects.patterns.complete.all():
-        return FoldFit(fitted, [as_given, as_given], seconds)
-    at_points = table.predict(fitted, table.restore(np.vstack(points)))
-    sample_ends = np.cumsum([len(X) for X in points])
-    by_sample = np.split(at_points, sample_ends[:-1])
-    return FoldFit(fitted, [as_given, *by_sample], seconds)
+        return as_given
+    return design.table.predict(fitted, design.table.restore(design.completed.sample.X[points]))
 
 
 def join_folds(design: Design, fits: list[FoldFit]) -> list[np.ndarray]:
-    """The outputs for the whole of each of `tables_to_predict`."""
+    """The outputs for all the subjects, then for the whole sample."""
     masks = [design.points_in(fold) for fold in range(len(fits))]
     joined = [np.empty((len(mask), fits[0].outputs[0].shape[1])) for mask in masks[0]]
     for fit, fold_masks in zip(fits, masks, strict=True):

@@ -9,21 +9,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, clone
+from sklearn.pipeline import Pipeline
 
+from drkm4mc import constants
 from drkm4mc.assessment.decisions import Decision
-from drkm4mc.assessment.evaluation import gather
 from drkm4mc.assessment.importance import importance
+from drkm4mc.assessment.predictions import gather
 from drkm4mc.assessment.result import Assessment, assess
 from drkm4mc.estimators.classifiers import DoublyRobustClassifier
 from drkm4mc.files.atomic import replacing
+from drkm4mc.model.fitted import model_in
 from drkm4mc.options import Seed, random_streams
 from drkm4mc.parallel import with_progress
 from drkm4mc.reporting.page import render
 from drkm4mc.tables.classes import class_probabilities
 from drkm4mc.tables.frames import TableLike
+from drkm4mc.tables.weights import SampleWeight
 from drkm4mc.tuning.folds import Folds
-from drkm4mc.validation.cross_fitting import Design, fit_fold, join_folds
+from drkm4mc.validation.cross_fitting import Design, FoldFit, fit_fold, join_folds, predict_all
 from drkm4mc.validation.report import report_page
 
 
@@ -43,12 +47,12 @@ class Validation(Assessment):
     seed: int
     _template: ClassifierMixin = field(compare=False)
     _design: Design = field(compare=False)
+    _whole: Any = field(compare=False)
 
     @cached_property
     def estimator(self) -> Any:
         """The classifier fitted on all the rows: the model whose performance these figures estimate."""
-        table = self._design.table
-        return table.fit(self._template, np.arange(len(table.frame)), self._design.seed)
+        return _fit_whole(self._design, self._template) if self._whole is None else self._whole
 
     def importance(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """As `GapClassifier.importance`, with each row predicted by the fit that did not see it."""
@@ -89,7 +93,7 @@ def validate(
     cv: Folds = 5,
     threshold: float | None = None,
     positive: Any = None,
-    sample_weight: ArrayLike | None = None,
+    sample_weight: SampleWeight = None,
     random_state: Seed = None,
     verbose: bool = False,
 ) -> Validation:
@@ -104,10 +108,12 @@ def validate(
     groups : array-like of shape (n_rows,), optional
         Rows of one group stay in one fold and count as one unit in the intervals. Copies of a row do so unasked.
     cv : int, splitter or list of splits, default=5
-        No row may be held out twice.
+        No row may be held out twice. Folds too small to hold both classes, as in leave-one-out, are also merged into
+        ten for the AUC and the calibration slope, which compare only rows that one fit scored.
     threshold, positive
         As in `GapClassifier.evaluate`.
     sample_weight : array-like of shape (n_rows,), optional
+        As in `dr`.
     random_state : int, Generator or RandomState, optional
     verbose : bool, default=False
         Show progress.
@@ -132,19 +138,49 @@ def validate(
     seed = random_state if isinstance(random_state, int) else int(random_streams(random_state)[0].integers(2**31))
     rng = random_streams(seed)[0]
     design = Design.of(X, y, groups, sample_weight, cv, rng)
-    classes = design.table.rows.classes
-    decision = Decision.checked(classes, threshold, positive)
+    decision = Decision.checked(design.table.rows, threshold, positive)
 
-    n_folds = len(design.splits)
-    work = (fit_fold(design, template, fold) for fold in range(n_folds))
-    fits = list(with_progress(work, n_folds, "validating" if verbose else None))
-    outputs = join_folds(design, fits)
-    chances = outputs if has_probabilities else [class_probabilities(values) for values in outputs]
-    predictions = gather(chances, design.subjects, design.completed, decision)
+    # The folds must answer the question that the final model will, so that is fitted first.
+    choice = _choice_parameter(template)
+    has_gaps = not design.subjects.patterns.complete.all()
+    whole = _fit_whole(design, template) if choice and has_gaps else None
+    model = model_in(whole)
+    in_folds = clone(template).set_params(**{choice: model.rule.future_gaps}) if choice and model else template
+
+    def as_chances(outputs: list[np.ndarray]) -> list[np.ndarray]:
+        return outputs if has_probabilities else [class_probabilities(values) for values in outputs]
+
+    def cross_fit(own: Design) -> tuple[list[FoldFit], list[np.ndarray]]:
+        work = (fit_fold(own, in_folds, fold) for fold in range(len(own.splits)))
+        fits = list(with_progress(work, len(own.splits), "validating" if verbose else None))
+        return fits, as_chances(join_folds(own, fits))
+
+    fits, chances = cross_fit(design)
+    ranking = design.for_ranking(rng)
+    ranking_fits, ranked_chances = (fits, chances) if ranking is design else cross_fit(ranking)
+    subjects, completed = design.subjects, design.completed
+    predictions = gather(chances, subjects, completed, decision, ranking.scorers(ranked_chances))
+    each_on_all = (as_chances(predict_all(design, fit.fitted)) for fit in ranking_fits[: constants.COMPARED_FITS])
+    by_fit = [gather(own, subjects, completed, decision) for own in each_on_all]
     return Validation(
-        **assess(predictions, design.subjects, design.completed, classes, decision, has_probabilities),
+        **assess(predictions, design.table.rows, subjects, completed, decision, has_probabilities, by_fit),
+        about_model=model.summary.choice_notes() if model else [],
         estimators=[fit.fitted for fit in fits],
         seed=seed,
         _template=template,
         _design=design,
+        _whole=whole,
     )
+
+
+def _fit_whole(design: Design, template: ClassifierMixin) -> Any:
+    return design.table.fit(template, np.arange(len(design.table.frame)), design.seed)
+
+
+def _choice_parameter(template: ClassifierMixin) -> str | None:
+    """The name under which a classifier, or a pipeline that ends in it, takes `future_gaps`."""
+    if isinstance(template, Pipeline):
+        step, last = template.steps[-1]
+        name = _choice_parameter(last)
+        return name and f"{step}__{name}"
+    return "future_gaps" if isinstance(template, DoublyRobustClassifier) else None

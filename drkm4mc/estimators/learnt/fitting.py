@@ -1,24 +1,28 @@
 """The steps that fit the default machine."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from drkm4mc.estimators.learnt.answers import as_given_chances, compare_answers, held_out_chances
+from drkm4mc.estimators.learnt.answers import compare_answers, fold_models
 from drkm4mc.estimators.learnt.folds import Kernel, solve_floors
 from drkm4mc.estimators.learnt.learner import Learner, prepare
+from drkm4mc.estimators.learnt.screening import flags_to_hear
 from drkm4mc.estimators.learnt.tuning import Tuned, WeightedSearch, tune
 from drkm4mc.estimators.machines import Machine
 from drkm4mc.estimators.plan import FitPlan
 from drkm4mc.machine.learnt.basis import LearntFunction
 from drkm4mc.machine.learnt.weights import Examples
+from drkm4mc.missing.flags import Flags
 from drkm4mc.missing.mixed import mixed_population
 from drkm4mc.missing.nuisance import Nuisance, rows_for_models
 from drkm4mc.missing.patterns import Subjects
-from drkm4mc.missing.privacy import without_small_classes
 from drkm4mc.missing.sample import WeightedSample
 from drkm4mc.model.learnt_kernel import LearntKernelRule
-from drkm4mc.options import random_streams
+from drkm4mc.model.questions import choose
+from drkm4mc.model.small_classes import describing_large_classes, find_small_classes, predicting_large_classes
+from drkm4mc.options import Question
 from drkm4mc.tables.classes import log_odds_of
 from drkm4mc.tables.labelled import LabelledRows
 from drkm4mc.tables.schema import Schema
@@ -33,20 +37,28 @@ class _Solution(NamedTuple):
     coordinates: np.ndarray
 
     def function(self, recalibration: Recalibration) -> LearntFunction:
-        coef = self.kernel.prior.to_coefficients(self.coordinates).astype(float)
-        return LearntFunction(self.kernel.basis.in_double_precision(), recalibration.of_coefficients(coef))
+        return self.kernel.function(self.coordinates, recalibration)
+
+    def relevance(self, learner: Learner) -> np.ndarray:
+        """The kernel's variance from each column's values, then from each flag; shape (n_groups,)."""
+        return self.kernel.weights.relevance(learner.terms, self.seen.inputs)
 
 
-def fit(rows: LabelledRows, subjects: Subjects, class_weight: np.ndarray, plan: FitPlan) -> Machine:
+def fit(
+    rows: LabelledRows, subjects: Subjects, class_weight: np.ndarray, plan: FitPlan, streams: list[np.random.Generator]
+) -> Machine:
     """Inputs → searches → weighted sample → the answer as given → the answer for complete rows."""
-    sample_rng, search_rng = random_streams(plan.random_state)
+    sample_rng, search_rng = streams
     learner = prepare(subjects, rows.schema, plan, search_rng)
     tuned = tune(learner, subjects, search_rng)
     chosen = tuned.if_complete.search.best
+    filling_in_folds = learner.filling
+    learner = learner.hearing(flags_to_hear(learner, tuned))
 
     nuisance = plan.recipe.nuisance(subjects, sample_rng)
     modelled = rows_for_models(subjects, sample_rng, plan.settings.memory)
-    population = without_small_classes(mixed_population(nuisance.imputer, modelled), modelled)
+    is_small = find_small_classes(np.bincount(subjects.y))
+    population = describing_large_classes(mixed_population(nuisance.imputer, modelled), is_small)
     sample = nuisance.sample(subjects, [chosen.floor], sample_rng, plan.progress("sampling"))
 
     as_given = _solve_as_given(learner, subjects, tuned, search_rng)
@@ -55,23 +67,29 @@ def fit(rows: LabelledRows, subjects: Subjects, class_weight: np.ndarray, plan: 
         start = _start_weighted(learner, tuned.searched, tuned.weighted, nuisance, as_given, search_rng)
         if_complete = _solve_weighted(learner, sample, tuned.weighted, start)
 
+    can_choose = plan.recipe.method.uses_imputer
+    questions = compare_answers(tuned) if tuned.weighted and can_choose else None
+    flags = learner.filling.flags
+    by_value, by_flag = _relevance(learner, as_given, rows.schema)
+    ranked_flags = flags.ranked(by_value[rows.schema.column_of], by_flag, np.isnan(modelled.X))
+    relevance: dict[Question, np.ndarray] = {"random": _shares(_relevance(learner, if_complete, rows.schema)[0])}
+    if can_choose:
+        relevance["same"] = _shares(by_value + _by_column(by_flag, ranked_flags, rows.schema))
+
     # What a fit on a sample of the rows needed for being shrunk, a fit on all of them needs less.
-    searched_share = len(tuned.searched) / len(subjects)
-    uses_imputer = plan.recipe.method.uses_imputer
     rule = LearntKernelRule(
-        filling=learner.filling,
-        as_given=as_given.function(tuned.as_given.recalibration.partly(searched_share)),
-        if_complete=if_complete.function(
-            tuned.if_complete.recalibration.partly(1 if tuned.weighted else searched_share)
-        ),
-        future_gaps=plan.future_gaps if uses_imputer else "random",
+        filling=replace(learner.filling, flags=ranked_flags),
+        as_given=as_given.function(tuned.as_given.recalibration.partly(tuned.share)),
+        if_complete=if_complete.function(tuned.if_complete.recalibration.partly(1 if tuned.weighted else tuned.share)),
+        future_gaps=choose(plan.future_gaps, questions),
+        relevance_by_question=relevance,
         completion=population,
         class_shift=log_odds_of(class_weight[None] / class_weight.sum())[0],
         n_jobs=plan.settings.n_jobs,
         verbose=plan.settings.label is not None,
     )
     return Machine(
-        rule=rule,
+        rule=predicting_large_classes(rule, is_small, subjects.class_shares),
         population=population,
         sample=sample,
         chosen=chosen,
@@ -80,11 +98,9 @@ def fit(rows: LabelledRows, subjects: Subjects, class_weight: np.ndarray, plan: 
         route="centres",
         n_centres=len(rule.if_complete.basis.centres),
         cv_results=tuned.results,
-        search_rows=len(tuned.searched),
-        if_complete=held_out_chances(tuned.if_complete.search.out_of_fold, rule.class_shift),
-        as_given=as_given_chances(tuned, rule.future_gaps, rule.class_shift),
-        questions=compare_answers(tuned.as_given, tuned.weighted) if tuned.weighted and uses_imputer else None,
-        relevance=_relevance(learner, as_given if rule.future_gaps == "same" else if_complete, rows.schema),
+        searched=tuned.searched,
+        fold_models=fold_models(tuned, replace(rule, filling=filling_in_folds), can_choose, is_small),
+        questions=questions,
     )
 
 
@@ -127,13 +143,23 @@ def _solve_weighted(learner: Learner, sample: WeightedSample, search: WeightedSe
     inputs = learner.inputs(sample.X)
     solver = start.kernel.solver(inputs, sample.y, start.coordinates, settings.memory / 2, settings.n_jobs)
     (coordinates,) = solve_floors(learner, solver, sample, [best.floor], best.lam)
-    share = search.weighting.as_given_share
-    return start._replace(coordinates=(1 - share) * coordinates + share * start.coordinates)
+    return start._replace(coordinates=search.weighting.blend(coordinates, start.coordinates))
 
 
-def _relevance(learner: Learner, solution: _Solution, schema: Schema) -> np.ndarray:
-    """Each of the user's columns' share of the kernel, shape (n_columns,). A constant column has none."""
+def _relevance(learner: Learner, solution: _Solution, schema: Schema) -> tuple[np.ndarray, np.ndarray]:
+    """Of the values in each of the user's columns, shape (n_columns,), and of each flag, shape (n_flags,)."""
     columns = learner.column_of_group
-    by_group = solution.kernel.weights.relevance(learner.terms, solution.seen.inputs)[: len(columns)]
-    relevance = np.bincount(columns, by_group, len(schema.names))
+    by_group, by_flag = np.split(solution.relevance(learner), [len(columns)])
+    return np.bincount(columns, by_group, len(schema.names)), by_flag
+
+
+def _by_column(by_flag: np.ndarray, flags: Flags, schema: Schema) -> np.ndarray:
+    """Each flag's relevance, shared among the user's columns that raise it; shape (n_columns,)."""
+    first_encoded = np.array([span.start for span in schema.spans])
+    columns = np.flatnonzero(flags.raises_flag[first_encoded])
+    flag = flags.flag_of[first_encoded[columns]]
+    return np.bincount(columns, by_flag[flag] / np.bincount(flag)[flag], len(schema.names))
+
+
+def _shares(relevance: np.ndarray) -> np.ndarray:
     return relevance / (relevance.sum() or 1)

@@ -12,10 +12,12 @@ from drkm4mc.estimators.learnt.learner import Learner
 from drkm4mc.machine.learnt.basis import Basis, LearntFunction, Prior, make_basis
 from drkm4mc.machine.learnt.logistic import Design, Solver
 from drkm4mc.machine.learnt.weights import Examples, KernelWeights, LogWeights, learn_weights
+from drkm4mc.missing.drawing import Drawer
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.missing.sample import WeightedSample
 from drkm4mc.tuning.folds import Split
 from drkm4mc.tuning.grid import Grid
+from drkm4mc.tuning.recalibration import Recalibration
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,10 @@ class Kernel:
     def base_rates(self, rows: Examples) -> np.ndarray:
         return Solver.base_rates(self.prior, rows.y, rows.weight, rows.n_classes)
 
+    def function(self, coordinates: np.ndarray, recalibration: Recalibration) -> LearntFunction:
+        coef = self.prior.to_coefficients(coordinates).astype(float)
+        return LearntFunction(self.basis.in_double_precision(), recalibration.of_coefficients(coef))
+
     def log_odds(self, inputs: np.ndarray, solutions: Sequence[np.ndarray]) -> np.ndarray:
         """Shape (n_points, n_solutions, n_functions)."""
         values = LearntFunction(self.basis, self.prior.to_coefficients(np.hstack(solutions)))(inputs)
@@ -83,9 +89,14 @@ class AsGivenFold(NamedTuple):
 
 
 class WeightedFold(NamedTuple):
-    """A fold's fit to its weighted sample. `as_given` has the other fit's log odds at the same held-out points."""
+    """A fold's fit to its weighted sample, with a solution for each candidate.
 
+    `as_given` has the other fit's log odds at the same held-out points.
+    """
+
+    imputer: Drawer | None
     kernel: Kernel
+    solutions: list[np.ndarray]
     trial: Trial[WeightedSample]
     as_given: np.ndarray
 
@@ -98,7 +109,7 @@ class Weighting(NamedTuple):
     own_kernel : bool
         Whether it learns another kernel than that of the rows as they stand.
     as_given_share : float
-        The part that the fit as given has in the answer for complete rows.
+        The part that the fit as given has in the paper's answer. It is 0 with a kernel of its own.
     held_floor : float
         The floor of the held-out weights.
     """
@@ -107,6 +118,10 @@ class Weighting(NamedTuple):
     own_kernel: bool
     as_given_share: float
     held_floor: float
+
+    def blend(self, weighted: np.ndarray, as_given: np.ndarray) -> np.ndarray:
+        """The coordinates of the paper's answer, from those of the two fits."""
+        return (1 - self.as_given_share) * weighted + self.as_given_share * as_given
 
 
 def fit_as_given(
@@ -141,13 +156,13 @@ def fit_weighted(
         start = kernel.base_rates(rows)
     solver = kernel.solver(learner.inputs(train.X), train.y, start, memory, tol=constants.LOGISTIC_SEARCH_TOL)
     by_lam = [solve_floors(learner, solver, train, floors, lam) for lam in weighting.grid.lams.values]
-    solutions = [solution for by_floor in zip(*by_lam, strict=True) for solution in by_floor]
+    solutions = [weighting.blend(solution, start) for by_floor in zip(*by_lam, strict=True) for solution in by_floor]
 
     inputs = learner.inputs(held.X)
     as_given = fold.kernel.log_odds(inputs, [fold.path[place]])
-    log_odds = (1 - weighting.as_given_share) * kernel.log_odds(inputs, solutions) + weighting.as_given_share * as_given
     weights = held.weights(weighting.held_floor) * held.subject_weight[held.subject]
-    return WeightedFold(kernel, Trial(held, weights, log_odds), as_given[:, 0])
+    trial = Trial(held, weights, kernel.log_odds(inputs, solutions))
+    return WeightedFold(nuisance.imputer, kernel, solutions, trial, as_given[:, 0])
 
 
 def solve_floors(

@@ -1,6 +1,7 @@
 """What all the folds and the final fit share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -43,6 +44,10 @@ class Learner:
     def ridge(self, lam: float) -> float:
         """The penalty beside a sum of losses. It stands for a prior, so it is the same for any part of the rows."""
         return 2 * lam * self.n_rows
+
+    def hearing(self, is_heard: np.ndarray) -> Self:
+        """With only these flags."""
+        return replace(self, filling=replace(self.filling, flags=replace(self.filling.flags, is_heard=is_heard)))
 
     def usable(self, subjects: Subjects) -> Subjects:
         return _usable(subjects, self.plan)

@@ -10,7 +10,7 @@ from drkm4mc import constants
 from drkm4mc.estimators.learnt.folds import AsGivenFold, WeightedFold, Weighting, fit_as_given, fit_weighted
 from drkm4mc.estimators.learnt.judging import Judged, judge
 from drkm4mc.estimators.learnt.learner import Learner, search_budget
-from drkm4mc.missing.dependence import gaps_depend_on_label
+from drkm4mc.missing.dependence import dependence_on_label
 from drkm4mc.missing.patterns import Subjects
 from drkm4mc.options import check_positive
 from drkm4mc.parallel import in_threads
@@ -29,9 +29,13 @@ class WeightedSearch:
 
 @dataclass(frozen=True)
 class Tuned:
-    """What the folds of the `searched` rows found. `weighted` is None where no rows need weighting."""
+    """What the folds of the `searched` rows found. `weighted` is None where no rows need weighting.
+
+    `share` is their part of the rows that the method learns from.
+    """
 
     searched: Subjects
+    share: float
     folds: list[AsGivenFold]
     as_given: Judged
     weighted: WeightedSearch | None
@@ -53,8 +57,9 @@ def tune(learner: Learner, subjects: Subjects, rng: np.random.Generator) -> Tune
     assert plan.folding is not None
     floors = floor_axis(plan.floor, plan.recipe, subjects)
     n_jobs, most_rows, memory = search_budget(learner, subjects)
-    searched = subjects.at_most(most_rows, rng)
-    n_rows = learner.n_rows * len(searched) / len(subjects)
+    searched = plan.recipe.rows_to_search(subjects, most_rows, rng)
+    share = plan.recipe.learning_rows(searched) / plan.recipe.learning_rows(subjects)
+    n_rows = learner.n_rows * share
 
     def in_each_fold(work: Callable[..., Result], folds: Sequence[Any], stage: str) -> list[Result]:
         tasks = list(zip(folds, rng.spawn(len(folds)), strict=True))
@@ -69,14 +74,14 @@ def tune(learner: Learner, subjects: Subjects, rng: np.random.Generator) -> Tune
     )
     as_given = judge([fold.trial for fold in folds], grid, plan, n_rows)
     if not plan.recipe.needs_propensity(subjects):
-        return Tuned(searched, folds, as_given, None)
+        return Tuned(searched, share, folds, as_given, None)
 
     weighting = _plan_weighting(learner, searched, replace(grid, floors=floors), as_given.search.best.lam)
     weighted_folds = in_each_fold(
         lambda fold, own_rng: fit_weighted(learner, fold, as_given.place, weighting, memory, own_rng), folds, "tuning"
     )
     judged = judge([fold.trial for fold in weighted_folds], weighting.grid, plan, n_rows)
-    return Tuned(searched, folds, as_given, WeightedSearch(weighting, weighted_folds, judged))
+    return Tuned(searched, share, folds, as_given, WeightedSearch(weighting, weighted_folds, judged))
 
 
 def _lam_axis(learner: Learner, decades: tuple[float, ...]) -> Axis:
@@ -89,13 +94,15 @@ def _lam_axis(learner: Learner, decades: tuple[float, ...]) -> Axis:
 def _plan_weighting(learner: Learner, searched: Subjects, grid: Grid, as_given_lam: float) -> Weighting:
     """Where gaps say nothing of the label, the two fits estimate one thing, and their mean is better than either.
 
-    Where they do, the fit as given is no guide: the weighted sample gets its own λ and, with DR, its own kernel.
+    Where they do, the fit as given has no part in the other. If they say much, it is not even a guide: the weighted
+    sample gets its own λ and, with DR, its own kernel.
     """
     recipe = learner.plan.recipe
     held_floor = judging_floor(recipe, searched, grid.rows, constants.LEARNT_JUDGING_FLOOR_RATE)
     grid = replace(grid, penalty_rate=constants.LEARNT_FLOOR_PENALTY_RATE)
-    if gaps_depend_on_label(searched):
+    dependence = dependence_on_label(searched)
+    if dependence > constants.STRONG_DEPENDENCE:
         grid = replace(grid, lams=_lam_axis(learner, constants.WEIGHTED_LAM_DECADES))
         return Weighting(grid, recipe.method.uses_imputer, 0.0, held_floor)
-    share = constants.AS_GIVEN_SHARE if recipe.method.uses_imputer else 0.0
+    share = constants.AS_GIVEN_SHARE if recipe.method.uses_imputer and dependence == 0 else 0.0
     return Weighting(replace(grid, lams=Axis((as_given_lam,))), False, share, held_floor)

@@ -136,7 +136,8 @@ def _residuals(values: np.ndarray, y: np.ndarray, weight: np.ndarray, fading: np
 class Solver:
     """Solves a series of problems on one design, each from the solution before.
 
-    It stops when Newton's method expects to gain less than half of `tol`, and warns if it runs out of steps first.
+    It stops when Newton's method expects to gain less than half of `tol`, or a little more that is only the rounding
+    of single precision. It warns if it runs out of steps first.
     """
 
     def __init__(self, design: Design, y: np.ndarray, coordinates: np.ndarray, tol: float) -> None:
@@ -195,7 +196,12 @@ class Solver:
             direction = newton_step + max(0.0, momentum) * direction
             if np.vdot(gradient, direction) >= 0:
                 direction = newton_step
-            residuals = self._descend(direction, np.vdot(gradient, direction), weight, fading, ridge)
+            change = self.design.values(direction)
+            slope = np.vdot(residuals, change) + ridge * np.vdot(self.coordinates, direction)
+            is_rounding = slope > np.vdot(gradient, direction) / 2  # in exact arithmetic the two slopes are equal
+            if is_rounding and decrement < constants.ROUNDING_TOLS * tol:
+                return self.coordinates
+            residuals = self._descend(direction, change, np.vdot(gradient, direction), weight, fading, ridge)
             previous_gradient, previous_decrement = gradient, decrement
         warnings.warn(
             f"The solver stopped after {_MAX_STEPS} steps, with about {decrement / 2:.2g} of the log likelihood left "
@@ -206,10 +212,18 @@ class Solver:
         return self.coordinates
 
     def _descend(
-        self, direction: np.ndarray, first_slope: float, weight: np.ndarray, fading: np.ndarray, ridge: float
+        self,
+        direction: np.ndarray,
+        change: np.ndarray,
+        first_slope: float,
+        weight: np.ndarray,
+        fading: np.ndarray,
+        ridge: float,
     ) -> np.ndarray:
-        """Move along `direction` until the slope has nearly vanished, and return the residuals there."""
-        change = self.design.values(direction)
+        """Move along `direction`, which moves f by `change`, until the slope has nearly vanished.
+
+        Returns the residuals there.
+        """
         short, short_slope = 0.0, first_slope
         far, far_slope = np.inf, 0.0
         length = 1.0

@@ -13,13 +13,15 @@ from typing import Any, BinaryIO, NoReturn
 
 import numpy as np
 
-from drkm4mc.files import format_1
 from drkm4mc.files.atomic import replacing
-from drkm4mc.files.format_2 import Builder, Flattener
-from drkm4mc.files.soundness import check_sound
-from drkm4mc.model.fitted import FittedModel, Propensities
+from drkm4mc.model.fitted import FittedModel
+from drkm4mc.storage import format_1, format_2
+from drkm4mc.storage.lone_rows import without_lone_rows
+from drkm4mc.storage.parts import build, take_apart
+from drkm4mc.storage.soundness import check_sound
+from drkm4mc.storage.tree import Encoder, decode
 
-FORMAT = 2
+FORMAT = 3
 MAX_BYTES = 1_500_000_000  # of all the arrays, expanded
 MAX_HEADER_BYTES = 50_000_000
 NEEDS_ROWS = (
@@ -39,7 +41,9 @@ def write_model(
     if not keep_rows:
         if model.rule.holds_rows:
             raise ValueError(NEEDS_ROWS)
-        model = replace(model, propensities=Propensities(model.propensities.counts))
+        if model.shows_lone_rows:
+            model = without_lone_rows(model)
+        model = replace(model, propensities=model.propensities.without_rows())
     content = _as_bytes(model, options)
     try:
         _read(content, "The model")
@@ -58,15 +62,15 @@ def _as_bytes(model: FittedModel, options: Mapping[str, Any]) -> io.BytesIO:
     described = {name: _described(value) for name, value in options.items()}
     if not isinstance(options["cv"], Integral | str | None):
         described["cv"] = type(options["cv"]).__name__  # splits name rows
-    flatten = Flattener()
+    encode = Encoder()
     header = {
         "name": _NAME,
         "format": FORMAT,
-        "options": flatten(described, "options"),
-        "model": flatten(model, "model"),
+        "options": encode(described, "options"),
+        "model": encode(take_apart(model), "model"),
     }
-    header["digest"] = _digest(header, flatten.entries)
-    entries: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), **flatten.entries}
+    header["digest"] = _digest(header, encode.entries)
+    entries: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), **encode.entries}
     content = io.BytesIO()
     np.savez_compressed(content, **entries)
     return content
@@ -126,14 +130,16 @@ def _read(file: BinaryIO, name: str) -> tuple[FittedModel, dict[str, Any]]:
             )
         entries = _Entries(archive)
         if header["format"] == 1:
-            model, options = format_1.rebuild(header, entries)
+            tree, options = format_1.migrate(header, entries)
         else:
-            build = Builder(entries)
-            model, options = build(header["model"]), build(header["options"])
+            tree, options = decode(header["model"], entries), decode(header["options"], entries)
             if header["digest"] != _digest(header, entries):
                 raise ValueError("The file has been altered.")
         if entries.unread:
             raise ValueError(f"No model has the entry {min(entries.unread)!r}.")
+    if header["format"] <= 2:
+        tree = format_2.migrate(tree)
+    model = build(tree)
     check_sound(model, options)
     return model, options
 

@@ -23,6 +23,7 @@ def check_sound(model: FittedModel, options: Mapping[str, Any]) -> None:
     shapes = [
         (model.classes, (len(set(model.classes.tolist())),)),
         (model.class_weight, (n_classes,)),
+        (model.class_order, (n_classes,)),
         (model.propensities.counts[:, 0], (n_classes,)),
         *((array, (schema.width,)) for array in vars(model.ranges).values()),
         *((scores, (model.summary.candidates,)) for scores in model.cv_results.values()),

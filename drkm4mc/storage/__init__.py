@@ -1,0 +1,1 @@
+"""A model's file, and the migrations that keep every released format open."""

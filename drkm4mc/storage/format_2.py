@@ -1,0 +1,94 @@
+"""From the tree of version 0.2.0's saved models to that of format 3."""
+
+from typing import Any
+
+import numpy as np
+
+from drkm4mc.missing.flags import rank_gaps
+from drkm4mc.model.questions import is_material
+from drkm4mc.storage.parts import build
+from drkm4mc.storage.tree import Part
+
+_OLD_FIGURES = (
+    "The figures for complete rows are from an earlier version, which did not withhold them where they rest on the "
+    "imputer. Check them with validate before you quote them."
+)
+
+
+def migrate(tree: Part) -> Part:
+    """Changes the tree in place."""
+    model = tree.fields
+    rule, summary = model["rule"].fields, model["summary"].fields
+    relevance = model.pop("relevance")
+    model |= {"class_order": np.arange(len(model["classes"])), "weight_column": None, "shows_lone_rows": True}
+    for population in (model["population"], rule["completion"]):
+        if population.name == "normal population":
+            population.fields["two_valued"] = {}
+
+    commonest_share = float(model["population"].fields["normals"].fields["prior"].max())
+    is_learnt = model["rule"].name == "learnt rule"
+    can_choose = is_learnt and summary["method"] == "dr"
+    stored_choice = summary["future_gaps"]
+    summary["questions"] = _questions(summary, commonest_share) if can_choose else None
+    if stored_choice == "auto":
+        summary["future_gaps"] = build(summary["questions"]).automatic if summary["questions"] else "random"
+    if is_learnt:
+        rule["future_gaps"] = summary["future_gaps"]
+        rule["relevance_by_question"] = dict.fromkeys(["random", "same"] if can_choose else ["random"], relevance)
+        _rank_flags(rule, relevance[build(model["schema"]).column_of])
+
+    weights = dict(zip(summary["class_rows"], model["class_weight"].tolist(), strict=True))
+    summary["class_weight"] = weights if np.ptp(model["class_weight"]) else None
+    summary |= {"baseline_error": 1 - commonest_share, "weighting": None}
+    _gather_figures(summary, stored_choice)
+    return tree
+
+
+def _questions(summary: dict[str, Any], commonest_share: float) -> Part | None:
+    """The format does not say whether the propensities were known, and has no comparison if no row was complete."""
+    if summary["structure"] == "none":
+        return None
+    fields = {"distance": 0.0, "differ": False, "known_propensities": False, "comparison": ""}
+    if stored := summary["questions"] and summary["questions"].fields:
+        fields["distance"] = stored["distance"]
+        fields["differ"] = is_material(stored["distance"], commonest_share)
+        fields["comparison"] = (
+            "Brier score of complete rows: if future gaps arise as here, {:.3f} with 'same' and {:.3f} with 'random'; "
+            "if future rows are complete, {:.3f} with 'same' and {:.3f} with 'random'."
+        ).format(*stored["as_given"], *stored["if_complete"])
+    return Part("questions", fields)
+
+
+def _rank_flags(rule: dict[str, Any], by_value: np.ndarray) -> None:
+    """The format has no relevance for a flag. Its scale in the kernel gives an order, but nothing to set beside it."""
+    flags = rule["filling"].fields["flags"].fields
+    flags["is_heard"] = np.ones(len(flags["rate"]), bool)
+    scales = rule["as_given"].fields["basis"].fields["scales"]
+    flag_scales = scales[len(scales) - len(flags["rate"]) :]
+    order_alone = 1e-9 * flag_scales / flag_scales.max(initial=1e-300)
+    flags["raises_flag"], flags["counted"] = rank_gaps(flags["flag_of"], flags["familiar"], by_value, order_alone)
+
+
+def _gather_figures(summary: dict[str, Any], stored_choice: str) -> None:
+    """The figures for complete rows were always those of "random". The others were of the stored choice."""
+    error, if_complete, as_given = (summary.pop(name) for name in ("cv_error", "scores", "observed_scores"))
+    if if_complete is None and error is not None:
+        if_complete = Part("scores", {"error": error} | dict.fromkeys(["low", "high", "auc", "brier"]))
+    summary["figures"] = {}
+    if if_complete is None:
+        return
+
+    def figures(as_given: Part | None, if_complete: Part | None) -> Part:
+        withheld = None if if_complete else "the version that fitted this model did not measure them"
+        return Part("figures", {"as_given": as_given, "if_complete": if_complete, "withheld": withheld})
+
+    if summary["structure"] == "none":
+        summary["figures"] = dict.fromkeys(["random", "same"], figures(as_given, if_complete))
+        return
+    differ = summary["questions"] and summary["questions"].fields["differ"]
+    was_mixed = stored_choice == "auto" and differ
+    summary["figures"] = {
+        "random": figures(as_given if stored_choice == "random" else None, if_complete),
+        "same": figures(None if was_mixed or stored_choice == "random" else as_given, None if differ else if_complete),
+    }
+    summary["notes"] = [*summary["notes"], _OLD_FIGURES]

@@ -1,0 +1,114 @@
+"""The parts of the present format, and the class that each is built as.
+
+The stored names here are the format. To rename a field in the code, write `stored=renamed`. To add, drop or
+reinterpret a stored field, start a new format and migrate this one.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from drkm4mc.machine.kernels import Expansion, GaussianKernel, LinearKernel
+from drkm4mc.machine.learnt.basis import Basis, LearntFunction
+from drkm4mc.machine.learnt.terms import Steps
+from drkm4mc.missing.completion import NormalPopulation
+from drkm4mc.missing.factors import FactorNormals
+from drkm4mc.missing.filling import Filling
+from drkm4mc.missing.flags import Flags
+from drkm4mc.missing.gaussian import ClassNormals
+from drkm4mc.missing.levels import LevelScores
+from drkm4mc.missing.mixed import MixedModel, Scoring
+from drkm4mc.missing.scaling import Scaling
+from drkm4mc.missing.warping import Warping
+from drkm4mc.model.fitted import FittedModel, Propensities
+from drkm4mc.model.fixed_kernel import FixedKernelRule
+from drkm4mc.model.learnt_kernel import LearntKernelRule
+from drkm4mc.model.questions import Questions
+from drkm4mc.model.scores import Figures, Scores
+from drkm4mc.model.summary import Summary
+from drkm4mc.storage.tree import Part
+from drkm4mc.tables.ranges import Ranges
+from drkm4mc.tables.schema import Schema
+from drkm4mc.tables.weights import Weighting
+
+
+class Layout(NamedTuple):
+    """`attributes` gives the class's attribute for each stored field."""
+
+    kind: type
+    attributes: dict[str, str]
+
+
+def _layout(kind: type, *lines: str) -> Layout:
+    words = " ".join(lines).split()
+    return Layout(kind, {word.split("=")[0]: word.split("=")[-1] for word in words})
+
+
+PARTS = {
+    "model": _layout(
+        FittedModel,
+        "schema classes rule population ranges class_weight class_order cv_results propensities summary",
+        "target_name id_columns group_column weight_column shows_lone_rows",
+    ),
+    "schema": _layout(Schema, "names levels named ordered pooled unused na"),
+    "ranges": _layout(Ranges, "low high least most"),
+    "summary": _layout(
+        Summary,
+        "method rows complete_rows columns class_rows structure n_patterns patterns kernel loss lam sigma",
+        "min_propensity candidates search_rows propensity_range floored_range rows_floored effective_size points",
+        "route support unskewed baseline_error future_gaps questions figures weighting class_weight groups",
+        "effective_rows unlabelled_rows notes leading_columns",
+    ),
+    "figures": _layout(Figures, "as_given if_complete withheld"),
+    "scores": _layout(Scores, "error low high auc brier"),
+    "questions": _layout(Questions, "distance differ known_propensities comparison"),
+    "weighting": _layout(Weighting, "kind rows people"),
+    "propensities": _layout(Propensities, "counts values rows"),
+    "learnt rule": _layout(
+        LearntKernelRule,
+        "filling as_given if_complete future_gaps relevance_by_question completion class_shift n_jobs verbose",
+    ),
+    "learnt function": _layout(LearntFunction, "basis coef"),
+    "basis": _layout(Basis, "scales centres steps"),
+    "steps": _layout(Steps, "source position height mean sharpness"),
+    "filling": _layout(Filling, "ordered used warping predicted normals flags"),
+    "flags": _layout(Flags, "flag_of rate is_heard familiar raises_flag counted most_gaps"),
+    "warping": _layout(Warping, "knots scores"),
+    "fixed rule": _layout(FixedKernelRule, "scaling function completion slopes n_jobs verbose"),
+    "expansion": _layout(Expansion, "kernel centres coef intercept"),
+    "gaussian kernel": _layout(GaussianKernel, "sigma"),
+    "linear kernel": _layout(LinearKernel),
+    "scaling": _layout(Scaling, "centre spread power power_centre power_spread"),
+    "mixed population": _layout(MixedModel, "scoring normals"),
+    "scoring": _layout(Scoring, "numeric warping levels curved"),
+    "level scores": _layout(LevelScores, "encoded values modelled scores frequency"),
+    "normal population": _layout(NormalPopulation, "normals categories two_valued"),
+    "normals": _layout(ClassNormals, "scaling prior mean precision"),
+    "factor normals": _layout(FactorNormals, "prior mean loadings uniqueness"),
+}
+_NAME_OF = {layout.kind: name for name, layout in PARTS.items()}
+
+
+def take_apart(value: Any) -> Any:
+    """A model, or anything in one, as a plain tree."""
+    if name := _NAME_OF.get(type(value)):
+        attributes = PARTS[name].attributes
+        return Part(name, {stored: take_apart(getattr(value, own)) for stored, own in attributes.items()})
+    return _within(value, take_apart)
+
+
+def build(tree: Any) -> Any:
+    """The inverse."""
+    if isinstance(tree, Part):
+        kind, attributes = PARTS[tree.name]
+        if tree.fields.keys() != attributes.keys():
+            raise ValueError(f"The part {tree.name!r} has the fields {list(tree.fields)}.")
+        return kind(**{attributes[stored]: build(value) for stored, value in tree.fields.items()})
+    return _within(tree, build)
+
+
+def _within(value: Any, convert: Callable[[Any], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: convert(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(convert, value))
+    return value

@@ -1,0 +1,84 @@
+"""Models saved by version 0.2.0 open whole, and the names in the present format stay as they are."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import drkm4mc as km
+from drkm4mc.storage.model_file import FORMAT
+from drkm4mc.storage.parts import PARTS
+
+FILES = Path(__file__).parent / "files"
+NAMES = sorted(path.stem for path in (FILES / "format_2").glob("*.npz"))
+MIXED_THE_ANSWERS = ["auto", "auto_agreeing", "class_weight", "lone_patient", "three_classes", "wide"]
+
+
+def stored(name):
+    """The model, its new rows and their labels, and what 0.2.0 gave for them."""
+    recorded = json.loads((FILES / "format_2" / f"{name}.json").read_text())
+    rows = pd.DataFrame(recorded["rows"]).apply(lambda column: column.infer_objects())
+    return km.load(FILES / "format_2" / f"{name}.npz"), rows, np.array(recorded["labels"]), recorded
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in MIXED_THE_ANSWERS])
+def test_a_model_that_answered_one_question_gives_what_it_gave(name):
+    fit, X, y, recorded = stored(name)
+    assert fit.predict(X).tolist() == recorded["predict"]
+    np.testing.assert_allclose(fit.decision_function(X), recorded["decision_function"], atol=1e-8)
+    metrics = fit.evaluate(X, y).metrics
+    expected = pd.DataFrame(recorded["evaluate"]).T
+    np.testing.assert_allclose(metrics["observed"], expected.loc[metrics.index, "observed"], atol=1e-6)
+    assert metrics["estimate"].between(expected["low"], expected["high"]).all()
+    if "predict_proba" in recorded:
+        np.testing.assert_allclose(fit.predict_proba(X), recorded["predict_proba"], atol=1e-9)
+        explained = pd.DataFrame(recorded["explain_gaps"])
+        pd.testing.assert_frame_equal(fit.explain_gaps(X)[list(explained)], explained, atol=1e-8)
+        importance = fit.importance(X, y, columns=list(X)[:3])["observed"]
+        assert importance.to_dict() == pytest.approx(recorded["importance"], abs=1e-8)
+
+
+@pytest.mark.parametrize("name", MIXED_THE_ANSWERS)
+def test_a_model_that_mixed_the_answers_holds_both_and_follows_the_new_rule(name):
+    fit, X, _, recorded = stored(name)
+    assert fit.future_gaps_ == ("random" if name == "auto" else "same")
+    expected = np.array(recorded["predict_proba"])
+    is_complete = X.notna().all(axis=1).to_numpy()
+    by_answer = [fit.predict_proba(X, future_gaps=question) for question in ("random", "same")]
+    mixed = np.where(is_complete[:, None], *by_answer)
+    # 0.2.0 averaged over all the gaps of a row that had one too many.
+    is_ordinary = np.isnan(fit.model_.read(X)).sum(axis=1) <= fit.model_.rule.filling.flags.most_gaps
+    assert is_ordinary.mean() > 0.8
+    np.testing.assert_allclose(mixed[is_ordinary], expected[is_ordinary], atol=1e-9)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_keeps_its_summary_and_can_be_saved_again(name, tmp_path):
+    fit, X, _, recorded = stored(name)
+    summaries = [str(fit.summary())]
+    summaries += [str(figures.if_complete) for figures in fit.summary().figures.values()]
+    for line in recorded["summary"].splitlines():
+        is_of_the_mixture = name == "auto" and "rows as given" in line
+        for number in re.findall(r"\d[\d,.]*", line):
+            assert is_of_the_mixture or any(number in text for text in summaries), line
+
+    fit.save(tmp_path / "whole.npz", keep_rows=True)
+    np.testing.assert_array_equal(km.load(tmp_path / "whole.npz").decision_function(X), fit.decision_function(X))
+    if not name.startswith("rbf"):
+        fit.save(tmp_path / "safe.npz")
+        moved = np.abs(km.load(tmp_path / "safe.npz").predict_proba(X) - fit.predict_proba(X))
+        assert moved.mean() < 0.01
+
+
+def test_a_stored_logistic_regression_warns_that_its_equation_is_not_its_model():
+    with pytest.warns(UserWarning, match="do not give predict_proba"):
+        assert stored("linear_logistic")[0].coef_.shape == (1, 9)
+
+
+def test_the_stored_names_are_those_of_the_format():
+    """If this fails, saved models would no longer open. Keep the stored name, or start a new format."""
+    names = {part: list(layout.attributes) for part, layout in PARTS.items()}
+    assert names == json.loads((FILES / f"format_{FORMAT}_names.json").read_text())
