@@ -17,10 +17,9 @@ if __name__ == "__main__":
     seconds = 0
     for name, (X, y) in tables.items():
         runs = pd.concat(km.compare(X, y, random_state=seed).table for seed in range(2))
-        table = runs.assign(worse=runs["excess_low"] > 0).groupby("strategy").mean()
+        table = runs.assign(worse=runs["excess_low"] > 0).groupby("strategy").mean(skipna=False)
         star = (table["worse"] == 1).map({True: "*", False: ""})
-        cells[name] = (
-            (100 * table["error"]).map("{:.1f}".format) + star + (100 * table["observed_error"]).map(" ({:.1f})".format)
-        )
+        if_complete = (100 * table["error"]).map("{:.1f}".format, na_action="ignore").fillna("-")
+        cells[name] = if_complete + star + (100 * table["observed_error"]).map(" ({:.1f})".format)
         seconds = seconds + table["seconds"]
     show(pd.DataFrame(cells).assign(Seconds=seconds.map("{:.0f}".format)).rename_axis("Strategy").reset_index())

@@ -3,8 +3,8 @@
 python benchmarks/interval_coverage.py [REPLICATIONS] [FILE]
 
 The truth is the measure of the fitted model on many new rows, as given and complete. `evaluate` judges one model on
-new tables of three sizes. `validate` and the summary judge a new model in each replication, of which there are half
-as many. An interval counts only where it is shown, so the widths and the share withheld are given too. FILE gets
+new tables of three sizes. `validate` and the summary judge a new model in each replication, of which there are a
+fifth as many. An interval counts only where it is shown, so the widths and the share withheld are given too. FILE gets
 every interval as CSV.
 """
 
@@ -116,7 +116,7 @@ def range_coverage(name, X, y):
 if __name__ == "__main__":
     replications = int(sys.argv[1]) if len(sys.argv) > 1 else 200
     runs = [delayed(of_evaluate)(scenario, replications) for scenario in SCENARIOS]
-    runs += [delayed(of_validate_and_the_summary)(name, k) for name in SCENARIOS for k in range(replications // 2)]
+    runs += [delayed(of_validate_and_the_summary)(name, k) for name in SCENARIOS for k in range(replications // 5)]
     intervals = pd.DataFrame([interval for run in Parallel(-1)(runs) for interval in run])
     if len(sys.argv) > 2:
         intervals.to_csv(sys.argv[2], index=False)
