@@ -1,6 +1,7 @@
-"""A spread of fits whose outputs were recorded with version 0.1.0. Run this file to record them anew."""
+"""A spread of fits whose outputs were recorded. Run this file with `paper` or `default` to record those anew."""
 
-from dataclasses import replace
+import sys
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 import drkm4mc as km
 from drkm4mc.tuning.search import choose_winner
 
-RECORDING = Path(__file__).parent / "files" / "recorded_fits.npz"
+FILES = Path(__file__).parent / "files"
 ROWS = 25
 
 
@@ -37,7 +38,24 @@ def mixed():
     return km.make_gaps(table, list(table), 0.15, together=False, random_state=2), np.digitize(score, [-1, 0.5])
 
 
-FITS = {
+def visits():
+    """Three visits of each patient, an ordered outcome whose last level is not the last alphabetically, and weights."""
+    rng, patient = np.random.default_rng(3), np.arange(360) // 3
+    table = pd.DataFrame(rng.normal(size=(120, 4))[patient] + rng.normal(size=(360, 4)) / 2).add_prefix("x")
+    is_ill = table.x0 * table.x1 + table.x2 + rng.normal(size=360) / 2 > 0.5
+    y = pd.Series(pd.Categorical(np.where(is_ill, "ill", "well"), ["well", "ill"], ordered=True))
+    table = km.make_gaps(table, ["x1", "x2"], 0.2, together=False, random_state=3)
+    return table, y, {"groups": patient, "sample_weight": rng.uniform(1, 3, 360)}
+
+
+def wide():
+    rng = np.random.default_rng(4)
+    X = rng.normal(size=(90, 150)) + rng.normal(size=(90, 1))
+    y = X[:, 0] - X[:, 1] + rng.normal(size=90) / 2 > 0
+    return np.where(rng.random(X.shape) < 0.05, np.nan, X), y
+
+
+PAPER_FITS = {
     "dr": (km.dr, one_block, {}),
     "wcc": (km.wcc, one_block, {}),
     "cc": (km.cc, one_block, {}),
@@ -52,7 +70,6 @@ FITS = {
     "exponential": (km.wcc, nested, {"loss": "exponential", "unskew": False}),
     "lum": (km.dr, nested, {"loss": "lum", "lum_gamma": 0.3, "kernel": "linear"}),
     "nested": (km.dr, nested, {"min_propensity": 0.1, "n_imputations": 3}),
-    "crossing": (km.dr, mixed, {"min_propensity": [0.3, 0.1], "class_weight": "balanced"}),
     "weighted": (km.dr, mixed, {"sample_weight": np.arange(210) % 4, "min_propensity": 0.1}),
     "donors": (km.dr, mixed, {"imputer": "donors", "lam": 0.01, "sigma": 0.3, "cv": 2}),
     "em": (km.dr, one_block, {"imputer": "em", "lam": 0.01, "sigma": 0.3, "cv": 2}),
@@ -61,18 +78,48 @@ FITS = {
     "large": (km.dr, large, {"min_propensity": 0.1, "lam": [0.001, 0.01]}),
 }
 
+DEFAULT_FITS = {
+    "by label": (km.DoublyRobustClassifier(), one_block),
+    "complete": (km.DoublyRobustClassifier(), km.load_vertebral),
+    "nested": (km.DoublyRobustClassifier(min_propensity=0.1), nested),
+    "three classes": (km.DoublyRobustClassifier(), mixed),
+    "visits": (km.DoublyRobustClassifier(class_weight={"ill": 2}), visits),
+    "wide": (km.DoublyRobustClassifier(), wide),
+    "wcc": (km.WeightedCompleteCaseClassifier(), mixed),
+    "cc": (km.CompleteCaseClassifier(criterion="roc_auc"), nested),
+}
 
-def outputs(name):
+
+def paper_outputs(name):
     """Decision values, probabilities, the chosen settings and two estimates of the error, in one vector."""
-    method, table, options = FITS[name]
+    method, table, options = PAPER_FITS[name]
     X, y = table()
     fit = method(X, y, random_state=0, **{"kernel": "rbf"} | options)
-    if "class_weight" in options:  # 0.1.0 left the weights out of the average over a row's gaps
-        fit.model_ = replace(fit.model_, rule=replace(fit.model_.rule, completion=fit.model_.population))
     settings = [fit.lam_, fit.sigma_ or 0, fit.min_propensity_ or 0]
     errors = [fit.cv_results_["error"][choose_winner(fit.cv_results_)], fit.evaluate(X[:100], y[:100]).observed_error]
     return np.concatenate([fit.decision_function(X[:ROWS]), fit.predict_proba(X[:ROWS]), settings, errors], axis=None)
 
 
+def default_outputs(name):
+    """Probabilities, the columns' relevance, the summary's figures and those of `validate`, in one vector."""
+    estimator, table = DEFAULT_FITS[name]
+    X, y, *by_row = table()
+    result = km.validate(X, y, estimator, cv=2, random_state=0, **dict(*by_row))
+    fit = result.estimator
+    figures = fit.summary().figures
+    chances = [fit.predict_proba(X[:ROWS], future_gaps=question) for question in sorted(figures)]
+    scores = [astuple(own) for _, both in sorted(figures.items()) for own in (both.as_given, both.if_complete) if own]
+    validated = result.metrics.loc[["auc", "brier", "log_loss"]]
+    return np.concatenate([*chances, fit.relevance_, scores, validated], axis=None)
+
+
+RECORDINGS = {"paper": (PAPER_FITS, paper_outputs), "default": (DEFAULT_FITS, default_outputs)}
+
+
+def recording_of(learner):
+    return FILES / f"recorded_{learner}_fits.npz"
+
+
 if __name__ == "__main__":
-    np.savez_compressed(RECORDING, **{name: outputs(name) for name in FITS})
+    names, outputs = RECORDINGS[sys.argv[1]]
+    np.savez_compressed(recording_of(sys.argv[1]), **{name: outputs(name) for name in names})
