@@ -21,21 +21,21 @@ _NAMES_BY_MODULE = {
     ],
     "estimators.functions": ["cc", "dr", "load", "wcc"],
     "estimators.kernel_machine": ["KernelMachine"],
-    "estimators.plan": ["PAPER"],
+    "learners.plan": ["PAPER"],
     "files.read": ["read_table"],
-    "missing.donors": ["DonorImputer"],
-    "missing.em": ["EMImputer"],
-    "missing.imputers": ["Imputer"],
-    "missing.mixed": ["MixedImputer"],
-    "missing.normal": ["NormalImputer", "RegressionImputer"],
-    "model.questions": ["GapsMatterWarning"],
+    "missing.imputation.donors": ["DonorImputer"],
+    "missing.imputation.em": ["EMImputer"],
+    "missing.imputation.imputers": ["Imputer"],
+    "missing.imputation.mixed": ["MixedImputer"],
+    "missing.imputation.normal": ["NormalImputer", "RegressionImputer"],
+    "learners.estimands": ["GapsMatterWarning"],
     "tables.problems": ["TableWarning"],
     "tables.ranges": ["FarValueWarning"],
     "tables.weights": ["counts", "survey_weights"],
     "reporting.plots": ["plot_boundary", "plot_patterns", "plot_propensities", "plot_tuning"],
     "reporting.curves": ["plot_calibration", "plot_decision_curve", "plot_roc"],
     "reporting.influence": ["plot_effect", "plot_importance"],
-    "assessment.completing": ["WithheldWarning"],
+    "assessment.aipw": ["WithheldWarning"],
     "assessment.result": ["Assessment"],
     "validation.comparison": ["compare"],
     "validation.delta": ["sensitivity"],
@@ -95,8 +95,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
-    from drkm4mc import criteria, stability, strategies
-    from drkm4mc.assessment.completing import WithheldWarning
+    from drkm4mc.assessment.aipw import WithheldWarning
     from drkm4mc.assessment.result import Assessment
     from drkm4mc.datasets.gaps import make_gaps
     from drkm4mc.datasets.real import load_liver, load_transfusion, load_vertebral, paper_split
@@ -110,14 +109,14 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     )
     from drkm4mc.estimators.functions import cc, dr, load, wcc
     from drkm4mc.estimators.kernel_machine import KernelMachine
-    from drkm4mc.estimators.plan import PAPER
     from drkm4mc.files.read import read_table
-    from drkm4mc.missing.donors import DonorImputer
-    from drkm4mc.missing.em import EMImputer
-    from drkm4mc.missing.imputers import Imputer
-    from drkm4mc.missing.mixed import MixedImputer
-    from drkm4mc.missing.normal import NormalImputer, RegressionImputer
-    from drkm4mc.model.questions import GapsMatterWarning
+    from drkm4mc.learners.estimands import GapsMatterWarning
+    from drkm4mc.learners.plan import PAPER
+    from drkm4mc.missing.imputation.donors import DonorImputer
+    from drkm4mc.missing.imputation.em import EMImputer
+    from drkm4mc.missing.imputation.imputers import Imputer
+    from drkm4mc.missing.imputation.mixed import MixedImputer
+    from drkm4mc.missing.imputation.normal import NormalImputer, RegressionImputer
     from drkm4mc.reporting.curves import plot_calibration, plot_decision_curve, plot_roc
     from drkm4mc.reporting.influence import plot_effect, plot_importance
     from drkm4mc.reporting.plots import plot_boundary, plot_patterns, plot_propensities, plot_tuning

@@ -10,8 +10,8 @@ import numpy as np
 MethodName = Literal["dr", "wcc", "cc"]
 KernelName = Literal["rbf", "linear"]  # the paper's fixed kernels
 KernelOption = Literal["auto", "learnt", KernelName]
-Question = Literal["same", "random"]  # how the rows to be predicted get their gaps
-FutureGaps = Literal["auto", Question]
+Estimand = Literal["same", "random"]  # how the rows to be predicted get their gaps
+FutureGaps = Literal["auto", Estimand]
 WeightKind = Literal["counts", "survey"]
 LossName = Literal["hinge", "quadratic", "logistic", "exponential", "lum"]
 LinkName = Literal["logit", "probit"]

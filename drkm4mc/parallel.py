@@ -18,6 +18,8 @@ from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
+SAMPLE_BLOCK_CELLS = 2**21  # in a block of work: memory against Python's overhead
+
 _lock = Lock()
 _limits: list[Any] = []
 

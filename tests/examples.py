@@ -12,7 +12,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from drkm4mc.cli.main import build_parser, main
+from drkm4mc.cli.main import main
+from drkm4mc.cli.parser import build_parser
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import drkm4mc as km
-from drkm4mc.tuning.search import choose_winner
+from drkm4mc.learners.tuning.search import choose_winner
 
 FILES = Path(__file__).parent / "files"
 ROWS = 25
@@ -107,7 +107,7 @@ def default_outputs(name):
     result = km.validate(X, y, estimator, cv=2, random_state=0, **dict(*by_row))
     fit = result.estimator
     figures = fit.summary().figures
-    chances = [fit.predict_proba(X[:ROWS], future_gaps=question) for question in sorted(figures)]
+    chances = [fit.predict_proba(X[:ROWS], future_gaps=estimand) for estimand in sorted(figures)]
     scores = [astuple(own) for _, both in sorted(figures.items()) for own in (both.as_given, both.if_complete) if own]
     validated = result.metrics.loc[["auc", "brier", "log_loss"]]
     return np.concatenate([*chances, fit.relevance_, scores, validated], axis=None)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import drkm4mc as km
-from drkm4mc.missing.flags import Flags
+from drkm4mc.learners.default.inputs.flags import Flags
 
 pytestmark = pytest.mark.filterwarnings("ignore::drkm4mc.TableWarning")
 
@@ -55,17 +55,17 @@ def test_an_untested_row_stays_at_low_risk(fit, new):
 
 @settings(max_examples=60)
 @given(
-    question=st.sampled_from(["same", "random"]),
+    estimand=st.sampled_from(["same", "random"]),
     lacking=st.sets(st.sampled_from([*TESTS, "age", "scan", *USELESS])),
     useless=st.sampled_from(USELESS),
 )
-def test_blanking_an_unused_column_moves_no_risk_whatever_else_the_row_lacks(fit, new, question, lacking, useless):
+def test_blanking_an_unused_column_moves_no_risk_whatever_else_the_row_lacks(fit, new, estimand, lacking, useless):
     """The fit gives noise a little weight, so the yardstick is what other values of that column would do."""
     rows = new.assign(**dict.fromkeys(lacking - {useless}, np.nan))
-    before = risk(fit, rows, future_gaps=question)
-    by_blank = np.abs(risk(fit, rows.assign(**{useless: np.nan}), future_gaps=question) - before)
+    before = risk(fit, rows, future_gaps=estimand)
+    by_blank = np.abs(risk(fit, rows.assign(**{useless: np.nan}), future_gaps=estimand) - before)
     swapped = rows.assign(**{useless: rows[useless].to_numpy()[::-1]})
-    by_value = np.abs(risk(fit, swapped, future_gaps=question) - before)
+    by_value = np.abs(risk(fit, swapped, future_gaps=estimand) - before)
     assert by_blank.mean() < 0.03
     assert by_blank.max() < by_value.max() + 0.03
 

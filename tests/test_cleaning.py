@@ -11,7 +11,7 @@ from sklearn.model_selection import cross_val_score
 
 import drkm4mc as km
 from drkm4mc.cli.main import main
-from drkm4mc.tables.labelled import read_labelled
+from drkm4mc.outcomes.labelled import read_labelled
 
 QUICK = {"kernel": "rbf", "lam": 0.01, "sigma": 0.2, "cv": 2, "random_state": 0}
 

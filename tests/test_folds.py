@@ -23,7 +23,7 @@ def sites(seed, slope=0.0):
 
 def pooled_auc(result):
     points = result.predictions.as_given
-    return roc_auc_score(points.y, points.chances[:, 1])
+    return roc_auc_score(points.y, points.probabilities[:, 1])
 
 
 def test_noise_has_an_auc_of_a_half_with_sites_as_groups():
@@ -83,7 +83,7 @@ def test_classes_of_one_row_do_not_swamp_the_mean():
 
 @pytest.mark.parametrize("method", [km.cc, km.wcc])
 def test_scarce_complete_rows_are_all_searched(method, monkeypatch):
-    monkeypatch.setattr("drkm4mc.constants.LEARNT_SEARCH_ROWS", 2000)
+    monkeypatch.setattr("drkm4mc.learners.default.problem.LEARNT_SEARCH_ROWS", 2000)
     rng = np.random.default_rng(0)
     full = rng.normal(size=(20_000, 6))
     y = rng.random(20_000) < expit(4 * full[:, 0] * full[:, 1])

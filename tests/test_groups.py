@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import drkm4mc as km
 from drkm4mc.cli.main import main
-from drkm4mc.tables.labelled import read_labelled
+from drkm4mc.outcomes.labelled import read_labelled
 
 
 @pytest.fixture(scope="module")

@@ -13,9 +13,9 @@ from drkm4mc import options, r
 from drkm4mc.criteria import CRITERIA
 from drkm4mc.datasets.real import DESIGNS
 from drkm4mc.estimators.classifiers import ESTIMATORS
-from drkm4mc.machine.kernels import KERNELS
-from drkm4mc.machine.losses import LOSSES
-from drkm4mc.missing.imputers import IMPUTERS
+from drkm4mc.learners.paper.machine.kernels import KERNELS
+from drkm4mc.learners.paper.machine.losses import LOSSES
+from drkm4mc.missing.imputation.imputers import IMPUTERS
 from drkm4mc.studies.protocols import PROTOCOLS
 from drkm4mc.validation.comparison import STRATEGIES
 

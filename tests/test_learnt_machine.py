@@ -9,16 +9,23 @@ from scipy.stats import multivariate_normal
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from drkm4mc import constants
-from drkm4mc.machine.arithmetic import matern
-from drkm4mc.machine.factorising import inverse_of_lower, lower_factor
-from drkm4mc.machine.learnt import logistic
-from drkm4mc.machine.learnt.basis import make_basis
-from drkm4mc.machine.learnt.logistic import Design, Solver
-from drkm4mc.machine.learnt.terms import Steps, Terms
-from drkm4mc.machine.learnt.weights import Examples, KernelWeights, LogWeights, _draw_block, _gradient
-from drkm4mc.tables.classes import class_probabilities
-from drkm4mc.tuning.recalibration import Recalibration
+from drkm4mc.learners.default.kernel import solver as logistic
+from drkm4mc.learners.default.kernel.ard import (
+    INTERCEPT_SHARE,
+    LEAST_NOISE,
+    ArdWeights,
+    Examples,
+    LogWeights,
+    _draw_block,
+    _gradient,
+)
+from drkm4mc.learners.default.kernel.arithmetic import matern
+from drkm4mc.learners.default.kernel.basis import make_basis
+from drkm4mc.learners.default.kernel.solver import FeatureMatrix, Solver
+from drkm4mc.learners.default.kernel.terms import Steps, Terms
+from drkm4mc.learners.numerics.factorising import inverse_of_lower, lower_factor
+from drkm4mc.outcomes.one_vs_rest import class_probabilities
+from drkm4mc.outcomes.recalibration import Recalibration
 
 
 def plain_matern(A, B):
@@ -43,7 +50,7 @@ def problem(n_classes=2, n=300, n_columns=3):
     y = np.digitize(X[:, 0] * X[:, 1] + X[:, 2] + rng.normal(size=n), np.linspace(-1, 1, n_classes + 1)[1:-1])
     group = np.maximum(np.arange(n_columns) - 1, 0)
     terms = Terms(group, np.full(n_columns - 1, 1 / n_columns), Steps.fit(X, np.arange(n_columns) < 3))
-    weights = KernelWeights(rng.uniform(0.2, 1, (3, n_columns - 1)) / n_columns, 2.0)
+    weights = ArdWeights(rng.uniform(0.2, 1, (3, n_columns - 1)) / n_columns, 2.0)
     rows = Examples(X, y, np.ones(n), np.arange(n), n_classes)
     return terms, weights, rows, make_basis(terms, weights, rows, np.ones(n), 150, rng)
 
@@ -64,8 +71,8 @@ def test_the_gradient_is_that_of_the_marginal_likelihood():
     def log_likelihood(vector):
         logs = unpack(vector)
         X = rows.inputs.astype(float)
-        covariance = plain_kernel(terms, logs.weights(terms), X, X) + constants.INTERCEPT_SHARE
-        covariance += (logs.free_noise + constants.LEAST_NOISE) * np.eye(60)
+        covariance = plain_kernel(terms, logs.weights(terms), X, X) + INTERCEPT_SHARE
+        covariance += (logs.free_noise + LEAST_NOISE) * np.eye(60)
         return multivariate_normal(cov=covariance).logpdf(targets[:, 0])
 
     at = np.random.default_rng(1).normal(size=11) / 2
@@ -98,11 +105,14 @@ def test_a_block_takes_one_row_of_a_cluster():
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize("memory", [1e9, 0])
 def test_the_solver_agrees_with_scikit_learn(n_classes, memory, monkeypatch):
-    monkeypatch.setattr(constants, "LOGISTIC_TOL_PER_ROW", 0)
+    monkeypatch.setattr(logistic, "LOGISTIC_TOL_PER_ROW", 0)
     _, _, rows, (basis, prior) = problem(n_classes)
     weight = np.random.default_rng(1).uniform(0.5, 2, 300)
     solver = Solver(
-        Design(basis, prior, rows.inputs, memory), rows.y, Solver.base_rates(prior, rows.y, weight, n_classes), tol=1e-5
+        FeatureMatrix(basis, prior, rows.inputs, memory),
+        rows.y,
+        Solver.base_rates(prior, rows.y, weight, n_classes),
+        tol=1e-5,
     )
     solver.solve(weight, ridge=0.5)
     features = prior.whitened(basis(rows.inputs)).astype(float)
@@ -115,7 +125,7 @@ def nearly_separable_solver():
     _, _, rows, (basis, prior) = problem()
     y = np.digitize(rows.inputs[:, 0], np.linspace(-1.2, 1.2, 5))
     start = Solver.base_rates(prior, y, np.ones(300), 6)
-    return Solver(Design(basis, prior, rows.inputs, 1e9), y, start, tol=1e-3), prior.whitened(basis(rows.inputs))
+    return Solver(FeatureMatrix(basis, prior, rows.inputs, 1e9), y, start, tol=1e-3), prior.whitened(basis(rows.inputs))
 
 
 def test_nearly_separable_classes_converge_in_few_steps_and_a_solver_that_does_not_says_so(monkeypatch):
@@ -126,7 +136,7 @@ def test_nearly_separable_classes_converge_in_few_steps_and_a_solver_that_does_n
     expected = peer.fit(features.astype(float), solver.y).predict_proba(features)
     np.testing.assert_allclose(class_probabilities(solver.values), expected, atol=0.03)
 
-    monkeypatch.setattr(constants, "HESSIAN_RENEWALS", ())
+    monkeypatch.setattr(logistic, "HESSIAN_RENEWALS", ())
     with pytest.warns(ConvergenceWarning, match="stopped after 50 steps"):
         nearly_separable_solver()[0].solve(np.ones(300), ridge=1e-3)
 
@@ -139,10 +149,10 @@ def test_a_failed_factorisation_is_raised():
 
 
 def test_negative_weights_keep_their_sign(monkeypatch):
-    monkeypatch.setattr(constants, "LOGISTIC_TOL_PER_ROW", 0)
+    monkeypatch.setattr(logistic, "LOGISTIC_TOL_PER_ROW", 0)
     _, _, rows, (basis, prior) = problem()
     weight = np.where(np.arange(300) % 10, 1.0, -0.3)
-    solver = Solver(Design(basis, prior, rows.inputs, 1e9), rows.y, np.zeros((prior.size, 1)), tol=1e-5)
+    solver = Solver(FeatureMatrix(basis, prior, rows.inputs, 1e9), rows.y, np.zeros((prior.size, 1)), tol=1e-5)
     solver.solve(np.maximum(weight, 0), ridge=2.0)
     signed = solver.branch()
     signed.solve(weight, ridge=2.0)
@@ -161,7 +171,7 @@ def test_negative_weights_keep_their_sign(monkeypatch):
 def test_a_large_negative_weight_cannot_run_away():
     _, _, rows, (basis, prior) = problem()
     weight = np.where(np.arange(300) == 0, -30.0, 1.0)
-    solver = Solver(Design(basis, prior, rows.inputs, 1e9), rows.y, np.zeros((prior.size, 1)), tol=1e-5)
+    solver = Solver(FeatureMatrix(basis, prior, rows.inputs, 1e9), rows.y, np.zeros((prior.size, 1)), tol=1e-5)
     solver.solve(np.maximum(weight, 0), ridge=0.01)
     signed = solver.branch()
     signed.solve(weight, ridge=0.01)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import drkm4mc as km
-from drkm4mc.missing.mixed import MixedModel
+from drkm4mc.missing.imputation.mixed import MixedPopulation
 
 STORED = Path(__file__).parent / "files" / "format_2"
 NUMBERS = ["age", "income", "bmi"]
@@ -28,7 +28,7 @@ def normal_models(model, rows):
     """Each stored mean and precision matrix, with the `rows` on its scale. The numbers are the first columns."""
     population = model.population
     normals = population.normals
-    scores = population.scoring(rows) if isinstance(population, MixedModel) else normals.scaling(rows)
+    scores = population.scoring(rows) if isinstance(population, MixedPopulation) else normals.scaling(rows)
     yield from ((mean, precision, scores) for mean, precision in zip(normals.mean, normals.precision, strict=True))
     if (filling := getattr(model.rule, "filling", None)) and filling.normals is not None:
         yield filling.normals.mean[0], filling.normals.precision[0], filling(rows)[:, filling.predicted]
@@ -62,7 +62,7 @@ def contents(path):
 
 def largest_income(model):
     """By undoing the means of three in the outermost knots, wherever there are any."""
-    if not isinstance(model.population, MixedModel):
+    if not isinstance(model.population, MixedPopulation):
         return []
     warpings = model.population.scoring.warping, model.rule.filling.warping
     return [3 * warping.knots[1, -2] - 2 * warping.knots[1, -3] for warping in warpings]
@@ -70,7 +70,7 @@ def largest_income(model):
 
 def label_from_frequencies(model):
     """The largest ratio, for a level of next to no rows, of its frequency in one class to that in the other."""
-    groups = model.population.scoring.levels if isinstance(model.population, MixedModel) else []
+    groups = model.population.scoring.levels if isinstance(model.population, MixedPopulation) else []
     frequency = np.hstack([np.ones((2, 1)), *(group.frequency.reshape(2, -1) for group in groups)])
     return max((frequency[1] / frequency[0])[frequency.max(axis=0) < 0.005], default=1)
 

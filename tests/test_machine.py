@@ -4,12 +4,12 @@ from plain import PAPER, FixedImputer, appendix_a, box_qp, kernel, loss_slope
 from sklearn.exceptions import ConvergenceWarning
 
 import drkm4mc as km
-from drkm4mc.machine import arithmetic
-from drkm4mc.machine.fitting import fit_paths
-from drkm4mc.machine.kernels import GaussianKernel
-from drkm4mc.machine.losses import make_loss
-from drkm4mc.machine.settings import Settings
-from drkm4mc.machine.solvers import newton, working_set
+from drkm4mc.learners.paper.machine import arithmetic
+from drkm4mc.learners.paper.machine.kernels import GaussianKernel
+from drkm4mc.learners.paper.machine.losses import make_loss
+from drkm4mc.learners.paper.machine.paths import fit_paths
+from drkm4mc.learners.paper.machine.settings import Settings
+from drkm4mc.learners.paper.solvers import newton, working_set
 
 GRID = np.random.default_rng(1).normal(size=(50, 2))
 

@@ -18,7 +18,7 @@ from drkm4mc.assessment.intervals import Units, estimate, score_interval
 from drkm4mc.assessment.measures import MEASURES
 from drkm4mc.assessment.predictions import Points
 from drkm4mc.criteria import log_loss, roc_auc
-from drkm4mc.missing.patterns import Subjects
+from drkm4mc.missing.subjects import Subjects
 
 
 @pytest.mark.parametrize(("threshold", "positive"), [(None, None), (0.3, "ill")])

@@ -7,8 +7,8 @@ from scipy.special import expit, softmax
 from scipy.stats import multivariate_normal, skew
 
 import drkm4mc as km
-from drkm4mc.missing.factors import FactorNormals
-from drkm4mc.missing.warping import Warping
+from drkm4mc.missing.imputation.factors import FactorNormals
+from drkm4mc.tables.warping import Warping
 
 
 def imputed(table, y, imputer):

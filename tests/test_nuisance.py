@@ -6,10 +6,10 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 import drkm4mc as km
-from drkm4mc.missing import gaussian
-from drkm4mc.missing.normal import fit_normals
-from drkm4mc.missing.propensity import binary_regression
-from drkm4mc.missing.scaling import Scaling
+from drkm4mc.missing.imputation import class_normals as gaussian
+from drkm4mc.missing.imputation.normal import fit_normals
+from drkm4mc.missing.weighting.propensity import binary_regression
+from drkm4mc.tables.scaling import Scaling
 
 
 def test_logit_and_probit_maximise_their_likelihoods():

@@ -110,7 +110,7 @@ def test_termination_leaves_no_temporary_file(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-LOOP = "from drkm4mc.compiling.cache import compiled\n@compiled()\ndef double(x):\n    return 2 * x\n"
+LOOP = "from drkm4mc.compiling import compiled\n@compiled()\ndef double(x):\n    return 2 * x\n"
 
 
 def doubled(folder, **variables):

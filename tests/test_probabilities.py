@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 
 import drkm4mc as km
-from drkm4mc.tuning.calibration import fit_slopes, probabilities
+from drkm4mc.learners.paper.calibration import calibrated_probabilities, fit_slopes
 
 
 def miscalibration(chance, truth):
@@ -43,7 +43,11 @@ def test_probabilities_agree_with_predictions(fit, data):
     chances = fit.predict_proba(data.X)
     np.testing.assert_allclose(chances.sum(axis=1), 1)
     assert np.array_equal(fit.classes_[chances.argmax(axis=1)], fit.predict(data.X))
-    assert probabilities(np.array([[-1e-300], [0], [1e-300]]), np.ones(2)).argmax(axis=1).tolist() == [0, 1, 1]
+    assert calibrated_probabilities(np.array([[-1e-300], [0], [1e-300]]), np.ones(2)).argmax(axis=1).tolist() == [
+        0,
+        1,
+        1,
+    ]
     assert not hasattr(km.DoublyRobustClassifier(cv=None), "predict_proba")
 
 

@@ -67,10 +67,10 @@ def test_the_other_answer_needs_no_new_fit(fit, new):
 def test_the_summary_has_what_each_answer_would_score(fit, new):
     X, gappy, y, _ = new
     summary = fit.summary()
-    for question, figures in summary.figures.items():
+    for estimand, figures in summary.figures.items():
         for scores, rows in ((figures.as_given, gappy), (figures.if_complete, X)):
-            assert scores.brier == pytest.approx(np.mean((risk(fit, rows, future_gaps=question) - y) ** 2), abs=0.015)
-            assert f"{scores.brier:.3f} with '{question}'" in str(summary)
+            assert scores.brier == pytest.approx(np.mean((risk(fit, rows, future_gaps=estimand) - y) ** 2), abs=0.015)
+            assert f"{scores.brier:.3f} with '{estimand}'" in str(summary)
     assert "future_gaps='random'" in str(summary)
 
 
@@ -91,10 +91,10 @@ def test_the_commands_say_which_and_take_the_other(fit, new, tmp_path, monkeypat
     gappy, y = new[1][:300], new[2][:300]
     gappy.assign(y=y).to_csv("new.csv", index=False)
     fit.save("m.npz")
-    for flags, question in (([], "random"), (["--future-gaps", "same"], "same")):
+    for flags, estimand in (([], "random"), (["--future-gaps", "same"], "same")):
         assert main(["predict", "m.npz", "new.csv", "--out", "p.csv", *flags]) == 0
-        assert f"With --future-gaps {question}," in capsys.readouterr().err
-        expected = risk(fit, gappy, future_gaps=question)
+        assert f"With --future-gaps {estimand}," in capsys.readouterr().err
+        expected = risk(fit, gappy, future_gaps=estimand)
         np.testing.assert_allclose(pd.read_csv("p.csv")["probability_1"], expected, atol=1e-6)
         assert main(["evaluate", "m.npz", "new.csv", "--target", "y", *flags]) == 0
         assert f"{np.mean((expected - y) ** 2):.3f}" in capsys.readouterr().out

@@ -11,12 +11,12 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from drkm4mc import r
-from drkm4mc.missing.methods import METHODS
-from drkm4mc.missing.patterns import Subjects
-from drkm4mc.missing.recipe import Recipe
-from drkm4mc.r.layout import GENERAL, NESTED, Table, read_table
+from drkm4mc.missing.subjects import Subjects
+from drkm4mc.missing.weighting.methods import METHODS
+from drkm4mc.missing.weighting.recipe import Recipe
+from drkm4mc.outcomes.labelled import read_labelled
+from drkm4mc.r.layout import GENERAL, NESTED, RTable, read_table
 from drkm4mc.r.weights import Closures
-from drkm4mc.tables.labelled import read_labelled
 
 
 def train(case, purpose="testing", **options):
@@ -83,7 +83,7 @@ def test_repaired_weights_are_unbiased_with_a_wrong_imputer(family, defects):
     else:
         odds = np.column_stack([np.ones(n), np.exp((Z[:, [1, 2, 0]] - 4) / 2)])
         pattern = (rng.random((n, 1)) > np.cumsum(odds, axis=1) / odds.sum(axis=1, keepdims=True)).sum(axis=1)
-    table = Table(family, 1, Z, pattern, y)
+    table = RTable(family, 1, Z, pattern, y)
     closures = Closures(
         table, logistic, lambda X, Y, V: lambda B, x, y: np.zeros((B, V.size // len(V) + 1)), 1, defects
     )

@@ -8,10 +8,10 @@ from scipy.special import expit
 from sklearn.dummy import DummyClassifier
 
 import drkm4mc as km
-from drkm4mc.missing.methods import DR
-from drkm4mc.missing.patterns import Subjects
-from drkm4mc.missing.recipe import Recipe
-from drkm4mc.tables.labelled import read_labelled
+from drkm4mc.missing.subjects import Subjects
+from drkm4mc.missing.weighting.methods import DR
+from drkm4mc.missing.weighting.recipe import Recipe
+from drkm4mc.outcomes.labelled import read_labelled
 
 N = 150_000
 

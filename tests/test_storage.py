@@ -80,7 +80,7 @@ def test_released_formats_still_open(name, tmp_path):
     expected = rows.pop("expected")
     risk = model.predict_proba(rows)[:, 1]
     if name == "model_format_2":  # it gave its two answers to different rows
-        by_answer = (model.predict_proba(rows, future_gaps=question)[:, 1] for question in ("random", "same"))
+        by_answer = (model.predict_proba(rows, future_gaps=estimand)[:, 1] for estimand in ("random", "same"))
         risk = np.where(rows.notna().all(axis=1) | rows["a"].isna(), *by_answer)  # training never lacked `a`
     np.testing.assert_allclose(risk, expected, atol=1e-9)
     assert "Doubly robust" in render(page_of(model.model_))

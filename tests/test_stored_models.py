@@ -47,7 +47,7 @@ def test_a_model_that_mixed_the_answers_holds_both_and_follows_the_new_rule(name
     assert fit.future_gaps_ == ("random" if name == "auto" else "same")
     expected = np.array(recorded["predict_proba"])
     is_complete = X.notna().all(axis=1).to_numpy()
-    by_answer = [fit.predict_proba(X, future_gaps=question) for question in ("random", "same")]
+    by_answer = [fit.predict_proba(X, future_gaps=estimand) for estimand in ("random", "same")]
     mixed = np.where(is_complete[:, None], *by_answer)
     # 0.2.0 averaged over all the gaps of a row that had one too many.
     is_ordinary = np.isnan(fit.model_.read(X)).sum(axis=1) <= fit.model_.rule.filling.flags.most_gaps

@@ -11,8 +11,8 @@ from sklearn.model_selection import KFold
 
 import drkm4mc as km
 from drkm4mc.cli.main import main
+from drkm4mc.outcomes.labelled import read_labelled
 from drkm4mc.tables import weights
-from drkm4mc.tables.labelled import read_labelled
 
 
 def table_of_counts(people_per_cell):

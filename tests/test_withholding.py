@@ -7,7 +7,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import drkm4mc as km
-from drkm4mc.missing.propensity import RegressionPropensity, SteppedPropensity
+from drkm4mc.missing.weighting.propensity import RegressionPropensity, SteppedPropensity
 
 REASON = "rest mostly on an imputer that has seen the labels"
 

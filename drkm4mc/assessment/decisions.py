@@ -7,7 +7,7 @@ import numpy as np
 
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.options import check_fraction
-from drkm4mc.tables.labelled import LabelledRows, match_classes
+from drkm4mc.outcomes.labelled import LabelledRows, match_classes
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class Decision:
         sought = owner.class_order[-1] if positive is None else match_classes(np.array([positive], object), classes)[0]
         return cls(int(sought), None if threshold is None else check_fraction("threshold", threshold))
 
-    def __call__(self, chances: np.ndarray) -> np.ndarray:
+    def __call__(self, probabilities: np.ndarray) -> np.ndarray:
         """Class numbers, from probabilities of shape (n_rows, n_classes)."""
         if self.threshold is None or self.positive is None:
-            return chances.argmax(axis=1)
-        return np.where(chances[:, self.positive] >= self.threshold, self.positive, 1 - self.positive)
+            return probabilities.argmax(axis=1)
+        return np.where(probabilities[:, self.positive] >= self.threshold, self.positive, 1 - self.positive)

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from drkm4mc.assessment.evaluation import chances_of
-from drkm4mc.constants import EFFECT_ROWS
+from drkm4mc.assessment.evaluation import probabilities_of
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.options import check_choice
 
+EFFECT_ROWS = 200  # over which a column's effect is averaged: its noise against time
 _STEPS = 40
 _MOST_TRIED = 200
 
@@ -37,8 +37,8 @@ def effect(model: FittedModel, name: str, rows: np.ndarray) -> pd.DataFrame:
         settings = labels[:, None]
     points = np.repeat(rows[None], len(settings), axis=0)
     points[..., span] = settings[:, None]
-    chances = chances_of(model, points.reshape(-1, schema.width)).reshape(len(settings), len(rows), -1)
-    return pd.DataFrame(chances.mean(axis=1), pd.Index(labels, name=name), model.classes)
+    probabilities = probabilities_of(model, points.reshape(-1, schema.width)).reshape(len(settings), len(rows), -1)
+    return pd.DataFrame(probabilities.mean(axis=1), pd.Index(labels, name=name), model.classes)
 
 
 def influence(model: FittedModel) -> np.ndarray:

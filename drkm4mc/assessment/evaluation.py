@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from drkm4mc.assessment.completing import complete
+from drkm4mc.assessment.aipw import aipw_sample
 from drkm4mc.assessment.decisions import Decision
 from drkm4mc.assessment.predictions import gather
 from drkm4mc.assessment.result import Assessment, assess
-from drkm4mc.missing.methods import DR
-from drkm4mc.missing.patterns import Subjects
-from drkm4mc.missing.recipe import Recipe
+from drkm4mc.missing.subjects import Subjects
+from drkm4mc.missing.weighting.methods import DR
+from drkm4mc.missing.weighting.recipe import Recipe
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.options import Seed, check_fraction, random_streams
-from drkm4mc.tables.classes import class_probabilities
-from drkm4mc.tables.labelled import LabelledRows
+from drkm4mc.outcomes.labelled import LabelledRows
+from drkm4mc.outcomes.one_vs_rest import class_probabilities
 
 
-def chances_of(model: FittedModel, X: np.ndarray) -> np.ndarray:
+def probabilities_of(model: FittedModel, X: np.ndarray) -> np.ndarray:
     """Probabilities at encoded rows. A fit without calibration gets stand-ins that rank the rows as it does."""
     values = model.values(X)
     return model.probabilities(values) if model.rule.has_probabilities else class_probabilities(values)
@@ -31,8 +31,8 @@ def evaluate(
     subjects = Subjects.from_rows(rows)
     Recipe(DR).check(subjects, model.classes)
     floor = None if min_propensity is None else check_fraction("min_propensity", min_propensity)
-    completed = complete(subjects, random_streams(random_state)[0], model.population, floor)
-    chances = [chances_of(model, X) for X in (subjects.X, completed.sample.X)]
-    predictions = gather(chances, subjects, completed, decision)
-    fields = assess(predictions, rows, subjects, completed, decision, has_probabilities)
+    aipw = aipw_sample(subjects, random_streams(random_state)[0], model.population, floor)
+    probabilities = [probabilities_of(model, X) for X in (subjects.X, aipw.sample.X)]
+    predictions = gather(probabilities, subjects, aipw, decision)
+    fields = assess(predictions, rows, subjects, aipw, decision, has_probabilities)
     return Assessment(**fields, about_model=model.summary.choice_notes())

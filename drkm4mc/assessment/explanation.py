@@ -5,25 +5,26 @@ import pandas as pd
 from scipy.special import ndtri
 from scipy.stats import qmc
 
-from drkm4mc.constants import COMPLETION_BLOCK_CELLS, EXPLANATION_DRAWS
+from drkm4mc.missing.imputation.population import COMPLETION_BLOCK_CELLS
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.parallel import blocks, single_threaded_blas
 
+EXPLANATION_DRAWS = 128  # of each row's gaps for each class: the quantiles' accuracy against time
 _SOBOL_GAPS = 64
 
 
 def explain_gaps(model: FittedModel, X: np.ndarray, level: float, positive: int | None) -> pd.DataFrame:
     """The risk is that of the `positive` class or, if there is none, of each row's predicted class."""
-    chances = model.probabilities(model.values(X))
-    sought = chances.argmax(axis=1) if positive is None else np.full(len(X), positive)
-    risk = chances[np.arange(len(X)), sought]
+    probabilities = model.probabilities(model.values(X))
+    sought = probabilities.argmax(axis=1) if positive is None else np.full(len(X), positive)
+    risk = probabilities[np.arange(len(X)), sought]
     low, high = risk.copy(), risk.copy()
     measure_next = np.full(len(X), "", object)
 
     nodes = _nodes()
     # The draws are of the rows as they truly are, so the class weights come out of the chances that mix them.
-    true_chances = chances / model.class_weight
-    true_chances /= true_chances.sum(axis=1, keepdims=True)
+    unweighted = probabilities / model.class_weight
+    unweighted /= unweighted.sum(axis=1, keepdims=True)
     incomplete = np.flatnonzero(np.isnan(X).any(axis=1))
     n_draws = EXPLANATION_DRAWS * len(model.classes)
     for block in blocks(len(incomplete), 4 * COMPLETION_BLOCK_CELLS // (n_draws * X.shape[1])):
@@ -31,7 +32,7 @@ def explain_gaps(model: FittedModel, X: np.ndarray, level: float, positive: int 
         with single_threaded_blas():
             by_class = [model.population.complete_at(X[rows], label, nodes) for label in range(len(model.classes))]
         points = np.concatenate(by_class, axis=1)
-        shares = np.repeat(true_chances[rows], EXPLANATION_DRAWS, axis=1) / EXPLANATION_DRAWS
+        shares = np.repeat(unweighted[rows], EXPLANATION_DRAWS, axis=1) / EXPLANATION_DRAWS
         at_points = model.probabilities(model.values(points.reshape(-1, X.shape[1]))).reshape(len(rows), n_draws, -1)
         risks = at_points[np.arange(len(rows)), :, sought[rows]]
         tails = [(1 - level) / 2, (1 + level) / 2]

@@ -6,17 +6,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from drkm4mc.assessment.completing import Completed, complete, warn_of_withheld
+from drkm4mc.assessment.aipw import AipwSample, aipw_sample, warn_of_withheld
 from drkm4mc.assessment.decisions import Decision
 from drkm4mc.assessment.intervals import Units
 from drkm4mc.assessment.predictions import Points, at_rows, at_sample
 from drkm4mc.assessment.result import COLUMNS, LEVEL
-from drkm4mc.constants import IMPORTANCE_REPEATS, IMPORTANCE_ROWS
-from drkm4mc.missing.drawing import Drawer
-from drkm4mc.missing.patterns import Subjects
+from drkm4mc.missing.imputation.drawing import Drawer
+from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import check_choice
-from drkm4mc.tables.labelled import LabelledRows
+from drkm4mc.outcomes.labelled import LabelledRows
 
+IMPORTANCE_REPEATS = 5  # permutations of each column: their noise against time
+IMPORTANCE_ROWS = 5000  # the most rows that are permuted: the intervals' width against time
 MAX_COLUMNS = 200
 
 # From encoded points, and the row of the table that each came from, to probabilities of shape (n_points, n_classes).
@@ -51,26 +52,26 @@ def importance(
     def predicted(X: np.ndarray, subject: np.ndarray) -> np.ndarray:
         return predict(X, subjects.row[subject])
 
-    def rises(X: np.ndarray, points: Points, repeats: int, completed: Completed | None = None) -> np.ndarray:
+    def rises(X: np.ndarray, points: Points, repeats: int, aipw: AipwSample | None = None) -> np.ndarray:
         """Shape (n_names, 3): each column's mean rise, and its interval."""
         donor_weight = np.maximum(points.weights, 0)
 
         def misses(name: str) -> np.ndarray:
             shuffled = _shuffled(X, points.subject, spans[name], donor_weight, rng)
-            return replace(points, chances=predicted(shuffled, points.subject)).squared_misses
+            return replace(points, probabilities=predicted(shuffled, points.subject)).squared_misses
 
         by_column = (np.mean([misses(name) for _ in range(repeats)], axis=0) - points.squared_misses for name in names)
-        return np.array([_with_interval(rise, points, units, completed) for rise in by_column])
+        return np.array([_with_interval(rise, points, units, aipw) for rise in by_column])
 
     as_given = at_rows(subjects, predicted(subjects.X, np.arange(len(subjects))), decision)
     observed = weighted = rises(subjects.X, as_given, IMPORTANCE_REPEATS)
     withheld = None
     if not subjects.patterns.complete.all():
-        completed = complete(subjects, rng, population)
-        sample = completed.sample
-        if_complete = at_sample(completed, predicted(sample.X, sample.subject), decision)
-        withheld = completed.reason_to_withhold(if_complete.squared_misses)
-        weighted = np.full_like(observed, np.nan) if withheld else rises(sample.X, if_complete, 2, completed)
+        aipw = aipw_sample(subjects, rng, population)
+        sample = aipw.sample
+        if_complete = at_sample(aipw, predicted(sample.X, sample.subject), decision)
+        withheld = aipw.reason_to_withhold(if_complete.squared_misses)
+        weighted = np.full_like(observed, np.nan) if withheld else rises(sample.X, if_complete, 2, aipw)
     table = pd.DataFrame(np.hstack([weighted, observed]), pd.Index(names, name="column"), COLUMNS)
     if withheld:
         warn_of_withheld(withheld)
@@ -87,17 +88,17 @@ def _shuffled(
     observed = np.flatnonzero(~np.isnan(X[:, span.start]))
     shuffled = X.copy()
     if len(observed):
-        chance = donor_weight[observed] / donor_weight[observed].sum()
-        donor = rng.choice(observed, subject.max() + 1, p=chance)
+        probability = donor_weight[observed] / donor_weight[observed].sum()
+        donor = rng.choice(observed, subject.max() + 1, p=probability)
         shuffled[observed, span] = X[donor[subject[observed]], span]
     return shuffled
 
 
 def _with_interval(
-    rise: np.ndarray, points: Points, units: Units, completed: Completed | None
+    rise: np.ndarray, points: Points, units: Units, aipw: AipwSample | None
 ) -> tuple[float, float, float]:
     """The mean of each point's `rise`, and its interval."""
     shares = points.weights / points.weights.sum()
     mean = shares @ rise
-    half_width = units.half_width(shares * (rise - mean), points.subject, LEVEL, completed)
+    half_width = units.half_width(shares * (rise - mean), points.subject, LEVEL, aipw)
     return mean, mean - half_width, mean + half_width

@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaincinv, ndtri, stdtrit
 
-from drkm4mc import constants
-from drkm4mc.assessment.completing import Completed
+from drkm4mc.assessment.aipw import AipwSample
 from drkm4mc.assessment.measures import MEASURES, Measure, Proportion
 from drkm4mc.assessment.predictions import Points
+
+COMPARED_FITS = 5  # of the folds' fits, which are measured on the same rows to see how much fits vary: time
+FIT_VARIANCE_FACTOR = 3.0  # times that variance is added to a cross-validated figure's: width against coverage
 
 
 @dataclass(frozen=True)
@@ -49,11 +51,9 @@ class Units:
         """Student's, with fewer degrees of freedom where the units' weights are uneven."""
         return float(stdtrit(max(1.0, _kish(self.shares) - 1), (1 + level) / 2))
 
-    def half_width(
-        self, influence: np.ndarray, subject: np.ndarray, level: float, completed: Completed | None
-    ) -> float:
-        """Of the interval for a difference. `completed` is given if the points are its sample."""
-        slack = completed.slack(influence) if completed else 0.0
+    def half_width(self, influence: np.ndarray, subject: np.ndarray, level: float, aipw: AipwSample | None) -> float:
+        """Of the interval for a difference. `aipw` is given if the points are its sample."""
+        slack = aipw.slack(influence) if aipw else 0.0
         return self.quantile(level) * self.variance(influence, subject) ** 0.5 + slack
 
 
@@ -95,9 +95,9 @@ class Estimate(NamedTuple):
 
 
 def estimate(
-    measure: Measure, points: Points, units: Units, completed: Completed | None = None, by_fit: Sequence[Points] = ()
+    measure: Measure, points: Points, units: Units, aipw: AipwSample | None = None, by_fit: Sequence[Points] = ()
 ) -> Estimate | None:
-    """`completed` is given if the points are its sample.
+    """`aipw` is given if the points are its sample.
 
     After cross-validation, `by_fit` has several folds' predictions for one set of points. The final model is another
     fit than any of them, so how much they vary widens the interval.
@@ -106,18 +106,18 @@ def estimate(
     if measured is None:
         return None
     value, influence = measured.value, measured.influence
-    slack = completed.slack(influence) if completed else 0.0
+    slack = aipw.slack(influence) if aipw else 0.0
     if measure.kind == "area":
         influence = influence * _counting_pairs_once(points, units)
     variance = max(units.variance(influence, points.subject), measured.least_variance)
-    variance += constants.FIT_VARIANCE_FACTOR * _variance_among_fits(measure, value, by_fit)
+    variance += FIT_VARIANCE_FACTOR * _variance_among_fits(measure, value, by_fit)
 
     if measure.kind == "coefficient":
         return Estimate(measure, value, variance, 0.0, slack, units)
     if measure.kind in ("proportion", "area"):
         value = float(np.clip(value, 0, 1))
         return Estimate(measure, value, variance, _trials(measure, points, units, value, variance), slack, units)
-    bad_miss = 1.0 if measure.kind == "bounded loss" else np.quantile(points.surprises.max(axis=1), 0.9)
+    bad_miss = 1.0 if measure.kind == "bounded loss" else np.quantile(points.log_losses.max(axis=1), 0.9)
     design_effect = max(1.0, variance / max(_variance_by_subject(influence, points.subject), 1e-300))
     trials = _kish(np.abs(np.bincount(points.subject, points.weights))) / design_effect
     return Estimate(measure, max(value, 0.0), variance, max(trials, _kish(units.shares)) / bad_miss, slack, units)

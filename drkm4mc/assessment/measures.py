@@ -85,7 +85,7 @@ def _brier(points: Points) -> Measured | None:
 
 
 def _log_loss(points: Points) -> Measured | None:
-    return _weighted_mean(points.surprises[np.arange(len(points.y)), points.y], points.weights)
+    return _weighted_mean(points.log_losses[np.arange(len(points.y)), points.y], points.weights)
 
 
 def area_of(points: Points, label: int) -> Measured | None:
@@ -115,7 +115,7 @@ def _auc(points: Points) -> Measured | None:
 
 def _intercept(points: Points, label: int) -> Measured | None:
     """Regress the label on a constant, with the log odds as an offset. None if that diverges."""
-    log_odds = clipped_log_odds(points.chances[:, label])
+    log_odds = clipped_log_odds(points.probabilities[:, label])
     weights = points.weights
     intercept = 0.0
     for _ in range(_MAX_NEWTON_STEPS):
@@ -136,7 +136,7 @@ def _slope(points: Points, label: int) -> Measured | None:
     if not used.any():
         return None
     fold = np.unique(points.ranked.fold[used], return_inverse=True)[1]
-    log_odds = clipped_log_odds(points.ranked.chances[used, label])
+    log_odds = clipped_log_odds(points.ranked.probabilities[used, label])
     weights, outcome = points.weights[used], points.y[used] == label
     least_information = 1e-9 * np.abs(weights).sum()
     # Each further intercept takes up one row, and steepens the fitted slope by that share.

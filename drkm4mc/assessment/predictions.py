@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit
 
-from drkm4mc import constants
-from drkm4mc.assessment.completing import Completed
+from drkm4mc.assessment.aipw import AipwSample
 from drkm4mc.assessment.decisions import Decision
 from drkm4mc.criteria.ranking import Ranking
-from drkm4mc.missing.patterns import Subjects
+from drkm4mc.missing.subjects import Subjects
 
-_LEAST_CHANCE = np.finfo(float).eps
+LEAST_CLASS_ROWS = 5  # a smaller class is left out of a mean over classes: its noise would swamp the others
+_LEAST_PROBABILITY = np.finfo(float).eps
 
 
 class Scorers(NamedTuple):
@@ -25,7 +25,7 @@ class Scorers(NamedTuple):
     """
 
     fold: np.ndarray
-    chances: np.ndarray
+    probabilities: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -36,19 +36,19 @@ class Points:
     ----------
     y, predicted : ndarray of shape (n_points,)
         Class numbers.
-    chances : ndarray of shape (n_points, n_classes)
+    probabilities : ndarray of shape (n_points, n_classes)
     weights : ndarray of shape (n_points,)
         Signed.
     subject : ndarray of shape (n_points,)
     positive : int or None
         With two classes, the one that is sought. With more, each is taken against the rest, and the mean given.
     scorers : Scorers or None
-        What the AUC and the calibration slope go by. None if one model made all of `chances`.
+        What the AUC and the calibration slope go by. None if one model made all of `probabilities`.
     """
 
     y: np.ndarray
     predicted: np.ndarray
-    chances: np.ndarray
+    probabilities: np.ndarray
     weights: np.ndarray
     subject: np.ndarray
     positive: int | None
@@ -58,27 +58,27 @@ class Points:
     def class_rows(self) -> np.ndarray:
         """The subjects in each class, shape (n_classes,)."""
         first_points = np.unique(self.subject, return_index=True)[1]
-        return np.bincount(self.y[first_points], minlength=self.chances.shape[1])
+        return np.bincount(self.y[first_points], minlength=self.probabilities.shape[1])
 
     @cached_property
     def sought(self) -> list[int]:
         """The classes that a measure is taken for. Of several, the very small are left out if two others remain."""
         if self.positive is not None:
             return [self.positive]
-        large = np.flatnonzero(self.class_rows >= constants.LEAST_CLASS_ROWS).tolist()
+        large = np.flatnonzero(self.class_rows >= LEAST_CLASS_ROWS).tolist()
         return large if len(large) > 1 else list(range(len(self.class_rows)))
 
     @cached_property
     def ranked(self) -> Scorers:
-        return self.scorers or Scorers(np.zeros(len(self.y), int), self.chances)
+        return self.scorers or Scorers(np.zeros(len(self.y), int), self.probabilities)
 
     def rankings(self, label: int) -> list[tuple[np.ndarray, Ranking]]:
         """Each fold's points and their order, for the folds that hold both this class and another."""
-        fold, chances = self.ranked
+        fold, probabilities = self.ranked
         by_fold = np.split(np.argsort(fold, kind="stable"), np.cumsum(np.bincount(fold))[:-1])
         is_mixed = self.has_both_sides(label)
         return [
-            (points, Ranking(chances[points, label], self.y[points] == label))
+            (points, Ranking(probabilities[points, label], self.y[points] == label))
             for points, mixed in zip(by_fold, is_mixed, strict=True)
             if mixed
         ]
@@ -92,23 +92,23 @@ class Points:
     @cached_property
     def squared_misses(self) -> np.ndarray:
         """Of the positive class's probability or, with more than two classes, summed over them all."""
-        labels = np.arange(self.chances.shape[1]) if self.positive is None else np.array([self.positive])
-        return ((self.chances[:, labels] - (self.y[:, None] == labels)) ** 2).sum(axis=1)
+        labels = np.arange(self.probabilities.shape[1]) if self.positive is None else np.array([self.positive])
+        return ((self.probabilities[:, labels] - (self.y[:, None] == labels)) ** 2).sum(axis=1)
 
     @cached_property
-    def surprises(self) -> np.ndarray:
+    def log_losses(self) -> np.ndarray:
         """-log P of each class, shape (n_points, n_classes)."""
-        return -np.log(np.clip(self.chances, _LEAST_CHANCE, 1 - _LEAST_CHANCE))
+        return -np.log(np.clip(self.probabilities, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
 
     def confusion(self) -> np.ndarray:
         """The weight by true class and predicted class."""
-        n_classes = self.chances.shape[1]
+        n_classes = self.probabilities.shape[1]
         cell = self.y * n_classes + self.predicted
         return np.bincount(cell, self.weights, n_classes**2).reshape(n_classes, n_classes)
 
 
-def clipped_log_odds(chances: np.ndarray) -> np.ndarray:
-    return logit(np.clip(chances, _LEAST_CHANCE, 1 - _LEAST_CHANCE))
+def clipped_log_odds(probabilities: np.ndarray) -> np.ndarray:
+    return logit(np.clip(probabilities, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
 
 
 class Predictions(NamedTuple):
@@ -116,26 +116,33 @@ class Predictions(NamedTuple):
     if_complete: Points
 
 
-def at_rows(subjects: Subjects, chances: np.ndarray, decision: Decision, scorers: Scorers | None = None) -> Points:
+def at_rows(
+    subjects: Subjects, probabilities: np.ndarray, decision: Decision, scorers: Scorers | None = None
+) -> Points:
     """The predictions for some rows as they stand."""
     own = np.arange(len(subjects))
-    return Points(subjects.y, decision(chances), chances, subjects.weight, own, decision.positive, scorers)
+    return Points(subjects.y, decision(probabilities), probabilities, subjects.weight, own, decision.positive, scorers)
 
 
-def at_sample(completed: Completed, chances: np.ndarray, decision: Decision, scorers: Scorers | None = None) -> Points:
+def at_sample(
+    aipw: AipwSample, probabilities: np.ndarray, decision: Decision, scorers: Scorers | None = None
+) -> Points:
     """The predictions for their weighted sample."""
-    sample = completed.sample
-    return Points(sample.y, decision(chances), chances, completed.weights, sample.subject, decision.positive, scorers)
+    sample = aipw.sample
+    return Points(
+        sample.y, decision(probabilities), probabilities, aipw.weights, sample.subject, decision.positive, scorers
+    )
 
 
 def gather(
-    chances: Sequence[np.ndarray],
+    probabilities: Sequence[np.ndarray],
     subjects: Subjects,
-    completed: Completed,
+    aipw: AipwSample,
     decision: Decision,
     scorers: Sequence[Scorers | None] = (None, None),
 ) -> Predictions:
-    """`chances` and `scorers` each have an item for the rows, then one for the sample."""
+    """`probabilities` and `scorers` each have an item for the rows, then one for the sample."""
     return Predictions(
-        at_rows(subjects, chances[0], decision, scorers[0]), at_sample(completed, chances[1], decision, scorers[1])
+        at_rows(subjects, probabilities[0], decision, scorers[0]),
+        at_sample(aipw, probabilities[1], decision, scorers[1]),
     )

@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from drkm4mc import constants
-from drkm4mc.assessment.completing import Completed, withheld_note
+from drkm4mc.assessment.aipw import AipwSample, withheld_note
 from drkm4mc.assessment.decisions import Decision
 from drkm4mc.assessment.intervals import Estimate, Units, estimate
 from drkm4mc.assessment.measures import MEASURES
-from drkm4mc.assessment.predictions import Points, Predictions
-from drkm4mc.missing.patterns import Subjects
+from drkm4mc.assessment.predictions import LEAST_CLASS_ROWS, Points, Predictions
+from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import check_fraction
-from drkm4mc.tables.labelled import LabelledRows
+from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.tables.weights import Weighting
 
 LEVEL = 0.95
@@ -128,7 +127,7 @@ class Assessment:
             )
         rows = self.predictions.as_given
         if rows.positive is None and (small := np.delete(self.classes, rows.sought).tolist()):
-            notes.append(f"The means over classes leave out {small}: each has under {constants.LEAST_CLASS_ROWS} rows.")
+            notes.append(f"The means over classes leave out {small}: each has under {LEAST_CLASS_ROWS} rows.")
         notes += [f"Not given: {MEASURES[name].title}. It needs {need}." for name, need in self.undefined.items()]
         return [*notes, *self.about_model]
 
@@ -146,7 +145,7 @@ def assess(
     predictions: Predictions,
     rows: LabelledRows,
     subjects: Subjects,
-    completed: Completed,
+    aipw: AipwSample,
     decision: Decision,
     has_probabilities: bool = True,
     by_fit: Sequence[Predictions] = (),
@@ -157,7 +156,7 @@ def assess(
     """
     as_given, if_complete = predictions
     has_gaps = not subjects.patterns.complete.all()
-    withheld = completed.reason_to_withhold(if_complete.squared_misses)
+    withheld = aipw.reason_to_withhold(if_complete.squared_misses)
     units = Units(subjects.cluster, subjects.weight)
     estimates = {}
     undefined = {}
@@ -169,7 +168,7 @@ def assess(
         if withheld:
             weighted = None
         elif has_gaps:
-            weighted = estimate(measure, if_complete, units, completed, [own.if_complete for own in by_fit])
+            weighted = estimate(measure, if_complete, units, aipw, [own.if_complete for own in by_fit])
         if observed and (weighted or withheld):
             estimates[name] = weighted, observed
         else:
@@ -196,8 +195,8 @@ def assess(
         "rows": len(subjects),
         "complete_rows": int(subjects.patterns.complete.sum()),
         "groups": units.count,
-        "corrected": completed.corrected,
-        "imputer_share": completed.imputer_share,
+        "corrected": aipw.corrected,
+        "imputer_share": aipw.imputer_share,
         "positive": None if decision.positive is None else rows.classes.tolist()[decision.positive],
         "threshold": decision.threshold,
         "weighting": rows.weighting,

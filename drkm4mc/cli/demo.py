@@ -7,7 +7,7 @@ import numpy as np
 
 from drkm4mc.datasets.real import DESIGNS, paper_split
 from drkm4mc.estimators.functions import cc, dr, wcc
-from drkm4mc.model.questions import GapsMatterWarning
+from drkm4mc.learners.estimands import GapsMatterWarning
 from drkm4mc.options import check_count
 from drkm4mc.tables.ranges import FarValueWarning
 

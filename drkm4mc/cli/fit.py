@@ -6,7 +6,7 @@ from dataclasses import replace
 from drkm4mc.cli.outputs import MODEL, announce, check_destination
 from drkm4mc.cli.tables import Labelled, read_training_file
 from drkm4mc.estimators.classifiers import ESTIMATORS, DoublyRobustClassifier, GapClassifier
-from drkm4mc.estimators.plan import choose_kernel
+from drkm4mc.learners.plan import choose_kernel
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.storage.model_file import NEEDS_ROWS, write_model
 

@@ -86,7 +86,7 @@ def _add_weight_options(parser: ArgumentParser, default: str = "") -> None:
     parser.add_argument("--weight-kind", choices=get_args(WeightKind), help="which, if the file leaves it in doubt")
 
 
-def _add_question_option(parser: ArgumentParser) -> None:
+def _add_future_gaps_option(parser: ArgumentParser) -> None:
     text = "how these rows got their gaps: as in training, or by accident (default: as the model was saved)"
     parser.add_argument("--future-gaps", choices=get_args(FutureGaps), help=text)
 
@@ -159,7 +159,7 @@ def _predict(parser: ArgumentParser) -> None:
     parser.add_argument("--out", required=True, type=Path, metavar="FILE", help="CSV, TSV, xlsx or Parquet")
     _add_columns_option(parser, "--id", "columns to copy to the output (default: those given to fit)")
     _add_decision_options(parser)
-    _add_question_option(parser)
+    _add_future_gaps_option(parser)
     text = "add each row's 90%% range of risk over what its gaps might hold, and what to measure next"
     parser.add_argument("--explain", action="store_true", help=text)
     _add_format_options(parser)
@@ -172,7 +172,7 @@ def _evaluate(parser: ArgumentParser) -> None:
     _add_group_option(parser)
     _add_weight_options(parser, " (default: the column given to fit, if the file has it)")
     _add_decision_options(parser)
-    _add_question_option(parser)
+    _add_future_gaps_option(parser)
     _add_format_options(parser)
     parser.add_argument("--seed", type=int, default=0)
 

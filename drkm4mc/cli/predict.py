@@ -12,15 +12,15 @@ from drkm4mc.cli.tables import read_new_file, require_columns
 from drkm4mc.files.read import TableFile
 from drkm4mc.files.write import write_table
 from drkm4mc.model.fitted import FittedModel
+from drkm4mc.outcomes.one_vs_rest import winners
 from drkm4mc.storage.model_file import read_model
-from drkm4mc.tables.classes import winners
 
 _EXPLAINED_LEVEL = 0.9
 
 
 def run(args: Namespace) -> None:
     check_destination(args.out, PREDICTIONS, args.model, args.new)
-    model = read_model(args.model)[0].answering(args.future_gaps)
+    model = read_model(args.model)[0].for_estimand(args.future_gaps)
     for note in model.summary.choice_notes():
         tell(note)
     table = read_new_file(args.new, model.schema, args, args.id or model.id_columns)
@@ -38,10 +38,10 @@ def _predictions(model: FittedModel, X: pd.DataFrame, args: Namespace) -> pd.Dat
     values = model.values(encoded)
     results = pd.DataFrame({"prediction": model.classes[winners(values)]}, X.index)
     if model.rule.has_probabilities or args.threshold is not None:
-        chances = model.probabilities(values)
-        results["prediction"] = model.classes[decision(chances)]
+        probabilities = model.probabilities(values)
+        results["prediction"] = model.classes[decision(probabilities)]
         order = model.class_order
-        results[[f"probability_{label}" for label in model.classes[order]]] = chances[:, order]
+        results[[f"probability_{label}" for label in model.classes[order]]] = probabilities[:, order]
     if args.explain:
         explained = explain_gaps(model, encoded, _EXPLAINED_LEVEL, decision.positive)
         results = results.join(explained.drop(columns="probability").set_axis(X.index))

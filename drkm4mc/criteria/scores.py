@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax
 
-from drkm4mc.constants import BRIER_SLOPES, SIGNED_LEAST_CHANCE
 from drkm4mc.criteria.ranking import Ranking
-from drkm4mc.missing.patterns import Subjects
-from drkm4mc.missing.sample import WeightedSample
+from drkm4mc.missing.subjects import Subjects
+from drkm4mc.missing.weighting.sample import WeightedSample
 from drkm4mc.options import CriterionName, check_choice
-from drkm4mc.tables.classes import margins, signs, winners
+from drkm4mc.outcomes.one_vs_rest import margins, signs, winners
+
+BRIER_SLOPES = 3  # the criterion tries slopes 3, 6, 12, ...: each costs a pass over the held-out values
+SIGNED_LEAST_PROBABILITY = 1e-4  # the log loss criterion is clipped here, or negative weights would run away with it
 
 HeldOut = WeightedSample | Subjects  # a weighted sample of complete points, or rows as they stand
 Criterion = Callable[[Any, np.ndarray, np.ndarray], np.ndarray]
@@ -92,7 +94,7 @@ def log_loss(sample: HeldOut, values: np.ndarray, shares: np.ndarray) -> np.ndar
     scores = []
     for slope in 3 * 2 ** np.arange(BRIER_SLOPES):
         true_class = np.where(is_true_class, log_softmax(slope * values, axis=2), 0).sum(axis=2)
-        scores.append(-shares @ np.maximum(true_class, np.log(SIGNED_LEAST_CHANCE)))
+        scores.append(-shares @ np.maximum(true_class, np.log(SIGNED_LEAST_PROBABILITY)))
     return np.array(scores)
 
 

@@ -8,20 +8,20 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import expit
 
-from drkm4mc.missing.scaling import Scaling
 from drkm4mc.options import check_choice, check_fraction, make_rng
+from drkm4mc.outcomes.labelled import check_labels, find_classes
+from drkm4mc.outcomes.one_vs_rest import signs
 from drkm4mc.tables.alignment import check_same_order
-from drkm4mc.tables.classes import signs
 from drkm4mc.tables.columns import Levels, find_levels
 from drkm4mc.tables.frames import as_frame
-from drkm4mc.tables.labelled import check_labels, find_classes
 from drkm4mc.tables.problems import Problem, TableError
+from drkm4mc.tables.scaling import Scaling
 from drkm4mc.tables.schema import Schema
 
 MECHANISMS = ("mcar", "mar", "mnar")
 
 
-def chances_with_mean(score: np.ndarray, rate: float) -> np.ndarray:
+def probabilities_with_mean(score: np.ndarray, rate: float) -> np.ndarray:
     """expit(α + score), with α such that the mean is `rate`."""
     if rate in (0, 1):
         return np.full(score.shape, float(rate))
@@ -103,7 +103,7 @@ def make_gaps(
             score = _signed_sum(Z[:, causes], label_sign)
         else:
             score = _signed_sum(Z[:, block], label_sign)
-        is_missing = rng.random(len(Z)) < chances_with_mean(strength * score, rate)
+        is_missing = rng.random(len(Z)) < probabilities_with_mean(strength * score, rate)
         gaps[:, block] = is_missing[:, None]
 
     nullable_types = dict.fromkeys(frame.select_dtypes(bool), "boolean")  # plain bool cannot hold a gap

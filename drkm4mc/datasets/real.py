@@ -71,7 +71,7 @@ def load_vertebral() -> tuple[pd.DataFrame, pd.Series]:
     return _load("vertebral", "class", "abnormal")
 
 
-class Design(NamedTuple):
+class GapDesign(NamedTuple):
     """A row of Table 3: logit P(complete) = intercept + slope · y · (sum of the standardised drivers)."""
 
     n_train: int
@@ -83,10 +83,10 @@ class Design(NamedTuple):
 
 LOADERS = {"transfusion": load_transfusion, "liver": load_liver, "vertebral": load_vertebral}
 DESIGNS = {
-    "transfusion": Design(n_train=500, missing=["frequency"], drivers=["time"], intercept=-1, slope=-1),
+    "transfusion": GapDesign(n_train=500, missing=["frequency"], drivers=["time"], intercept=-1, slope=-1),
     # Table 3 prints a slope of -3, which gives neither its share of incomplete rows nor the risks of Table 4.
-    "liver": Design(n_train=200, missing=["mcv", "drinks"], drivers=["sgpt"], intercept=-1 / 6, slope=3),
-    "vertebral": Design(
+    "liver": GapDesign(n_train=200, missing=["mcv", "drinks"], drivers=["sgpt"], intercept=-1 / 6, slope=3),
+    "vertebral": GapDesign(
         n_train=200,
         missing=["sacral_slope", "pelvic_radius"],
         drivers=["pelvic_incidence", "pelvic_tilt"],
@@ -171,7 +171,7 @@ def paper_split(dataset: str, random_state: int | Sequence[int] | np.random.Gene
     )
 
 
-def _propensity(design: Design, X: pd.DataFrame, y: pd.Series) -> np.ndarray:
+def _propensity(design: GapDesign, X: pd.DataFrame, y: pd.Series) -> np.ndarray:
     """P(row is complete), shape (n_rows,)."""
     drivers = X[design.drivers]
     standardised = (drivers - drivers.mean()) / drivers.std()

@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 from scipy.special import expit, ndtri
 from scipy.stats import chi2
 
-from drkm4mc.datasets.gaps import chances_with_mean
+from drkm4mc.datasets.gaps import probabilities_with_mean
 
 # Simulation 2
 BAYES_RISK_2 = 0.15
@@ -42,7 +42,7 @@ def first_column_gaps(
     score = beta * driver
     if mechanism.endswith("Y"):
         score = score * y
-    is_missing = rng.random(len(y)) < chances_with_mean(score, rate)
+    is_missing = rng.random(len(y)) < probabilities_with_mean(score, rate)
     X = X.copy()
     X[is_missing, 0] = np.nan
     return X

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
 from drkm4mc.estimators.functions import holds_known_propensities
-from drkm4mc.missing.imputers import Imputer
-from drkm4mc.missing.methods import method_named
-from drkm4mc.missing.patterns import Subjects
-from drkm4mc.missing.recipe import Recipe
+from drkm4mc.missing.imputation.imputers import Imputer
+from drkm4mc.missing.subjects import Subjects
+from drkm4mc.missing.weighting.methods import method_named
+from drkm4mc.missing.weighting.recipe import Recipe
 from drkm4mc.options import (
     ImputerName,
     LinkName,
@@ -21,9 +21,9 @@ from drkm4mc.options import (
     check_memory,
     random_streams,
 )
+from drkm4mc.outcomes.labelled import read_labelled
 from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.tables.frames import TableLike
-from drkm4mc.tables.labelled import read_labelled
 from drkm4mc.tables.weights import SampleWeight
 
 

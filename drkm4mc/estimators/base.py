@@ -9,8 +9,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from drkm4mc.model.decision import DecisionModel
+from drkm4mc.outcomes.one_vs_rest import squeeze
 from drkm4mc.tables.alignment import check_same_order
-from drkm4mc.tables.classes import squeeze
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.schema import Schema
 from drkm4mc.tables.weights import SampleWeight, weight_values

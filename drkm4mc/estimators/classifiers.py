@@ -9,12 +9,13 @@ from sklearn.base import ClassifierMixin
 
 from drkm4mc.criteria import Criterion, make_criterion
 from drkm4mc.estimators.fitted import FittedClassifier
-from drkm4mc.estimators.plan import ClassWeight, FitPlan, choose_kernel
 from drkm4mc.estimators.training import Training, train
-from drkm4mc.machine.settings import Settings
-from drkm4mc.missing.imputers import Imputer
-from drkm4mc.missing.methods import CC, DR, WCC
-from drkm4mc.missing.recipe import Recipe
+from drkm4mc.learners.paper.machine.settings import Settings
+from drkm4mc.learners.plan import ClassWeight, FitPlan, choose_kernel
+from drkm4mc.learners.tuning.folds import Folds, read_folds
+from drkm4mc.missing.imputation.imputers import Imputer
+from drkm4mc.missing.weighting.methods import CC, DR, WCC
+from drkm4mc.missing.weighting.recipe import Recipe
 from drkm4mc.options import (
     Candidates,
     CriterionName,
@@ -28,10 +29,9 @@ from drkm4mc.options import (
     check_choice,
     check_flag,
 )
+from drkm4mc.outcomes.labelled import read_labelled
 from drkm4mc.tables.frames import TableLike
-from drkm4mc.tables.labelled import read_labelled
 from drkm4mc.tables.weights import SampleWeight
-from drkm4mc.tuning.folds import Folds, read_folds
 
 
 @dataclass(eq=False, repr=False)
@@ -89,7 +89,7 @@ class GapClassifier(FittedClassifier, ABC):
             verbose=self.verbose,
         )
         return FitPlan(
-            recipe=replace(recipe, thrifty=learnt),
+            recipe=replace(recipe, adaptive=learnt),
             chooses_imputer=options.get("imputer") == "auto",
             learnt=learnt,
             settings=settings,

@@ -2,20 +2,23 @@
 
 import numpy as np
 
-from drkm4mc import constants
-from drkm4mc.assessment.completing import Completed, complete
+from drkm4mc.assessment.aipw import AipwSample, aipw_sample
 from drkm4mc.assessment.decisions import Decision
-from drkm4mc.assessment.intervals import Units, estimate
+from drkm4mc.assessment.intervals import COMPARED_FITS, Units, estimate
 from drkm4mc.assessment.measures import MEASURES
 from drkm4mc.assessment.predictions import Points, Scorers, at_rows, at_sample
 from drkm4mc.assessment.result import LEVEL
-from drkm4mc.estimators.machines import FoldModel, Machine
-from drkm4mc.missing.patterns import Subjects
+from drkm4mc.learners.result import FoldModel, LearnerFit
+from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.scores import Figures, Scores
-from drkm4mc.options import Question
+from drkm4mc.options import Estimand
+
+SUMMARY_IMPUTATIONS = 5  # copies of each row: the draws' noise against time
+SUMMARY_CELLS = 400_000  # over the classes. A larger table with gaps is summarised on a sample: precision against time
+SUMMARY_ROWS = (500, 10_000)  # the least and the most in that sample
 
 
-def cross_validated_figures(machine: Machine, rng: np.random.Generator) -> dict[Question, Figures]:
+def cross_validated_figures(machine: LearnerFit, rng: np.random.Generator) -> dict[Estimand, Figures]:
     """For each question that the machine can answer. There are none without folds, or with one unit held out."""
     if machine.searched is None:
         return {}
@@ -28,32 +31,32 @@ def cross_validated_figures(machine: Machine, rng: np.random.Generator) -> dict[
         scores = _scores_as_given(judged, folds, _by_fit(judged, judged.X, folds))
         return dict.fromkeys(machine.fold_models, Figures(scores, scores))
 
-    affordable_rows = constants.SUMMARY_CELLS // (judged.X.shape[1] * judged.n_classes)
-    some = judged.at_most(int(np.clip(affordable_rows, *constants.SUMMARY_ROWS)), rng).renumbered()
-    completed = complete(some, rng, machine.population, n_imputations=constants.SUMMARY_IMPUTATIONS)
+    affordable_rows = SUMMARY_CELLS // (judged.X.shape[1] * judged.n_classes)
+    some = judged.at_most(int(np.clip(affordable_rows, *SUMMARY_ROWS)), rng).renumbered()
+    aipw = aipw_sample(some, rng, machine.population, n_imputations=SUMMARY_IMPUTATIONS)
     # Averaging over every row's gaps is slow, and so is done only where a reader will want it.
     wants_averages = machine.rule.future_gaps == "random" or (machine.questions and machine.questions.differ)
 
     figures = {}
-    for question, folds in machine.fold_models.items():
-        if question == "same":
+    for estimand, folds in machine.fold_models.items():
+        if estimand == "same":
             by_fit = _by_fit(judged, judged.X, folds)
             as_given: Scores | None = _scores_as_given(judged, folds, by_fit)
         else:
-            by_fit = _by_fit(some, _one_completion_each(completed), folds)
+            by_fit = _by_fit(some, _one_completion_each(aipw), folds)
             as_given = _scores_as_given(some, folds, by_fit) if wants_averages else None
-        figures[question] = Figures(as_given, *_scores_if_complete(some, completed, folds, by_fit))
+        figures[estimand] = Figures(as_given, *_scores_if_complete(some, aipw, folds, by_fit))
     return figures
 
 
-def _one_completion_each(completed: Completed) -> np.ndarray:
+def _one_completion_each(aipw: AipwSample) -> np.ndarray:
     """A subject's first point is its own if it is complete, and otherwise an imputed copy."""
-    return completed.sample.X[np.unique(completed.sample.subject, return_index=True)[1]]
+    return aipw.sample.X[np.unique(aipw.sample.subject, return_index=True)[1]]
 
 
 def _by_fit(subjects: Subjects, X: np.ndarray, folds: list[FoldModel]) -> list[Points]:
     """What some of the fits each predict for all the subjects, at X."""
-    return [at_rows(subjects, fold.predict(X), _decision(subjects)) for fold in folds[: constants.COMPARED_FITS]]
+    return [at_rows(subjects, fold.predict(X), _decision(subjects)) for fold in folds[:COMPARED_FITS]]
 
 
 def _predict(folds: list[FoldModel], X: np.ndarray, row: np.ndarray, n_classes: int) -> Scorers:
@@ -62,10 +65,10 @@ def _predict(folds: list[FoldModel], X: np.ndarray, row: np.ndarray, n_classes: 
     for number, fold in enumerate(folds):
         fold_of[fold.held_rows] = number
     scorer = fold_of[row]
-    chances = np.empty((len(X), n_classes))
+    probabilities = np.empty((len(X), n_classes))
     for number in np.unique(scorer):
-        chances[scorer == number] = folds[number].predict(X[scorer == number])
-    return Scorers(scorer, chances)
+        probabilities[scorer == number] = folds[number].predict(X[scorer == number])
+    return Scorers(scorer, probabilities)
 
 
 def _decision(subjects: Subjects) -> Decision:
@@ -74,23 +77,23 @@ def _decision(subjects: Subjects) -> Decision:
 
 def _scores_as_given(subjects: Subjects, folds: list[FoldModel], by_fit: list[Points]) -> Scores:
     scorers = _predict(folds, subjects.X, subjects.row, subjects.n_classes)
-    return _scores(at_rows(subjects, scorers.chances, _decision(subjects), scorers), subjects, by_fit)
+    return _scores(at_rows(subjects, scorers.probabilities, _decision(subjects), scorers), subjects, by_fit)
 
 
 def _scores_if_complete(
-    subjects: Subjects, completed: Completed, folds: list[FoldModel], by_fit: list[Points]
+    subjects: Subjects, aipw: AipwSample, folds: list[FoldModel], by_fit: list[Points]
 ) -> tuple[Scores | None, str | None]:
     """The scores, or the reason that there are none."""
-    sample = completed.sample
+    sample = aipw.sample
     scorers = _predict(folds, sample.X, subjects.row[sample.subject], subjects.n_classes)
-    points = at_sample(completed, scorers.chances, _decision(subjects), scorers)
-    reason = completed.reason_to_withhold(points.squared_misses)
-    return None if reason else _scores(points, subjects, by_fit, completed), reason
+    points = at_sample(aipw, scorers.probabilities, _decision(subjects), scorers)
+    reason = aipw.reason_to_withhold(points.squared_misses)
+    return None if reason else _scores(points, subjects, by_fit, aipw), reason
 
 
-def _scores(points: Points, subjects: Subjects, by_fit: list[Points], completed: Completed | None = None) -> Scores:
+def _scores(points: Points, subjects: Subjects, by_fit: list[Points], aipw: AipwSample | None = None) -> Scores:
     units = Units(subjects.cluster, subjects.weight)
-    error = estimate(MEASURES["error"], points, units, completed, by_fit)
+    error = estimate(MEASURES["error"], points, units, aipw, by_fit)
     auc, brier = (estimate(MEASURES[name], points, units) for name in ("auc", "brier"))
     assert error is not None and brier is not None
     low, high = error.interval(LEVEL)

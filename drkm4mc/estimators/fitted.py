@@ -11,19 +11,19 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 
 from drkm4mc.assessment.decisions import Decision
-from drkm4mc.assessment.evaluation import chances_of, evaluate
+from drkm4mc.assessment.evaluation import evaluate, probabilities_of
 from drkm4mc.assessment.explanation import explain_gaps
 from drkm4mc.assessment.importance import importance
 from drkm4mc.assessment.result import Assessment
 from drkm4mc.estimators.base import DecisionClassifier
-from drkm4mc.missing.patterns import Subjects
+from drkm4mc.learners.estimands import GapsMatterWarning
+from drkm4mc.learners.paper.rule import FixedKernelRule
+from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.fitted import FittedModel, model_of
-from drkm4mc.model.fixed_kernel import FixedKernelRule
-from drkm4mc.model.questions import GapsMatterWarning
 from drkm4mc.model.summary import Summary
-from drkm4mc.options import FutureGaps, Question, Seed, check_flag, check_fraction, random_streams
+from drkm4mc.options import Estimand, FutureGaps, Seed, check_flag, check_fraction, random_streams
+from drkm4mc.outcomes.one_vs_rest import squeeze
 from drkm4mc.storage.model_file import write_model
-from drkm4mc.tables.classes import squeeze
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.weights import SampleWeight
 
@@ -47,7 +47,7 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
 
     def _predicting_model(self, future_gaps: FutureGaps | None) -> FittedModel:
         """Whoever loads a model has not seen the warning of its fit, and gets it here until they choose."""
-        model = self._model().answering(future_gaps)
+        model = self._model().for_estimand(future_gaps)
         if model.was_loaded and (future_gaps or getattr(self, "future_gaps", None)) == "auto":
             for note in model.summary.choice_notes():
                 warnings.warn(note, GapsMatterWarning, stacklevel=3)
@@ -155,7 +155,7 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
         -------
         Assessment
         """
-        model = self._model().answering(future_gaps)
+        model = self._model().for_estimand(future_gaps)
         rows = model.read_labelled(X, y, sample_weight, propensity, groups)
         return evaluate(model, rows, Decision.checked(model, threshold, positive), min_propensity, random_state)
 
@@ -189,7 +189,9 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
         rows = model.read_labelled(X, y, sample_weight, groups=groups)
         rng = random_streams(random_state)[0]
         subjects = Subjects.from_rows(rows)
-        return importance(lambda points, _: chances_of(model, points), rows, subjects, columns, rng, model.population)
+        return importance(
+            lambda points, _: probabilities_of(model, points), rows, subjects, columns, rng, model.population
+        )
 
     def explain_gaps(
         self, X: TableLike, *, level: float = 0.9, positive: Any = None, future_gaps: FutureGaps | None = None
@@ -232,7 +234,7 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
         write_model(self._model(), self.get_params(deep=False), path, check_flag("keep_rows", keep_rows))
 
     @property
-    def future_gaps_(self) -> Question:
+    def future_gaps_(self) -> Estimand:
         """The question that the model answers, "same" or "random": what "auto" came to, if it was left to."""
         return self._model().rule.future_gaps
 

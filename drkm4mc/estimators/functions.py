@@ -16,8 +16,9 @@ from drkm4mc.estimators.classifiers import (
     GapClassifier,
     WeightedCompleteCaseClassifier,
 )
-from drkm4mc.estimators.plan import ClassWeight
-from drkm4mc.missing.imputers import Imputer
+from drkm4mc.learners.plan import ClassWeight
+from drkm4mc.learners.tuning.folds import Folds
+from drkm4mc.missing.imputation.imputers import Imputer
 from drkm4mc.options import (
     Candidates,
     CriterionName,
@@ -32,7 +33,6 @@ from drkm4mc.options import (
 from drkm4mc.storage.model_file import read_model
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.weights import SampleWeight
-from drkm4mc.tuning.folds import Folds
 
 Estimator = TypeVar("Estimator", bound=GapClassifier)
 

@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from drkm4mc.estimators.base import DecisionClassifier, require_complete
-from drkm4mc.machine.fitting import Fits, fit_paths, warn_if_unconverged
-from drkm4mc.machine.kernels import Expansion
-from drkm4mc.machine.settings import Settings
-from drkm4mc.missing.patterns import Subjects
+from drkm4mc.learners.paper.machine.kernels import Expansion
+from drkm4mc.learners.paper.machine.paths import Fits, fit_paths, warn_if_unconverged
+from drkm4mc.learners.paper.machine.settings import Settings
+from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.decision import DecisionModel
 from drkm4mc.options import KernelName, LossName, SolverName, check_positive
+from drkm4mc.outcomes.labelled import read_labelled
+from drkm4mc.outcomes.one_vs_rest import signs
 from drkm4mc.parallel import single_threaded_blas
-from drkm4mc.tables.classes import signs
 from drkm4mc.tables.frames import TableLike
-from drkm4mc.tables.labelled import read_labelled
 from drkm4mc.tables.schema import Schema
 from drkm4mc.tables.weights import SampleWeight, survey_weights, weight_values
 

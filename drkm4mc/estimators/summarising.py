@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from drkm4mc.estimators.machines import Machine
-from drkm4mc.estimators.plan import FitPlan
-from drkm4mc.missing.patterns import Subjects
-from drkm4mc.missing.sample import WeightedSample
+from drkm4mc.learners.estimands import EstimandContrast
+from drkm4mc.learners.plan import FitPlan
+from drkm4mc.learners.result import LearnerFit
+from drkm4mc.missing.subjects import Subjects
+from drkm4mc.missing.weighting.sample import WeightedSample
 from drkm4mc.model.description import common_enough, commonest_patterns
 from drkm4mc.model.fitted import Propensities
-from drkm4mc.model.questions import Questions
 from drkm4mc.model.scores import Figures
 from drkm4mc.model.summary import Summary, leading_columns, round_outwards
-from drkm4mc.options import Question
-from drkm4mc.tables.labelled import LabelledRows
+from drkm4mc.options import Estimand
+from drkm4mc.outcomes.labelled import LabelledRows
 
 
 def known_propensities(rows: LabelledRows, sample: WeightedSample, modelled: bool) -> Propensities:
@@ -27,7 +27,7 @@ def _range(values: np.ndarray) -> tuple[float, float] | None:
     return round_outwards(values.min(), values.max()) if len(values) else None
 
 
-def _with_comparison(questions: Questions | None, figures: dict[Question, Figures]) -> Questions | None:
+def _with_comparison(questions: EstimandContrast | None, figures: dict[Estimand, Figures]) -> EstimandContrast | None:
     if not (questions and questions.differ and figures):
         return questions
     same, random = figures["same"], figures["random"]
@@ -47,8 +47,8 @@ def summarise(
     rows: LabelledRows,
     subjects: Subjects,
     plan: FitPlan,
-    machine: Machine,
-    figures: dict[Question, Figures],
+    machine: LearnerFit,
+    figures: dict[Estimand, Figures],
     class_weight: np.ndarray,
 ) -> Summary:
     schema = rows.schema

@@ -6,24 +6,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.utils.class_weight import compute_class_weight
 
-from drkm4mc.estimators import fixed_kernel
 from drkm4mc.estimators.figures import cross_validated_figures
-from drkm4mc.estimators.learnt import fitting as learnt_kernel
-from drkm4mc.estimators.plan import ClassWeight, FitPlan
 from drkm4mc.estimators.summarising import known_propensities, summarise
-from drkm4mc.missing.imputers import MAX_DENSE_COLUMNS
-from drkm4mc.missing.patterns import Subjects
-from drkm4mc.missing.sample import WeightedSample
+from drkm4mc.learners.default import fitting as learnt_kernel
+from drkm4mc.learners.estimands import GapsMatterWarning
+from drkm4mc.learners.paper import fitting as fixed_kernel
+from drkm4mc.learners.plan import ClassWeight, FitPlan
+from drkm4mc.learners.rare_values import without_rare_levels, without_rare_values
+from drkm4mc.learners.small_classes import find_small_classes
+from drkm4mc.missing.imputation.imputers import MAX_DENSE_COLUMNS
+from drkm4mc.missing.subjects import Subjects
+from drkm4mc.missing.weighting.sample import WeightedSample
 from drkm4mc.model.fitted import FittedModel
-from drkm4mc.model.questions import GapsMatterWarning
-from drkm4mc.model.small_classes import find_small_classes
 from drkm4mc.options import check_budget, random_streams
+from drkm4mc.outcomes.labelled import LabelledRows
+from drkm4mc.outcomes.one_vs_rest import count_functions
 from drkm4mc.parallel import single_threaded_blas
-from drkm4mc.tables.classes import count_functions
-from drkm4mc.tables.labelled import LabelledRows
 from drkm4mc.tables.problems import TableWarning
 from drkm4mc.tables.ranges import Ranges
-from drkm4mc.tables.rare import without_rare_levels, without_rare_values
 
 
 @dataclass(frozen=True)

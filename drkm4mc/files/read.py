@@ -13,18 +13,19 @@ from drkm4mc.files.request import Reading, Request, TableFile
 
 __all__ = ["SUFFIXES", "Reading", "TableFile", "is_table", "read_file", "read_table"]
 
+_DELIMITED = "text.delimited"
 # Each module has a `read(request)`, and is imported with its libraries only when a file needs it.
 _MODULES = {
-    **dict.fromkeys((".csv", ".tsv", ".txt", ".tab", ".dat", ".data"), "delimited"),
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".tab", ".dat", ".data"), _DELIMITED),
     **dict.fromkeys((".xlsx", ".xlsm"), "workbook"),
-    ".parquet": "parquet",
-    **dict.fromkeys((".rds", ".rda", ".rdata"), "r_objects"),
-    **dict.fromkeys((".sav", ".zsav", ".dta", ".sas7bdat", ".xpt"), "statistical"),
-    ".arff": "arff",
+    ".parquet": "typed.parquet",
+    **dict.fromkeys((".rds", ".rda", ".rdata"), "typed.r_objects"),
+    **dict.fromkeys((".sav", ".zsav", ".dta", ".sas7bdat", ".xpt"), "typed.statistical"),
+    ".arff": "typed.arff",
 }
 SUFFIXES = tuple(_MODULES)
 _COMPRESSED = (".gz", ".bz2", ".xz")
-_READ_COMPRESSED = ("delimited", "arff", "r_objects")
+_READ_COMPRESSED = (_DELIMITED, "typed.arff", "typed.r_objects")
 _NOT_READ = {
     ".xls": "an old Excel workbook",
     ".xlsb": "a binary Excel workbook",
@@ -62,7 +63,7 @@ def _module_name(path: Path) -> str:
             f"{path} is {_NOT_READ[suffix]} ({suffix}), a format that is not read. "
             "Save the table as CSV, xlsx or Parquet."
         )
-    name = _MODULES.get(suffix, "delimited")
+    name = _MODULES.get(suffix, _DELIMITED)
     if path.suffix.lower() in _COMPRESSED and name not in _READ_COMPRESSED:
         raise ValueError(f"{path} is a compressed {suffix} file, which is not read. Unpack it first.")
     return name

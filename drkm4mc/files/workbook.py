@@ -14,9 +14,10 @@ import pandas as pd
 import pyarrow as pa
 from openpyxl.utils import get_column_letter
 
-from drkm4mc.files import cells, header, limits
-from drkm4mc.files.decimals import Convention
+from drkm4mc.files import limits
 from drkm4mc.files.request import Request, TableFile
+from drkm4mc.files.text import cells, header
+from drkm4mc.files.text.decimals import Convention
 
 _LAST_ROW = 1_048_576
 _SMALL_RANGE = 1_000_000  # cells

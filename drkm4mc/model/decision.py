@@ -6,10 +6,10 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from drkm4mc.outcomes.labelled import LabelledRows, read_labelled
+from drkm4mc.outcomes.one_vs_rest import winners
 from drkm4mc.parallel import single_threaded_blas
-from drkm4mc.tables.classes import winners
 from drkm4mc.tables.frames import TableLike
-from drkm4mc.tables.labelled import LabelledRows, read_labelled
 from drkm4mc.tables.schema import Schema
 from drkm4mc.tables.weights import SampleWeight
 

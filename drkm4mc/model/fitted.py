@@ -7,18 +7,18 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 
-from drkm4mc.missing.completion import NormalPopulation
-from drkm4mc.missing.drawing import draw_valid
-from drkm4mc.missing.mixed import MixedModel
+from drkm4mc.learners.default.rule import LearntKernelRule
+from drkm4mc.learners.estimands import choose
+from drkm4mc.learners.paper.rule import FixedKernelRule
+from drkm4mc.missing.imputation.drawing import draw_valid
+from drkm4mc.missing.imputation.mixed import MixedPopulation
+from drkm4mc.missing.imputation.population import NormalPopulation
 from drkm4mc.model.decision import DecisionModel
-from drkm4mc.model.fixed_kernel import FixedKernelRule
-from drkm4mc.model.learnt_kernel import LearntKernelRule
-from drkm4mc.model.questions import choose
 from drkm4mc.model.summary import Summary, leading_columns
 from drkm4mc.options import FutureGaps
+from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.handful import least_rows
-from drkm4mc.tables.labelled import LabelledRows
 from drkm4mc.tables.ranges import Ranges
 
 _PROPENSITY_BINS = 20
@@ -64,7 +64,7 @@ class FittedModel(DecisionModel[LearntKernelRule | FixedKernelRule]):
 
     Attributes
     ----------
-    population : NormalPopulation or MixedModel
+    population : NormalPopulation or MixedPopulation
         The training rows' distribution in each class, from which assessment draws.
     class_weight : ndarray of shape (n_classes,)
     class_order : ndarray of shape (n_classes,)
@@ -81,7 +81,7 @@ class FittedModel(DecisionModel[LearntKernelRule | FixedKernelRule]):
         Whether it came from a file, so that its user may not have seen what the fit said.
     """
 
-    population: NormalPopulation | MixedModel
+    population: NormalPopulation | MixedPopulation
     ranges: Ranges
     class_weight: np.ndarray
     class_order: np.ndarray
@@ -100,19 +100,19 @@ class FittedModel(DecisionModel[LearntKernelRule | FixedKernelRule]):
         """The learnt kernel's share for each of the user's columns, shape (n_columns,)."""
         return self.rule.relevance
 
-    def answering(self, future_gaps: FutureGaps | None) -> Self:
+    def for_estimand(self, future_gaps: FutureGaps | None) -> Self:
         """The model under another choice of `future_gaps`. None keeps the present one."""
-        question = self.rule.future_gaps if future_gaps is None else choose(future_gaps, self.summary.questions)
-        if question == self.rule.future_gaps:
+        estimand = self.rule.future_gaps if future_gaps is None else choose(future_gaps, self.summary.questions)
+        if estimand == self.rule.future_gaps:
             return self
-        if not isinstance(self.rule, LearntKernelRule) or question not in self.rule.relevance_by_question:
+        if not isinstance(self.rule, LearntKernelRule) or estimand not in self.rule.relevance_by_estimand:
             raise ValueError(
                 "future_gaps='same' needs a model fitted by dr() with the learnt kernel. This one has not learnt what "
                 "gaps say. Leave the option out, or fit again."
             )
-        rule = replace(self.rule, future_gaps=question)
+        rule = replace(self.rule, future_gaps=estimand)
         leading = leading_columns(rule.relevance, self.schema.names)
-        return replace(self, rule=rule, summary=replace(self.summary, future_gaps=question, leading_columns=leading))
+        return replace(self, rule=rule, summary=replace(self.summary, future_gaps=estimand, leading_columns=leading))
 
     def read_labelled(self, *args: Any, **options: Any) -> LabelledRows:
         return replace(super().read_labelled(*args, **options), class_order=self.class_order)
@@ -147,7 +147,7 @@ def model_of(fit: Fitted | FittedModel) -> FittedModel:
         raise NotFittedError(
             f"This {type(fit).__name__} is not a fitted model. Pass the result of dr(), wcc() or cc()."
         )
-    return model.answering(getattr(fit, "future_gaps", None))
+    return model.for_estimand(getattr(fit, "future_gaps", None))
 
 
 def model_in(classifier: Any) -> FittedModel | None:

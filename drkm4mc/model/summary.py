@@ -5,14 +5,15 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 import numpy as np
 
-from drkm4mc.constants import FEW_COMPLETE_ROWS, LEAST_EFFECTIVE_ROWS
-from drkm4mc.missing.methods import METHODS
+from drkm4mc.learners.estimands import MEANING, EstimandContrast
+from drkm4mc.missing.weighting.methods import METHODS
+from drkm4mc.missing.weighting.recipe import FEW_COMPLETE_ROWS
 from drkm4mc.model.description import Lines, ListedPattern, as_text, pattern_lines, under_one_label
-from drkm4mc.model.questions import ANSWERED, Questions
 from drkm4mc.model.scores import Figures, Scores
-from drkm4mc.options import Question
+from drkm4mc.options import Estimand
 from drkm4mc.tables.weights import Weighting
 
+LEAST_EFFECTIVE_ROWS = 20  # if uneven weights leave fewer, the summary gives no cross-validated figure
 _LEADING_COLUMNS = 5
 _ROUTES = {
     "dense": "exact, kernel matrix stored",
@@ -59,9 +60,9 @@ class Summary:
     support: int
     unskewed: list[str]
     baseline_error: float
-    future_gaps: Question = "random"
-    questions: Questions | None = None
-    figures: dict[Question, Figures] = field(default_factory=dict)
+    future_gaps: Estimand = "random"
+    questions: EstimandContrast | None = None
+    figures: dict[Estimand, Figures] = field(default_factory=dict)
     weighting: Weighting | None = None
     class_weight: dict[str, float] | None = None
     groups: int | None = None
@@ -180,7 +181,7 @@ class Summary:
     def gap_lines(self) -> Lines:
         if self.structure == "none":
             return []
-        lines = [("Predicts", f"{ANSWERED[self.future_gaps]} (future_gaps={self.future_gaps!r})")]
+        lines = [("Predicts", f"{MEANING[self.future_gaps]} (future_gaps={self.future_gaps!r})")]
         if self.questions and self.questions.differ:
             moved = f"being complete moves a row's probability by {self.questions.distance:.2f}, so future_gaps matters"
             lines += under_one_label("Gaps tell of the label", [moved, self.questions.comparison])

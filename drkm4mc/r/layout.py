@@ -7,7 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from drkm4mc.options import check_count
-from drkm4mc.tables.schema import Schema, as_frame
+from drkm4mc.tables.frames import as_frame
+from drkm4mc.tables.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ GENERAL = Family(
 
 
 @dataclass(frozen=True)
-class Table:
+class RTable:
     """One of R's tables, checked and split up.
 
     Attributes
@@ -98,7 +99,7 @@ def as_in_r(columns: np.ndarray) -> np.ndarray:
     return columns[:, 0] if columns.shape[1] == 1 else columns
 
 
-def read_table(data: ArrayLike, px: int, family: Family, training: bool, need_labels: bool = True) -> Table:
+def read_table(data: ArrayLike, px: int, family: Family, training: bool, need_labels: bool = True) -> RTable:
     """Check a table and split it up. Rows and columns in messages count from 1, as in R.
 
     A training table has the column Y1 before Y, and it is not read.
@@ -108,7 +109,7 @@ def read_table(data: ArrayLike, px: int, family: Family, training: bool, need_la
     values = _as_numbers(data, skip=-2 if training else None)
     n_columns = values.shape[1] - len(family.indicators) - 1
     pattern = _read_patterns(values[:, n_columns:-1], family)
-    table = Table(family, px, Z=values[:, :n_columns], pattern=pattern, Y=values[:, -1])
+    table = RTable(family, px, Z=values[:, :n_columns], pattern=pattern, Y=values[:, -1])
     _check_observed_cells(table)
     if need_labels:
         _check_labels(table.Y)
@@ -156,7 +157,7 @@ def _read_patterns(indicators: np.ndarray, family: Family) -> np.ndarray:
     return matches.argmax(axis=1)
 
 
-def _check_observed_cells(table: Table) -> None:
+def _check_observed_cells(table: RTable) -> None:
     unusable = ~np.isfinite(table.Z) & ~table.masks[table.pattern]
     if unusable.any():
         row, column = np.argwhere(unusable)[0] + 1

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from drkm4mc.machine.fitting import warn_if_unconverged
-from drkm4mc.machine.kernels import Kernel
-from drkm4mc.machine.solvers.working_set import solve_matrix
-from drkm4mc.r.layout import BASE, Table
-from drkm4mc.r.weights import Closures, Weights
+from drkm4mc.learners.paper.machine.kernels import Kernel
+from drkm4mc.learners.paper.machine.paths import warn_if_unconverged
+from drkm4mc.learners.paper.solvers.working_set import solve_matrix
+from drkm4mc.r.layout import BASE, RTable
+from drkm4mc.r.weights import Closures, RowWeights
 
 RIDGE = 1e-4  # on the dual's Hessian
 WIDENING = 1e-3  # of every upper bound in DR
@@ -17,7 +17,7 @@ _TOL = 1e-13  # R's solver is exact, so this one goes as far as rounding allows
 _WARNING_GAP = 1e-6
 
 
-def fit_complete_cases(table: Table, weights: Weights, kernel: Kernel, lam: float, method: str) -> dict[str, Any]:
+def fit_complete_cases(table: RTable, weights: RowWeights, kernel: Kernel, lam: float, method: str) -> dict[str, Any]:
     """Solve the program of "CC" or "WCC", and return its fields of the training result."""
     complete = table.complete
     y = table.Y[complete]
@@ -28,7 +28,7 @@ def fit_complete_cases(table: Table, weights: Weights, kernel: Kernel, lam: floa
     return {f"hatAlpha{method}": dual, "objective": objective}
 
 
-def fit_doubly_robust(closures: Closures, weights: Weights, kernel: Kernel, lam: float) -> dict[str, Any]:
+def fit_doubly_robust(closures: Closures, weights: RowWeights, kernel: Kernel, lam: float) -> dict[str, Any]:
     """Draw the copies, solve the program of "DR", and return its fields of the training result."""
     table = closures.train
     n_rows = len(table.Y)

@@ -6,7 +6,7 @@ end let the estimators tune as the authors' scripts did.
 
 import numpy as np
 
-from drkm4mc.missing.sample import WeightedSample
+from drkm4mc.missing.weighting.sample import WeightedSample
 
 
 def misplaced_hinge(y: np.ndarray, f: np.ndarray) -> np.ndarray:

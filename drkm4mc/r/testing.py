@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from drkm4mc.machine.kernels import Expansion, make_kernel
-from drkm4mc.missing.completion import NormalPopulation, average_over_gaps
-from drkm4mc.missing.normal import fit_normals
+from drkm4mc.learners.paper.machine.kernels import Expansion, make_kernel
+from drkm4mc.missing.imputation.normal import fit_normals
+from drkm4mc.missing.imputation.population import NormalPopulation, average_over_gaps
 from drkm4mc.options import check_choice
 from drkm4mc.parallel import single_threaded_blas
-from drkm4mc.r.layout import BASE, GENERAL, NESTED, Family, Table, read_table
+from drkm4mc.r.layout import BASE, GENERAL, NESTED, Family, RTable, read_table
 from drkm4mc.r.random import drawing_from, stream
 from drkm4mc.r.risks import base_copy_weights, misplaced_hinge, two_sided_hinge
-from drkm4mc.r.weights import Closures, Weights
+from drkm4mc.r.weights import Closures, RowWeights
 
 
 def testingMisCov(trainRes: dict[str, Any], testData: ArrayLike, *, seed: int | None = None) -> np.ndarray:
@@ -148,7 +148,7 @@ def _fitted_function(trainRes: dict[str, Any]) -> Expansion:
     return Expansion.from_points(kernel, points, coef[:, None])
 
 
-def _read_test_table(trainRes: dict[str, Any], testData: ArrayLike, need_labels: bool) -> Table:
+def _read_test_table(trainRes: dict[str, Any], testData: ArrayLike, need_labels: bool) -> RTable:
     train = trainRes["table"]
     table = read_table(testData, train.px, train.family, training=False, need_labels=need_labels)
     if table.Z.shape[1] != train.Z.shape[1]:
@@ -159,7 +159,7 @@ def _read_test_table(trainRes: dict[str, Any], testData: ArrayLike, need_labels:
     return table
 
 
-def _cv_risk(trainRes: dict[str, Any], table: Table) -> float:
+def _cv_risk(trainRes: dict[str, Any], table: RTable) -> float:
     """The method's risk on `table`, with the nuisance models fitted on the training rows."""
     method = trainRes["kerMethod"]
     closures = Closures(
@@ -190,7 +190,7 @@ def _cv_risk(trainRes: dict[str, Any], table: Table) -> float:
     return float(risk)
 
 
-def _loss_on_copies(function: Expansion, table: Table, closures: Closures, weights: Weights) -> tuple[float, int]:
+def _loss_on_copies(function: Expansion, table: RTable, closures: Closures, weights: RowWeights) -> tuple[float, int]:
     """Draw the copies of the rows of `table`, and return their total weighted loss and their number."""
     copies, rows, weight = closures.draw(table, weights.copies)
     y = table.Y[rows]

@@ -5,10 +5,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from drkm4mc.machine.kernels import make_kernel
+from drkm4mc.learners.paper.machine.kernels import make_kernel
 from drkm4mc.options import check_choice, check_count, check_flag, check_positive
 from drkm4mc.parallel import single_threaded_blas
-from drkm4mc.r.layout import BASE, GENERAL, NESTED, Family, Table, as_in_r, read_table
+from drkm4mc.r.layout import BASE, GENERAL, NESTED, Family, RTable, as_in_r, read_table
 from drkm4mc.r.programs import fit_complete_cases, fit_doubly_robust
 from drkm4mc.r.random import drawing_from, stream
 from drkm4mc.r.weights import Closures, ImputationFunction, PropensityFunction, check_function
@@ -320,14 +320,14 @@ def _train(
         "IMPFunPath": IMPFunPath,
         "px": px,
         "testPurpose": testPurpose,
-        "piHat": np.reshape(weights.chances, (-1, len(table.Y)))[:, table.complete],
+        "piHat": np.reshape(weights.probabilities, (-1, len(table.Y)))[:, table.complete],
         "r_defects": r_defects,
         "table": table,
         "stream": generator,
     }
 
 
-def _check_complete_rows(table: Table) -> None:
+def _check_complete_rows(table: RTable) -> None:
     labels = table.Y[table.complete]
     n_negative = np.count_nonzero(labels == -1)
     n_positive = np.count_nonzero(labels == 1)
@@ -338,7 +338,7 @@ def _check_complete_rows(table: Table) -> None:
         )
 
 
-def _data_fields(table: Table, r_defects: bool) -> dict[str, Any]:
+def _data_fields(table: RTable, r_defects: bool) -> dict[str, Any]:
     """The parts of the training table that R's list repeats."""
     fields: dict[str, Any] = {
         "ZCC": table.Z[table.complete],

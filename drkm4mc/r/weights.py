@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from drkm4mc.r.layout import BASE, NESTED, Table, as_in_r
+from drkm4mc.r.layout import BASE, NESTED, RTable, as_in_r
 
 # The user's two functions. Each fits a model, and returns it as a function.
 PropensityFunction = Callable[..., Callable[..., ArrayLike]]
@@ -20,7 +20,7 @@ _COMPLETE = 0  # the first pattern of every family
 _LACKS_V2, _LACKS_BOTH = 1, 2  # the nested family's other patterns
 
 
-class Copies(NamedTuple):
+class CopyGroup(NamedTuple):
     """B imputed copies of each of some rows.
 
     Attributes
@@ -38,21 +38,21 @@ class Copies(NamedTuple):
     weight: np.ndarray
 
 
-class Weights(NamedTuple):
+class RowWeights(NamedTuple):
     """What a method makes of a table.
 
     Attributes
     ----------
     observed : ndarray of shape (n_rows,)
         The weight of each row as observed. It is 0 for an incomplete row.
-    copies : list of Copies
-    chances : list of ndarray of shape (n_rows,)
+    copies : list of CopyGroup
+    probabilities : list of ndarray of shape (n_rows,)
         The complete rows' chance in each propensity model fitted.
     """
 
     observed: np.ndarray
-    copies: list[Copies]
-    chances: list[np.ndarray]
+    copies: list[CopyGroup]
+    probabilities: list[np.ndarray]
 
 
 def check_function(name: str, value: object, example: str, signature: str) -> None:
@@ -62,13 +62,13 @@ def check_function(name: str, value: object, example: str, signature: str) -> No
         raise TypeError(f"{name} is {given}. Pass a Python function of {signature}, such as drkm4mc.r.{example}.")
 
 
-def _copies_of_every_row(table: Table, weight: np.ndarray) -> Copies:
+def _copies_of_every_row(table: RTable, weight: np.ndarray) -> CopyGroup:
     """An incomplete row has its own gaps drawn, and a complete row those of the first incomplete pattern."""
-    return Copies(np.ones(len(table.Y), bool), np.maximum(table.pattern, 1), weight)
+    return CopyGroup(np.ones(len(table.Y), bool), np.maximum(table.pattern, 1), weight)
 
 
-def _copies_with_pattern(rows: np.ndarray, pattern: int, weight: np.ndarray) -> Copies:
-    return Copies(rows, np.full(len(rows), pattern), weight)
+def _copies_with_pattern(rows: np.ndarray, pattern: int, weight: np.ndarray) -> CopyGroup:
+    return CopyGroup(rows, np.full(len(rows), pattern), weight)
 
 
 @dataclass(frozen=True)
@@ -79,23 +79,23 @@ class Closures:
     `defects` says whether to reproduce R's.
     """
 
-    train: Table
+    train: RTable
     PSFun: PropensityFunction | None
     IMPFun: ImputationFunction | None
     B: int
     defects: bool
 
-    def weights(self, table: Table, method: str) -> Weights:
+    def weights(self, table: RTable, method: str) -> RowWeights:
         """The weights of a table's rows, and of their copies, under "CC", "WCC" or "DR"."""
         if method == "CC":
-            return Weights(table.complete.astype(float), copies=[], chances=[])
+            return RowWeights(table.complete.astype(float), copies=[], probabilities=[])
         if table.family == BASE or (self.defects and method == "WCC"):
             return self._single_stage_weights(table)
         if table.family == NESTED:
             return self._nested_weights(table)
         return self._crossing_weights(table)
 
-    def draw(self, table: Table, copies: list[Copies]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def draw(self, table: RTable, copies: list[CopyGroup]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Impute the copies. They are drawn row after row, as in R, and returned set after set.
 
         Returns
@@ -120,36 +120,38 @@ class Closures:
         weight = np.concatenate([group.weight[group.rows] for group in copies])
         return Z, np.repeat(rows, self.B), np.repeat(weight / self.B, self.B)
 
-    def _single_stage_weights(self, table: Table) -> Weights:
+    def _single_stage_weights(self, table: RTable) -> RowWeights:
         """One model, of a complete row against any other, given X."""
         lacks_all = len(table.family.codes) - 1
         incomplete = list(range(1, lacks_all + 1))
-        chance = self._chance(table, lacks_all, passing=[_COMPLETE], stopping=incomplete)
-        observed = table.complete / chance
+        probability = self._propensity(table, lacks_all, passing=[_COMPLETE], stopping=incomplete)
+        observed = table.complete / probability
         every_row = np.ones(len(table.Y), bool)
-        return Weights(observed, [_copies_with_pattern(every_row, lacks_all, 1 - observed)], [chance])
+        return RowWeights(observed, [_copies_with_pattern(every_row, lacks_all, 1 - observed)], [probability])
 
-    def _nested_weights(self, table: Table) -> Weights:
+    def _nested_weights(self, table: RTable) -> RowWeights:
         """Two stages: whether V1 is observed, and then whether V2 is."""
         complete = table.complete
-        v2_chance = self._chance(table, _LACKS_V2, passing=[_COMPLETE], stopping=[_LACKS_V2])
+        v2_propensity = self._propensity(table, _LACKS_V2, passing=[_COMPLETE], stopping=[_LACKS_V2])
         if self.defects:  # D5: the first stage is left out
-            observed = complete / v2_chance
-            return Weights(observed, [_copies_of_every_row(table, 1 - observed)], [v2_chance])
-        v1_chance = self._chance(table, _LACKS_BOTH, passing=[_COMPLETE, _LACKS_V2], stopping=[_LACKS_BOTH])
+            observed = complete / v2_propensity
+            return RowWeights(observed, [_copies_of_every_row(table, 1 - observed)], [v2_propensity])
+        v1_propensity = self._propensity(table, _LACKS_BOTH, passing=[_COMPLETE, _LACKS_V2], stopping=[_LACKS_BOTH])
         has_v1 = table.pattern != _LACKS_BOTH
         copies = [
-            _copies_of_every_row(table, (1 - complete / v2_chance) / v1_chance),
-            _copies_with_pattern(has_v1, _LACKS_BOTH, 1 - 1 / v1_chance),
+            _copies_of_every_row(table, (1 - complete / v2_propensity) / v1_propensity),
+            _copies_with_pattern(has_v1, _LACKS_BOTH, 1 - 1 / v1_propensity),
         ]
-        return Weights(complete / (v1_chance * v2_chance), copies, [v1_chance, v2_chance])
+        return RowWeights(complete / (v1_propensity * v2_propensity), copies, [v1_propensity, v2_propensity])
 
-    def _crossing_weights(self, table: Table) -> Weights:
+    def _crossing_weights(self, table: RTable) -> RowWeights:
         """A model for each incomplete pattern, of its odds against a complete row."""
         complete = table.complete
         patterns = (1, 2) if self.defects else (1, 2, 3)
-        chances = [self._chance(table, pattern, passing=[_COMPLETE], stopping=[pattern]) for pattern in patterns]
-        odds = 1 / np.array(chances) - 1
+        probabilities = [
+            self._propensity(table, pattern, passing=[_COMPLETE], stopping=[pattern]) for pattern in patterns
+        ]
+        odds = 1 / np.array(probabilities) - 1
         if self.defects:  # D6: two patterns are averaged
             odds = odds / 2
         observed = complete * (1 + odds.sum(axis=0))
@@ -160,18 +162,18 @@ class Closures:
         copies = [_copies_of_every_row(table, np.where(complete, -odds[0], 1))]
         for pattern, pattern_odds in zip(patterns[1:], odds[1:], strict=True):
             copies.append(_copies_with_pattern(complete, pattern, -pattern_odds))
-        return Weights(observed, copies, chances)
+        return RowWeights(observed, copies, probabilities)
 
-    def _chance(self, table: Table, pattern: int, passing: list[int], stopping: list[int]) -> np.ndarray:
+    def _propensity(self, table: RTable, pattern: int, passing: list[int], stopping: list[int]) -> np.ndarray:
         """P(a `passing` pattern rather than a `stopping` one | the columns that `pattern` observes, y).
 
         It has shape (n_rows,), and is 1 for the rows of `table` that are not passing, whose weights do not use it.
         """
         train = self.train
-        chance = np.ones(len(table.Y))
+        probability = np.ones(len(table.Y))
         wanted = np.isin(table.pattern, passing)
         if not wanted.any() or not np.isin(train.pattern, stopping).any():
-            return chance
+            return probability
 
         assert self.PSFun is not None
         seen = ~table.masks[pattern]
@@ -181,8 +183,8 @@ class Closures:
         values = np.ravel(model(as_in_r(table.Z[wanted][:, seen]), table.Y[wanted])).astype(float)
         if len(values) != wanted.sum() or not ((values >= 0) & (values <= 1)).all():
             raise ValueError("The function that PSFunPath returns must give one probability for each row.")
-        chance[wanted] = np.maximum(values, 1e-100)
-        return chance
+        probability[wanted] = np.maximum(values, 1e-100)
+        return probability
 
     def _imputers(self) -> dict[int, _Imputer]:
         """An imputer for each incomplete pattern."""

@@ -105,7 +105,7 @@ def plot_calibration(result: Assessment, ax: Axes | None = None) -> Axes:
     n_bins = int(np.clip(result.groups // _ROWS_PER_BIN, 2, _MOST_BINS))
     reach = 0.0
     for points, label, style in _curves(result):
-        risk = points.chances[:, label]
+        risk = points.probabilities[:, label]
         edges = np.quantile(risk, np.arange(1, n_bins) / n_bins, weights=points.weights.clip(0), method="inverted_cdf")
         bins = np.searchsorted(edges, risk)
         totals = np.bincount(bins, points.weights)
@@ -151,7 +151,7 @@ def plot_decision_curve(result: Assessment, ax: Axes | None = None) -> Axes:
     thresholds = np.linspace(0, np.clip(8 * prevalence, 0.1, 0.95), 96)[1:]
     odds = thresholds / (1 - thresholds)
     for points, label, style in _curves(result):
-        ranking = Ranking(points.chances[:, label], points.y == label)
+        ranking = Ranking(points.probabilities[:, label], points.y == label)
         first_above = np.searchsorted(ranking.thresholds, thresholds)
         true, false = (np.append(np.cumsum(own[::-1])[::-1], 0)[first_above] for own in ranking.tallies(points.weights))
         ax.plot(thresholds, (true - odds * false) / points.weights.sum(), **style)

@@ -84,9 +84,9 @@ def plot_effect(
         table = table[:_MOST_LEVELS]
         ax.set_xticks(range(len(table)), map(literal, table.index), rotation=90 if len(table) > 5 else 0)
         ax.set_xlim(-0.5, len(table) - 0.5)
-    for label, chances in table.items():
+    for label, probabilities in table.items():
         places = table.index if is_numeric else range(len(table))
-        ax.plot(places, chances, "-" if is_numeric else "o", label=f" {literal(label)}")
+        ax.plot(places, probabilities, "-" if is_numeric else "o", label=f" {literal(label)}")
     shown = "probability" if sought is None else f"probability of {literal(table.columns[0])}"
     top = min(1.02, 1.25 * table.to_numpy().max())
     ax.set(xlabel=literal(column), ylabel=f"mean {shown}", title=f"Effect of {literal(column)}", ylim=(0, top))

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from drkm4mc.assessment.effects import background, influence
-from drkm4mc.assessment.evaluation import chances_of
+from drkm4mc.assessment.evaluation import probabilities_of
+from drkm4mc.learners.tuning.search import choose_winner
 from drkm4mc.missing.patterns import Patterns
 from drkm4mc.model.description import ListedPattern, common_enough, commonest_patterns
 from drkm4mc.model.fitted import Fitted, FittedModel, model_of
 from drkm4mc.options import check_choice
 from drkm4mc.reporting.axes import literal, new_axes
 from drkm4mc.tables.frames import TableLike, as_frame
-from drkm4mc.tuning.search import choose_winner
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -226,12 +226,12 @@ def _shade_classes(ax: Axes, model: FittedModel, pair: list[int], limits: np.nda
     mesh = np.meshgrid(*np.linspace(limits[0], limits[1], _MESH_SIZE).T)
     others = background(model, None)
     others = others[:: len(others) // _BACKGROUND_ROWS] if model.schema.width > 2 else others[:1]
-    chances = np.zeros((mesh[0].size, len(model.classes)))
+    probabilities = np.zeros((mesh[0].size, len(model.classes)))
     for row in others:
         points = np.tile(row, (mesh[0].size, 1))
         points[:, pair] = np.column_stack([axis.ravel() for axis in mesh])
-        chances += chances_of(model, points) / len(others)
-    surfaces = chances.T.reshape(-1, *mesh[0].shape)
+        probabilities += probabilities_of(model, points) / len(others)
+    surfaces = probabilities.T.reshape(-1, *mesh[0].shape)
 
     if len(surfaces) == 2:
         negative, positive = model.class_order

@@ -8,18 +8,18 @@ from sklearn.base import clone
 
 from drkm4mc.estimators.classifiers import GapClassifier, run_training
 from drkm4mc.estimators.training import Training
-from drkm4mc.machine.features import Features
-from drkm4mc.machine.fitting import warn_if_unconverged
-from drkm4mc.machine.losses import flip_negative
-from drkm4mc.machine.settings import Settings
-from drkm4mc.machine.solvers import newton
+from drkm4mc.learners.paper.machine.features import Features
+from drkm4mc.learners.paper.machine.losses import flip_negative
+from drkm4mc.learners.paper.machine.paths import warn_if_unconverged
+from drkm4mc.learners.paper.machine.settings import Settings
+from drkm4mc.learners.paper.solvers import newton
+from drkm4mc.learners.tuning.search import choose_winner
 from drkm4mc.options import Seed, check_count, check_fraction, random_streams
+from drkm4mc.outcomes.labelled import read_labelled
+from drkm4mc.outcomes.one_vs_rest import signs, winners
 from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.stability.instability import dbi
-from drkm4mc.tables.classes import signs, winners
 from drkm4mc.tables.frames import TableLike
-from drkm4mc.tables.labelled import read_labelled
-from drkm4mc.tuning.search import choose_winner
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from drkm4mc.estimators.classifiers import ESTIMATORS, GapClassifier
-from drkm4mc.missing.methods import METHODS
+from drkm4mc.missing.weighting.methods import METHODS
 from drkm4mc.options import check_choice, random_streams
 from drkm4mc.stability.perturbation import Perturbation, difference_interval, perturb
 

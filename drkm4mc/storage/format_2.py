@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from drkm4mc.missing.flags import rank_gaps
-from drkm4mc.model.questions import is_material
+from drkm4mc.learners.default.inputs.flags import rank_gaps
+from drkm4mc.learners.estimands import is_material
 from drkm4mc.storage.parts import build
 from drkm4mc.storage.tree import Part
 

@@ -11,22 +11,21 @@ import numpy as np
 from scipy.linalg import orth
 from scipy.special import ndtr, ndtri
 
-from drkm4mc.constants import WARP_ROWS
-from drkm4mc.machine.learnt.basis import LearntFunction
-from drkm4mc.missing.completion import NormalPopulation
-from drkm4mc.missing.factors import FactorNormals
-from drkm4mc.missing.mixed import MixedModel
-from drkm4mc.missing.normal import ScoreNormals
-from drkm4mc.missing.warping import Warping, extend_tails
+from drkm4mc.learners.default.kernel.basis import LearntFunction
+from drkm4mc.learners.default.rule import LearntKernelRule
+from drkm4mc.learners.paper.rule import FixedKernelRule
+from drkm4mc.learners.small_classes import describing_large_classes, find_small_classes, predicting_large_classes
+from drkm4mc.missing.imputation.factors import FactorNormals
+from drkm4mc.missing.imputation.mixed import MixedPopulation
+from drkm4mc.missing.imputation.normal import ScoreNormals
+from drkm4mc.missing.imputation.population import NormalPopulation
 from drkm4mc.model.description import common_enough
 from drkm4mc.model.fitted import FittedModel
-from drkm4mc.model.fixed_kernel import FixedKernelRule
-from drkm4mc.model.learnt_kernel import LearntKernelRule
-from drkm4mc.model.small_classes import describing_large_classes, find_small_classes, predicting_large_classes
 from drkm4mc.model.summary import Summary, round_outwards
 from drkm4mc.tables.handful import least_rows, trimmed_rows
 from drkm4mc.tables.ranges import Ranges
 from drkm4mc.tables.schema import Schema
+from drkm4mc.tables.warping import WARP_ROWS, Warping, extend_tails
 
 _LEVEL_PRIOR_ROWS = 1.0  # that those versions added for each level, in each class
 _NO_FREQUENCY = 1e-9
@@ -38,7 +37,7 @@ def without_lone_rows(model: FittedModel) -> FittedModel:
     class_rows = np.array(list(model.summary.class_rows.values()))
     observed_share = _observed_share(model)
     population: Any
-    if isinstance(model.population, MixedModel):
+    if isinstance(model.population, MixedPopulation):
         population, is_rare = _mixed_population(model.population, class_rows, observed_share)
     else:
         population, is_rare = _normal_population(model.population, class_rows, model.ranges)
@@ -119,8 +118,8 @@ def _direction(width: int, columns: Any, values: Any = 1) -> np.ndarray:
 
 
 def _mixed_population(
-    population: MixedModel, class_rows: np.ndarray, observed_share: np.ndarray
-) -> tuple[MixedModel, np.ndarray]:
+    population: MixedPopulation, class_rows: np.ndarray, observed_share: np.ndarray
+) -> tuple[MixedPopulation, np.ndarray]:
     """Also which encoded columns only a handful of rows depart in, shape (width,)."""
     scoring, normals = population.scoring, population.normals
     least = least_rows(class_rows.sum())
@@ -160,7 +159,7 @@ def _mixed_population(
     mean = normals.mean.copy()
     for modelled, by_class in changed:
         mean[:, modelled] = by_class
-    return MixedModel(replace(scoring, warping=warping, levels=groups), replace(normals, mean=mean)), is_rare
+    return MixedPopulation(replace(scoring, warping=warping, levels=groups), replace(normals, mean=mean)), is_rare
 
 
 def _normal_population(
@@ -233,7 +232,7 @@ def _linear_rule(rule: FixedKernelRule, is_rare: np.ndarray) -> FixedKernelRule:
     return replace(rule, function=replace(function, coef=function.coef * ~is_rare[:, None], intercept=intercept))
 
 
-def _without_rare_names(schema: Schema, is_rare: np.ndarray, population: MixedModel | NormalPopulation) -> Schema:
+def _without_rare_names(schema: Schema, is_rare: np.ndarray, population: MixedPopulation | NormalPopulation) -> Schema:
     """Two levels share one indicator. The `population` no longer draws the rare one, which tells which that is."""
     nothing = np.full((1, schema.width), np.nan)
     usual = population.complete_at(nothing, 0, np.zeros((1, 1)))[0, 0]

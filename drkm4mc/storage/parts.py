@@ -7,27 +7,27 @@ reinterpret a stored field, start a new format and migrate this one.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from drkm4mc.machine.kernels import Expansion, GaussianKernel, LinearKernel
-from drkm4mc.machine.learnt.basis import Basis, LearntFunction
-from drkm4mc.machine.learnt.terms import Steps
-from drkm4mc.missing.completion import NormalPopulation
-from drkm4mc.missing.factors import FactorNormals
-from drkm4mc.missing.filling import Filling
-from drkm4mc.missing.flags import Flags
-from drkm4mc.missing.gaussian import ClassNormals
-from drkm4mc.missing.levels import LevelScores
-from drkm4mc.missing.mixed import MixedModel, Scoring
-from drkm4mc.missing.scaling import Scaling
-from drkm4mc.missing.warping import Warping
+from drkm4mc.learners.default.inputs.filling import Filling
+from drkm4mc.learners.default.inputs.flags import Flags
+from drkm4mc.learners.default.kernel.basis import Basis, LearntFunction
+from drkm4mc.learners.default.kernel.terms import Steps
+from drkm4mc.learners.default.rule import LearntKernelRule
+from drkm4mc.learners.estimands import EstimandContrast
+from drkm4mc.learners.paper.machine.kernels import Expansion, GaussianKernel, LinearKernel
+from drkm4mc.learners.paper.rule import FixedKernelRule
+from drkm4mc.missing.imputation.class_normals import ClassNormals
+from drkm4mc.missing.imputation.factors import FactorNormals
+from drkm4mc.missing.imputation.levels import LevelScores
+from drkm4mc.missing.imputation.mixed import MixedPopulation, Scoring
+from drkm4mc.missing.imputation.population import NormalPopulation
 from drkm4mc.model.fitted import FittedModel, Propensities
-from drkm4mc.model.fixed_kernel import FixedKernelRule
-from drkm4mc.model.learnt_kernel import LearntKernelRule
-from drkm4mc.model.questions import Questions
 from drkm4mc.model.scores import Figures, Scores
 from drkm4mc.model.summary import Summary
 from drkm4mc.storage.tree import Part
 from drkm4mc.tables.ranges import Ranges
+from drkm4mc.tables.scaling import Scaling
 from drkm4mc.tables.schema import Schema
+from drkm4mc.tables.warping import Warping
 from drkm4mc.tables.weights import Weighting
 
 
@@ -60,12 +60,13 @@ PARTS = {
     ),
     "figures": _layout(Figures, "as_given if_complete withheld"),
     "scores": _layout(Scores, "error low high auc brier"),
-    "questions": _layout(Questions, "distance differ known_propensities comparison"),
+    "questions": _layout(EstimandContrast, "distance differ known_propensities comparison"),
     "weighting": _layout(Weighting, "kind rows people"),
     "propensities": _layout(Propensities, "counts values rows"),
     "learnt rule": _layout(
         LearntKernelRule,
-        "filling as_given if_complete future_gaps relevance_by_question completion class_shift n_jobs verbose",
+        "filling as_given if_complete future_gaps relevance_by_question=relevance_by_estimand completion class_shift",
+        "n_jobs verbose",
     ),
     "learnt function": _layout(LearntFunction, "basis coef"),
     "basis": _layout(Basis, "scales centres steps"),
@@ -78,7 +79,7 @@ PARTS = {
     "gaussian kernel": _layout(GaussianKernel, "sigma"),
     "linear kernel": _layout(LinearKernel),
     "scaling": _layout(Scaling, "centre spread power power_centre power_spread"),
-    "mixed population": _layout(MixedModel, "scoring normals"),
+    "mixed population": _layout(MixedPopulation, "scoring normals"),
     "scoring": _layout(Scoring, "numeric warping levels curved"),
     "level scores": _layout(LevelScores, "encoded values modelled scores frequency"),
     "normal population": _layout(NormalPopulation, "normals categories two_valued"),

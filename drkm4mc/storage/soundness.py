@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from drkm4mc.missing.methods import method_named
+from drkm4mc.missing.weighting.methods import method_named
 from drkm4mc.model.fitted import FittedModel
-from drkm4mc.tables.classes import count_functions
+from drkm4mc.outcomes.one_vs_rest import count_functions
 
 
 def check_sound(model: FittedModel, options: Mapping[str, Any]) -> None:
@@ -48,7 +48,7 @@ def check_sound(model: FittedModel, options: Mapping[str, Any]) -> None:
         nothing = np.full((n_classes, schema.width), np.nan)
         drawn = model.draw(nothing, np.arange(n_classes), 1, np.random.default_rng(0))[:, 0]
         values = model.values(np.vstack([drawn, nothing[:1]]))
-        chances = model.probabilities(values) if model.rule.has_probabilities else np.zeros(1)
+        probabilities = model.probabilities(values) if model.rule.has_probabilities else np.zeros(1)
     model.rule.check_shapes(schema.width, count_functions(n_classes))
-    if values.shape[1] != count_functions(n_classes) or not (chances >= 0).all():
+    if values.shape[1] != count_functions(n_classes) or not (probabilities >= 0).all():
         raise ValueError("The model does not give one probability for each class.")

@@ -6,20 +6,20 @@ from typing import Literal
 
 import numpy as np
 
-from drkm4mc.compiling.cache import compiled
-from drkm4mc.machine.fitting import warn_if_unconverged
-from drkm4mc.machine.kernels import Kernel, make_kernel
-from drkm4mc.machine.solvers import working_set
-from drkm4mc.machine.solvers.rows import KernelRows
-from drkm4mc.missing.gaussian import ClassNormals
-from drkm4mc.missing.normal import fit_normals
-from drkm4mc.missing.patterns import Subjects
+from drkm4mc.compiling import compiled
+from drkm4mc.learners.paper.machine.kernels import Kernel, make_kernel
+from drkm4mc.learners.paper.machine.paths import warn_if_unconverged
+from drkm4mc.learners.paper.solvers import working_set
+from drkm4mc.learners.paper.solvers.rows import KernelRows
+from drkm4mc.learners.tuning.folds import Folds
+from drkm4mc.missing.imputation.class_normals import ClassNormals
+from drkm4mc.missing.imputation.normal import fit_normals
+from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import Candidates, Seed, check_positive
+from drkm4mc.outcomes.one_vs_rest import signs
 from drkm4mc.parallel import blocks
 from drkm4mc.strategies.moments import Moments
 from drkm4mc.strategies.tuned import Path, TunedStrategy
-from drkm4mc.tables.classes import signs
-from drkm4mc.tuning.folds import Folds
 
 MAX_ROWS = 5_000
 

@@ -14,18 +14,18 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 from sklearn.exceptions import ConvergenceWarning
 
-from drkm4mc.constants import EXPONENTIAL_FAMILY_RANK
-from drkm4mc.machine.features import Features
-from drkm4mc.machine.kernels import Expansion, Kernel, make_kernel
-from drkm4mc.missing.completion import NormalPopulation
-from drkm4mc.missing.normal import fit_normals
-from drkm4mc.missing.patterns import Subjects
+from drkm4mc.learners.paper.machine.features import Features
+from drkm4mc.learners.paper.machine.kernels import Expansion, Kernel, make_kernel
+from drkm4mc.learners.tuning.folds import Folds
+from drkm4mc.missing.imputation.normal import fit_normals
+from drkm4mc.missing.imputation.population import NormalPopulation
+from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import Candidates, KernelName, Seed, check_count, check_positive
+from drkm4mc.outcomes.one_vs_rest import signs
 from drkm4mc.parallel import blocks
 from drkm4mc.strategies.tuned import Path, TunedStrategy
-from drkm4mc.tables.classes import signs
-from drkm4mc.tuning.folds import Folds
 
+EXPONENTIAL_FAMILY_RANK = 100  # Nyström features: time against fine shapes
 MAX_ROWS = 5_000
 _OUT_OF_STEPS = 1  # L-BFGS-B's status
 

@@ -5,17 +5,18 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from drkm4mc.constants import LEAST_MARGIN_SCALE
-from drkm4mc.machine.fitting import fit_paths, warn_if_unconverged
-from drkm4mc.machine.kernels import Kernel
-from drkm4mc.machine.losses import make_loss
-from drkm4mc.machine.settings import Settings
-from drkm4mc.missing.patterns import Subjects
-from drkm4mc.missing.scaling import Scaling
+from drkm4mc.learners.paper.machine.kernels import Kernel
+from drkm4mc.learners.paper.machine.losses import make_loss
+from drkm4mc.learners.paper.machine.paths import fit_paths, warn_if_unconverged
+from drkm4mc.learners.paper.machine.settings import Settings
+from drkm4mc.learners.tuning.folds import Folds
+from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import Candidates, Seed, check_count, check_positive
+from drkm4mc.outcomes.one_vs_rest import signs
 from drkm4mc.strategies.tuned import Path, TunedStrategy
-from drkm4mc.tables.classes import signs
-from drkm4mc.tuning.folds import Folds
+from drkm4mc.tables.scaling import Scaling
+
+LEAST_MARGIN_SCALE = 0.05  # the geometric margin's floor: a row with little observed against an exploding margin
 
 
 def _scales(Z: np.ndarray, slopes: np.ndarray) -> np.ndarray:

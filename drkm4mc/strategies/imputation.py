@@ -9,17 +9,17 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.impute import KNNImputer
 
-from drkm4mc.missing.completion import Completion, NormalPopulation, average_over_gaps
-from drkm4mc.missing.drawing import draw_valid
-from drkm4mc.missing.imputers import Imputer, check_imputer, fit_imputer
-from drkm4mc.missing.normal import fit_normals
-from drkm4mc.missing.patterns import Subjects
-from drkm4mc.missing.scaling import Scaling
+from drkm4mc.learners.tuning.folds import Folding
+from drkm4mc.missing.imputation.drawing import draw_valid
+from drkm4mc.missing.imputation.imputers import Imputer, check_imputer, fit_imputer
+from drkm4mc.missing.imputation.normal import fit_normals
+from drkm4mc.missing.imputation.population import Completion, NormalPopulation, average_over_gaps
+from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import ImputerName, Seed, check_count, check_rows
+from drkm4mc.outcomes.one_vs_rest import class_columns
 from drkm4mc.strategies.base import Strategy, WrappingStrategy, inner_values, train_inner
-from drkm4mc.tables.classes import class_columns
 from drkm4mc.tables.frames import TableLike
-from drkm4mc.tuning.folds import Folding
+from drkm4mc.tables.scaling import Scaling
 
 MAX_KNN_ROWS = 20_000  # the search for neighbours is quadratic
 

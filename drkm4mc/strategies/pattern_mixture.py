@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from drkm4mc.constants import LEAST_PATTERN_SHARE
-from drkm4mc.missing.patterns import Patterns, Subjects
-from drkm4mc.missing.scaling import Scaling
+from drkm4mc.learners.tuning.folds import Folding
+from drkm4mc.missing.patterns import Patterns
+from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import Seed, UnsuitableTableError, check_count
+from drkm4mc.outcomes.one_vs_rest import signs
 from drkm4mc.strategies.base import WrappingStrategy, inner_values, train_inner
-from drkm4mc.tables.classes import signs
-from drkm4mc.tuning.folds import Folding
+from drkm4mc.tables.scaling import Scaling
 
+LEAST_PATTERN_SHARE = 0.25  # of the rows. A pattern that fewer could train is filled in: its own machine's noise
 MAX_PATTERNS = 300
 
 

@@ -8,16 +8,16 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from drkm4mc.machine.kernels import Kernel
-from drkm4mc.missing.completion import NormalPopulation, average_over_gaps
-from drkm4mc.missing.gaussian import ClassNormals
-from drkm4mc.missing.normal import fit_normals
-from drkm4mc.missing.patterns import Subjects
+from drkm4mc.learners.paper.machine.kernels import Kernel
+from drkm4mc.learners.tuning.folds import Folds
+from drkm4mc.missing.imputation.class_normals import ClassNormals
+from drkm4mc.missing.imputation.normal import fit_normals
+from drkm4mc.missing.imputation.population import NormalPopulation, average_over_gaps
+from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import Candidates, Seed, check_fraction, check_positive
+from drkm4mc.outcomes.one_vs_rest import signs
 from drkm4mc.strategies.moments import Moments
 from drkm4mc.strategies.tuned import Path, TunedStrategy
-from drkm4mc.tables.classes import signs
-from drkm4mc.tuning.folds import Folds
 
 MAX_ROWS = 10_000
 

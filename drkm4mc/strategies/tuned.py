@@ -9,17 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from drkm4mc.criteria import brier
-from drkm4mc.machine.kernels import Kernel, LinearKernel
-from drkm4mc.machine.losses import make_loss
-from drkm4mc.missing.imputers import MAX_DENSE_COLUMNS
-from drkm4mc.missing.patterns import Subjects
+from drkm4mc.learners.paper.machine.kernels import Kernel, LinearKernel
+from drkm4mc.learners.paper.machine.losses import make_loss
+from drkm4mc.learners.tuning.folds import Folding, Folds, Split, make_splits
+from drkm4mc.learners.tuning.grid import NO_FLOOR, Candidate, Grid, lam_axis, sigma_axis
+from drkm4mc.learners.tuning.search import Fold, search
+from drkm4mc.missing.imputation.imputers import MAX_DENSE_COLUMNS
+from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import Candidates, UnsuitableTableError, check_rows
 from drkm4mc.strategies.base import Strategy
 from drkm4mc.tables.cleaning import MAX_ROWS
 from drkm4mc.tables.frames import TableLike
-from drkm4mc.tuning.folds import Folding, Folds, Split, make_splits
-from drkm4mc.tuning.grid import NO_FLOOR, Candidate, Grid, lam_axis, sigma_axis
-from drkm4mc.tuning.search import Fold, search
 
 Path = Callable[[np.ndarray], np.ndarray]  # from encoded rows to values of shape (n_rows, n_lams, n_functions)
 

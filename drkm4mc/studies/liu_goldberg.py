@@ -23,7 +23,7 @@ _NOT_PLOTTED = ("IPT_a", "IPT_k")  # as in the paper
 _OLD_LIVER = "Liver's gaps in this run follow the sign that Table 3 misprints. Use a new folder for the right one."
 
 
-class Split(NamedTuple):
+class StudySplit(NamedTuple):
     """One replication's rows. Labels are ±1, and only `X` has gaps."""
 
     X: np.ndarray  # shape (n, p)
@@ -44,17 +44,17 @@ def _setting(X: np.ndarray, model: int | None, drivers: list[int]) -> Setting:
     return Setting(model, n, p, complete_share, drivers)
 
 
-def _simulated_data(model: int, n: int, rep: int, seed: int) -> tuple[Setting, Split]:
+def _simulated_data(model: int, n: int, rep: int, seed: int) -> tuple[Setting, StudySplit]:
     train = gen_data(model, n, seed_for(seed, model, n, rep))
     test = _test_set(model, seed)
-    split = Split(train.X, train.y, train.X_full, test.X_full, test.y)
+    split = StudySplit(train.X, train.y, train.X_full, test.X_full, test.y)
     return _setting(split.X, model, DRIVING_COLUMNS[model]), split
 
 
-def _real_data(dataset: str, rep: int, seed: int) -> tuple[Setting, Split]:
+def _real_data(dataset: str, rep: int, seed: int) -> tuple[Setting, StudySplit]:
     frames = paper_split(dataset, seed_for(seed, dataset, rep))
     parts = (frames.X, frames.y, frames.X_full, frames.X_test, frames.y_test)
-    split = Split(*(part.to_numpy() for part in parts))
+    split = StudySplit(*(part.to_numpy() for part in parts))
     design = DESIGNS[dataset]
     always_observed = [name for name in frames.X if name not in design.missing]
     drivers = [always_observed.index(name) for name in design.drivers]
@@ -83,7 +83,7 @@ class LiuGoldberg:
             self.keys = ("dataset",)
             self.cells = [(name,) for name in DESIGNS]
 
-    def data(self, cell: Cell, rep: int, seed: int) -> tuple[Setting, Split]:
+    def data(self, cell: Cell, rep: int, seed: int) -> tuple[Setting, StudySplit]:
         """One replication's setting and rows. Both protocols get the same."""
         if self.table == "table2":
             model, n = cell

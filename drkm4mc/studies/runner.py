@@ -14,7 +14,7 @@ from joblib import delayed, parallel_config
 from tqdm.auto import tqdm
 
 from drkm4mc import __version__
-from drkm4mc.model.questions import GapsMatterWarning
+from drkm4mc.learners.estimands import GapsMatterWarning
 from drkm4mc.options import check_choice, check_count
 from drkm4mc.parallel import in_processes, single_threaded_blas
 from drkm4mc.studies.store import Fit, Store

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from drkm4mc.constants import LEAST_LEVEL_ROWS, LEVELS_BEFORE_POOLING
 from drkm4mc.tables.handful import least_rows
 from drkm4mc.tables.levels import distinct, folded, spelling
 from drkm4mc.tables.problems import Problem
 
+LEVELS_BEFORE_POOLING = 30  # a category with more has its rare levels pooled: time and noise against their detail
+LEAST_LEVEL_ROWS = 8  # with fewer, a level is rare
 MAX_LEVELS = 200
 POOLED = "(rare)"
 _FEW_CODES = 15

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from drkm4mc.constants import HANDFUL, ROWS_PER_HANDFUL
+HANDFUL = 5  # nothing that is stored or reported rests on fewer rows: their privacy against detail
+ROWS_PER_HANDFUL = 10  # or, in a small table, on less than one in this many
+
 
 _MEDIAN_ROWS = 2000
 

@@ -8,11 +8,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from drkm4mc.constants import CELL_BY_CELL
 from drkm4mc.tables.columns import read_numbers
 from drkm4mc.tables.frames import TableLike, as_frame, has_named_columns
 from drkm4mc.tables.levels import match_levels, spelling
 from drkm4mc.tables.problems import Problem, TableError, TableWarning
+
+CELL_BY_CELL = 600  # a table of no more cells is encoded in plain Python
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.stats import binom
 
-from drkm4mc import constants
 from drkm4mc.options import WeightKind
 from drkm4mc.tables.alignment import per_row
-from drkm4mc.tables.copies import equal_pairs
+from drkm4mc.tables.clusters import equal_pairs
 from drkm4mc.tables.levels import distinct
 
+COUNTS_CERTAIN = 1e-3  # the chance that different people's equal rows would disagree so: false counts against asking
+COUNTS_POSSIBLE = 1e-2  # below this, the user is asked: a needless question against a missed table of counts
+FEW_CELLS = 200  # and so with fewer rows of discrete columns, which are too few to show what they are
+TELLING_COUNT = 5  # unless the mean weight is below this, so that either reading gives much the same
 MAX_COUNTED_ROWS = 200_000
 
 
@@ -158,15 +161,15 @@ def _kind_of_whole_numbers(frame: pd.DataFrame, labels: np.ndarray, weight: np.n
     codes = np.column_stack([_codes(column) for _, column in frame.items()])
     cell = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(codes), index=False))[0]
     label = pd.factorize(labels)[0]
-    chance_of_agreeing = np.sum((np.bincount(label) / len(label)) ** 2)
+    agreement = np.sum((np.bincount(label) / len(label)) ** 2)
     agreeing_pairs = equal_pairs(cell * (label.max() + 1) + label)
-    chance_among_people = binom.cdf(agreeing_pairs, equal_pairs(cell), chance_of_agreeing)
-    if chance_among_people < constants.COUNTS_CERTAIN:
+    p_value = binom.cdf(agreeing_pairs, equal_pairs(cell), agreement)
+    if p_value < COUNTS_CERTAIN:
         return "counts"
 
-    has_few_cells = len(frame) < constants.FEW_CELLS and codes.max() < len(frame) / 2
-    is_in_doubt = has_few_cells or chance_among_people < constants.COUNTS_POSSIBLE
-    if is_in_doubt and weight.mean() >= constants.TELLING_COUNT:
+    has_few_cells = len(frame) < FEW_CELLS and codes.max() < len(frame) / 2
+    is_in_doubt = has_few_cells or p_value < COUNTS_POSSIBLE
+    if is_in_doubt and weight.mean() >= TELLING_COUNT:
         raise ValueError(
             f"The weights are whole numbers, and may be counts of {weight.sum():,.0f} people or the survey weights of "
             f"{len(weight):,}. The results would differ. Pass km.counts(weights) or km.survey_weights(weights)."

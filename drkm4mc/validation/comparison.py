@@ -14,21 +14,21 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
 from drkm4mc import strategies
-from drkm4mc.assessment.completing import withheld_note
+from drkm4mc.assessment.aipw import withheld_note
 from drkm4mc.assessment.decisions import Decision
 from drkm4mc.assessment.intervals import Units
 from drkm4mc.assessment.measures import MEASURES, Measured
 from drkm4mc.assessment.predictions import Points, Predictions, gather
 from drkm4mc.estimators.classifiers import ESTIMATORS
-from drkm4mc.missing.propensity import weight_parameter
+from drkm4mc.learners.tuning.folds import Folds
+from drkm4mc.missing.weighting.propensity import weight_parameter
 from drkm4mc.options import MetricName, Seed, UnsuitableTableError, check_choice, check_fraction, random_streams
+from drkm4mc.outcomes.one_vs_rest import winners
 from drkm4mc.parallel import in_processes, with_progress
 from drkm4mc.reporting.axes import literal, new_axes
-from drkm4mc.tables.classes import winners
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.weights import SampleWeight, Weighting
-from drkm4mc.tuning.folds import Folds
-from drkm4mc.validation.cross_fitting import Design, FoldFit, calibrate_across_folds, fit_fold, join_folds
+from drkm4mc.validation.cross_fitting import FoldFit, FoldPlan, calibrate_across_folds, fit_fold, join_folds
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -132,7 +132,7 @@ def _entries(estimators: Any, names: Sequence[str]) -> dict[str, _Entry]:
     return entries
 
 
-def _attempt(design: Design, entry: _Entry, fold: int) -> FoldFit | str:
+def _attempt(design: FoldPlan, entry: _Entry, fold: int) -> FoldFit | str:
     """A fold's predictions, or the reason that there are none."""
     if design.table.has_weights:
         try:
@@ -201,7 +201,7 @@ def compare(
     check_choice("metric", metric, get_args(MetricName))
     level = check_fraction("level", level)
     rng = random_streams(random_state)[0]
-    design = Design.of(X, y, groups, sample_weight, cv, rng)
+    design = FoldPlan.of(X, y, groups, sample_weight, cv, rng)
     design = replace(design, table=design.table.with_categories())
     n_folds = len(design.splits)
     attempts = [delayed(_attempt)(design, entry, fold) for entry, fold in product(entries.values(), range(n_folds))]
@@ -222,7 +222,7 @@ def compare(
         listed = " ".join(f"{name}: {reason}" for name, reason in skipped.items())
         raise ValueError(f"No strategy could run on this table. {listed}")
     misses = (own.if_complete.squared_misses for own in predictions.values())
-    withheld = next(filter(None, map(design.completed.reason_to_withhold, misses)), None)
+    withheld = next(filter(None, map(design.aipw.reason_to_withhold, misses)), None)
     ranked_by = f"observed_{metric.removeprefix('observed_')}" if withheld else metric
     table = _rank(predictions, ranked_by, design, level).assign(seconds=pd.Series(seconds))
     if withheld:
@@ -230,12 +230,12 @@ def compare(
     return Comparison(table, skipped, level, ranked_by, withheld, design.table.rows.weighting)
 
 
-def _predictions(design: Design, estimator: ClassifierMixin, fits: list[FoldFit]) -> Predictions:
+def _predictions(design: FoldPlan, estimator: ClassifierMixin, fits: list[FoldFit]) -> Predictions:
     outputs = join_folds(design, fits)
     decision = Decision.checked(design.table.rows, None, None)
     has_probabilities = hasattr(estimator, "predict_proba")
-    chances = outputs if has_probabilities else calibrate_across_folds(design, outputs)
-    predictions = gather(chances, design.subjects, design.completed, decision, design.scorers(chances))
+    probabilities = outputs if has_probabilities else calibrate_across_folds(design, outputs)
+    predictions = gather(probabilities, design.subjects, design.aipw, decision, design.scorers(probabilities))
     if has_probabilities:
         return predictions
     own_classes = zip(predictions, map(winners, outputs), strict=True)
@@ -252,9 +252,9 @@ def _measured(predictions: Predictions, metric: str) -> Measured:
     return MEASURES[metric.removeprefix("observed_")].of(points) or Measured(np.nan, np.zeros(len(points.y)))
 
 
-def _rank(predictions: dict[str, Predictions], metric: str, design: Design, level: float) -> pd.DataFrame:
+def _rank(predictions: dict[str, Predictions], metric: str, design: FoldPlan, level: float) -> pd.DataFrame:
     units = Units(design.subjects.cluster, design.subjects.weight)
-    completed = None if metric.startswith("observed_") else design.completed
+    aipw = None if metric.startswith("observed_") else design.aipw
     direction = -1 if metric.endswith("auc") else 1
     ranked = sorted(predictions, key=lambda name: direction * _measured(predictions[name], metric).value)
     best = _measured(predictions[ranked[0]], metric)
@@ -265,7 +265,7 @@ def _rank(predictions: dict[str, Predictions], metric: str, design: Design, leve
         measured = _measured(own, metric)
         excess = abs(measured.value - best.value)
         difference = measured.influence - best.influence
-        half_width = units.half_width(difference, _points(own, metric).subject, level, completed)
+        half_width = units.half_width(difference, _points(own, metric).subject, level, aipw)
         most = {name: 1 if name.endswith(("error", "auc")) else np.inf for name in get_args(MetricName)}
         return {name: float(np.clip(_measured(own, name).value, 0, limit)) for name, limit in most.items()} | {
             "standard_error": units.variance(_measured(own, "error").influence, own.if_complete.subject) ** 0.5,

@@ -13,24 +13,25 @@ from sklearn import config_context
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import has_fit_parameter
 
-from drkm4mc import constants
-from drkm4mc.assessment.completing import Completed, complete
+from drkm4mc.assessment.aipw import AipwSample, aipw_sample
 from drkm4mc.assessment.predictions import Scorers
-from drkm4mc.missing.patterns import Subjects
-from drkm4mc.missing.propensity import seeded_clone, weight_parameter
-from drkm4mc.model.questions import GapsMatterWarning
-from drkm4mc.tables.classes import class_probabilities, count_functions, signs
+from drkm4mc.learners.estimands import GapsMatterWarning
+from drkm4mc.learners.tuning.folds import Folds, Split, make_splits, read_folds
+from drkm4mc.missing.subjects import Subjects
+from drkm4mc.missing.weighting.propensity import seeded_clone, weight_parameter
+from drkm4mc.outcomes.labelled import LabelledRows, read_labelled
+from drkm4mc.outcomes.one_vs_rest import class_probabilities, count_functions, signs
+from drkm4mc.outcomes.recalibration import Recalibration
 from drkm4mc.tables.frames import TableLike, as_frame
-from drkm4mc.tables.labelled import LabelledRows, read_labelled
 from drkm4mc.tables.problems import TableWarning
 from drkm4mc.tables.ranges import FarValueWarning
 from drkm4mc.tables.weights import SampleWeight
-from drkm4mc.tuning.folds import Folds, Split, make_splits, read_folds
-from drkm4mc.tuning.recalibration import Recalibration
+
+RANKING_FOLDS = 10  # into which folds too small to hold both classes are merged: time against fewer training rows
 
 
 @dataclass(frozen=True)
-class Table:
+class GivenTable:
     """A user's labelled rows, which a classifier gets in the form that they came in."""
 
     frame: pd.DataFrame
@@ -86,22 +87,22 @@ class Table:
             warnings.simplefilter("ignore", FarValueWarning)  # these rows are the user's training rows
             warnings.simplefilter("ignore", TableWarning)
             if hasattr(fitted, "predict_proba"):
-                chances = np.zeros((len(X), len(classes)))
-                chances[:, seen] = fitted.predict_proba(X)
-                return chances
+                probabilities = np.zeros((len(X), len(classes)))
+                probabilities[:, seen] = fitted.predict_proba(X)
+                return probabilities
             if hasattr(fitted, "decision_function") and len(seen) == len(classes):
                 return np.reshape(fitted.decision_function(X), (len(X), count_functions(len(classes))))
             return signs(classes.get_indexer(np.ravel(fitted.predict(X))), len(classes)).T
 
 
 @dataclass(frozen=True)
-class Design:
+class FoldPlan:
     """The folds and the weighted samples, which are the same for every classifier."""
 
-    table: Table
+    table: GivenTable
     subjects: Subjects
     splits: list[Split]
-    completed: Completed
+    aipw: AipwSample
     seed: int
 
     @classmethod
@@ -116,7 +117,7 @@ class Design:
     ) -> Self:
         rows = read_labelled(X, y, sample_weight, groups=groups)
         is_array = not hasattr(X, "columns") and not rows.schema.categories
-        table = Table(as_frame(X).iloc[rows.source], is_array, rows)
+        table = GivenTable(as_frame(X).iloc[rows.source], is_array, rows)
         subjects = Subjects.from_rows(rows)
         splits = make_splits(read_folds(cv, rows, X, y, groups), subjects, rng)
         held = np.concatenate([split.held for split in splits])
@@ -125,7 +126,7 @@ class Design:
                 "cv holds some rows out twice, which would make the intervals too narrow. Use plain folds."
             )
         judged = subjects.take(np.sort(held)).renumbered()
-        return cls(table, judged, splits, complete(judged, rng), int(rng.integers(2**31)))
+        return cls(table, judged, splits, aipw_sample(judged, rng), int(rng.integers(2**31)))
 
     @cached_property
     def fold_of(self) -> np.ndarray:
@@ -139,10 +140,10 @@ class Design:
     def folds_of_points(self) -> list[np.ndarray]:
         """The fold of each subject, then of each point of the sample."""
         of_subject = self.fold_of[self.subjects.row]
-        return [of_subject, of_subject[self.completed.sample.subject]]
+        return [of_subject, of_subject[self.aipw.sample.subject]]
 
-    def scorers(self, chances: list[np.ndarray]) -> list[Scorers]:
-        return [Scorers(*pair) for pair in zip(self.folds_of_points, chances, strict=True)]
+    def scorers(self, probabilities: list[np.ndarray]) -> list[Scorers]:
+        return [Scorers(*pair) for pair in zip(self.folds_of_points, probabilities, strict=True)]
 
     def for_ranking(self, rng: np.random.Generator) -> Self:
         """This design or, if most of its many folds hold next to no pair of classes, one that merges them."""
@@ -150,10 +151,10 @@ class Design:
         by_class = np.zeros((n_folds, self.subjects.n_classes))
         np.add.at(by_class, (self.folds_of_points[0], self.subjects.y), 1)
         outside_commonest = by_class.sum(axis=1) - by_class.max(axis=1)
-        if n_folds <= constants.RANKING_FOLDS or np.median(outside_commonest) > 1:
+        if n_folds <= RANKING_FOLDS or np.median(outside_commonest) > 1:
             return self
         by_commonest = np.lexsort((rng.random(n_folds), by_class.argmax(axis=1)))
-        dealt = (by_commonest[first :: constants.RANKING_FOLDS] for first in range(constants.RANKING_FOLDS))
+        dealt = (by_commonest[first::RANKING_FOLDS] for first in range(RANKING_FOLDS))
         return replace(self, splits=[_merged([self.splits[fold] for fold in folds]) for folds in dealt])
 
     def points_in(self, fold: int) -> list[np.ndarray]:
@@ -168,14 +169,14 @@ def _merged(splits: list[Split]) -> Split:
 
 
 class FoldFit(NamedTuple):
-    """`outputs` are those of `Table.predict`, at the fold's rows and then at their points in the sample."""
+    """`outputs` are those of `GivenTable.predict`, at the fold's rows and then at their points in the sample."""
 
     fitted: Any
     outputs: list[np.ndarray]
     seconds: float
 
 
-def fit_fold(design: Design, estimator: ClassifierMixin, fold: int) -> FoldFit:
+def fit_fold(design: FoldPlan, estimator: ClassifierMixin, fold: int) -> FoldFit:
     held, in_sample = design.points_in(fold)
     start = time.perf_counter()
     fitted = design.table.fit(estimator, design.splits[fold].train, design.seed)
@@ -184,24 +185,24 @@ def fit_fold(design: Design, estimator: ClassifierMixin, fold: int) -> FoldFit:
     return FoldFit(fitted, [as_given, _predict_sample(design, fitted, in_sample, as_given)], seconds)
 
 
-def predict_all(design: Design, fitted: Any) -> list[np.ndarray]:
+def predict_all(design: FoldPlan, fitted: Any) -> list[np.ndarray]:
     """One fit's outputs for all the subjects, then for the whole sample."""
     as_given = _predict_rows(design, fitted, slice(None))
     return [as_given, _predict_sample(design, fitted, slice(None), as_given)]
 
 
-def _predict_rows(design: Design, fitted: Any, subjects: np.ndarray | slice) -> np.ndarray:
+def _predict_rows(design: FoldPlan, fitted: Any, subjects: np.ndarray | slice) -> np.ndarray:
     return design.table.predict(fitted, design.table.take(design.subjects.row[subjects]))
 
 
-def _predict_sample(design: Design, fitted: Any, points: np.ndarray | slice, as_given: np.ndarray) -> np.ndarray:
+def _predict_sample(design: FoldPlan, fitted: Any, points: np.ndarray | slice, as_given: np.ndarray) -> np.ndarray:
     """Without gaps the sample is the rows, whose outputs are `as_given`."""
     if design.subjects.patterns.complete.all():
         return as_given
-    return design.table.predict(fitted, design.table.restore(design.completed.sample.X[points]))
+    return design.table.predict(fitted, design.table.restore(design.aipw.sample.X[points]))
 
 
-def join_folds(design: Design, fits: list[FoldFit]) -> list[np.ndarray]:
+def join_folds(design: FoldPlan, fits: list[FoldFit]) -> list[np.ndarray]:
     """The outputs for all the subjects, then for the whole sample."""
     masks = [design.points_in(fold) for fold in range(len(fits))]
     joined = [np.empty((len(mask), fits[0].outputs[0].shape[1])) for mask in masks[0]]
@@ -211,15 +212,15 @@ def join_folds(design: Design, fits: list[FoldFit]) -> list[np.ndarray]:
     return joined
 
 
-def calibrate_across_folds(design: Design, values: list[np.ndarray]) -> list[np.ndarray]:
+def calibrate_across_folds(design: FoldPlan, values: list[np.ndarray]) -> list[np.ndarray]:
     """Probabilities for a classifier that has none: a logistic curve of its values, fitted on the other folds."""
     subjects = design.subjects
     scale = 2 / max(values[0].std(), 1e-300)
-    chances = [np.empty((len(own), subjects.n_classes)) for own in values]
+    probabilities = [np.empty((len(own), subjects.n_classes)) for own in values]
     for fold in range(len(design.splits)):
         masks = design.points_in(fold)
         others = ~masks[0] | masks[0].all()
         curve = Recalibration.fit(scale * values[0][others], subjects.y[others], subjects.weight[others], others.sum())
-        for whole, own, mask in zip(chances, values, masks, strict=True):
+        for whole, own, mask in zip(probabilities, values, masks, strict=True):
             whole[mask] = class_probabilities(curve(scale * own[mask]))
-    return chances
+    return probabilities

@@ -9,20 +9,22 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from drkm4mc.assessment.completing import warn_of_withheld
+from drkm4mc.assessment.aipw import warn_of_withheld
 from drkm4mc.assessment.decisions import Decision
-from drkm4mc.assessment.evaluation import chances_of
-from drkm4mc.constants import COMPLETION_BLOCK_CELLS, SENSITIVITY_PROPOSALS
+from drkm4mc.assessment.evaluation import probabilities_of
 from drkm4mc.estimators.classifiers import CompleteCaseClassifier, DoublyRobustClassifier
-from drkm4mc.missing.scaling import Scaling
+from drkm4mc.missing.imputation.population import COMPLETION_BLOCK_CELLS
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.options import Seed, check_choice, random_streams
+from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.parallel import blocks
 from drkm4mc.tables.frames import TableLike
-from drkm4mc.tables.labelled import LabelledRows
 from drkm4mc.tables.levels import match_levels
+from drkm4mc.tables.scaling import Scaling
 from drkm4mc.tables.schema import Schema
 from drkm4mc.tables.weights import SampleWeight, survey_weights
+
+SENSITIVITY_PROPOSALS = 8  # for each draw of a tilted level: time against the tilt's accuracy
 
 _Risk = Callable[[np.ndarray], np.ndarray]  # from complete encoded points to the probability of the positive class
 
@@ -199,7 +201,7 @@ def _refit(tuned: DoublyRobustClassifier, rows: LabelledRows, shift: _Shift, del
 
 
 def _risk_under(refit: FittedModel, schema: Schema, sought: int) -> _Risk:
-    return lambda points: chances_of(refit, refit.schema.encode(schema.decode(points)))[:, sought]
+    return lambda points: probabilities_of(refit, refit.schema.encode(schema.decode(points)))[:, sought]
 
 
 def _scores(refit: FittedModel) -> np.ndarray:

@@ -12,22 +12,22 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, clone
 from sklearn.pipeline import Pipeline
 
-from drkm4mc import constants
 from drkm4mc.assessment.decisions import Decision
 from drkm4mc.assessment.importance import importance
+from drkm4mc.assessment.intervals import COMPARED_FITS
 from drkm4mc.assessment.predictions import gather
 from drkm4mc.assessment.result import Assessment, assess
 from drkm4mc.estimators.classifiers import DoublyRobustClassifier
 from drkm4mc.files.atomic import replacing
+from drkm4mc.learners.tuning.folds import Folds
 from drkm4mc.model.fitted import model_in
 from drkm4mc.options import Seed, random_streams
+from drkm4mc.outcomes.one_vs_rest import class_probabilities
 from drkm4mc.parallel import with_progress
 from drkm4mc.reporting.page import render
-from drkm4mc.tables.classes import class_probabilities
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.weights import SampleWeight
-from drkm4mc.tuning.folds import Folds
-from drkm4mc.validation.cross_fitting import Design, FoldFit, fit_fold, join_folds, predict_all
+from drkm4mc.validation.cross_fitting import FoldFit, FoldPlan, fit_fold, join_folds, predict_all
 from drkm4mc.validation.report import report_page
 
 
@@ -46,7 +46,7 @@ class Validation(Assessment):
     estimators: list[Any] = field(compare=False)
     seed: int
     _template: ClassifierMixin = field(compare=False)
-    _design: Design = field(compare=False)
+    _design: FoldPlan = field(compare=False)
     _whole: Any = field(compare=False)
 
     @cached_property
@@ -60,12 +60,14 @@ class Validation(Assessment):
         table = design.table
 
         def predict(points: np.ndarray, row: np.ndarray) -> np.ndarray:
-            chances = np.empty((len(points), design.subjects.n_classes))
+            probabilities = np.empty((len(points), design.subjects.n_classes))
             for fold in np.unique(design.fold_of[row]):
                 held = design.fold_of[row] == fold
                 outputs = table.predict(self.estimators[fold], table.restore(points[held]))
-                chances[held] = outputs if hasattr(self._template, "predict_proba") else class_probabilities(outputs)
-            return chances
+                probabilities[held] = (
+                    outputs if hasattr(self._template, "predict_proba") else class_probabilities(outputs)
+                )
+            return probabilities
 
         return importance(predict, table.rows, design.subjects, columns, np.random.default_rng(design.seed))
 
@@ -137,7 +139,7 @@ def validate(
         raise ValueError(f"A threshold needs probabilities, and {type(template).__name__} has none. Leave it out.")
     seed = random_state if isinstance(random_state, int) else int(random_streams(random_state)[0].integers(2**31))
     rng = random_streams(seed)[0]
-    design = Design.of(X, y, groups, sample_weight, cv, rng)
+    design = FoldPlan.of(X, y, groups, sample_weight, cv, rng)
     decision = Decision.checked(design.table.rows, threshold, positive)
 
     # The folds must answer the question that the final model will, so that is fitted first.
@@ -147,23 +149,23 @@ def validate(
     model = model_in(whole)
     in_folds = clone(template).set_params(**{choice: model.rule.future_gaps}) if choice and model else template
 
-    def as_chances(outputs: list[np.ndarray]) -> list[np.ndarray]:
+    def as_probabilities(outputs: list[np.ndarray]) -> list[np.ndarray]:
         return outputs if has_probabilities else [class_probabilities(values) for values in outputs]
 
-    def cross_fit(own: Design) -> tuple[list[FoldFit], list[np.ndarray]]:
+    def cross_fit(own: FoldPlan) -> tuple[list[FoldFit], list[np.ndarray]]:
         work = (fit_fold(own, in_folds, fold) for fold in range(len(own.splits)))
         fits = list(with_progress(work, len(own.splits), "validating" if verbose else None))
-        return fits, as_chances(join_folds(own, fits))
+        return fits, as_probabilities(join_folds(own, fits))
 
-    fits, chances = cross_fit(design)
+    fits, probabilities = cross_fit(design)
     ranking = design.for_ranking(rng)
-    ranking_fits, ranked_chances = (fits, chances) if ranking is design else cross_fit(ranking)
-    subjects, completed = design.subjects, design.completed
-    predictions = gather(chances, subjects, completed, decision, ranking.scorers(ranked_chances))
-    each_on_all = (as_chances(predict_all(design, fit.fitted)) for fit in ranking_fits[: constants.COMPARED_FITS])
-    by_fit = [gather(own, subjects, completed, decision) for own in each_on_all]
+    ranking_fits, ranked = (fits, probabilities) if ranking is design else cross_fit(ranking)
+    subjects, aipw = design.subjects, design.aipw
+    predictions = gather(probabilities, subjects, aipw, decision, ranking.scorers(ranked))
+    each_on_all = (as_probabilities(predict_all(design, fit.fitted)) for fit in ranking_fits[:COMPARED_FITS])
+    by_fit = [gather(own, subjects, aipw, decision) for own in each_on_all]
     return Validation(
-        **assess(predictions, design.table.rows, subjects, completed, decision, has_probabilities, by_fit),
+        **assess(predictions, design.table.rows, subjects, aipw, decision, has_probabilities, by_fit),
         about_model=model.summary.choice_notes() if model else [],
         estimators=[fit.fitted for fit in fits],
         seed=seed,
@@ -173,7 +175,7 @@ def validate(
     )
 
 
-def _fit_whole(design: Design, template: ClassifierMixin) -> Any:
+def _fit_whole(design: FoldPlan, template: ClassifierMixin) -> Any:
     return design.table.fit(template, np.arange(len(design.table.frame)), design.seed)
 
 

@@ -10,19 +10,19 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from drkm4mc import __version__
-from drkm4mc.assessment.completing import WithheldWarning
+from drkm4mc.assessment.aipw import WithheldWarning
 from drkm4mc.assessment.result import Assessment
 from drkm4mc.model.description import Lines
 from drkm4mc.model.fitted import FittedModel, model_in
+from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.reporting.axes import Plot
 from drkm4mc.reporting.curves import plot_calibration, plot_decision_curve, plot_roc
 from drkm4mc.reporting.influence import plot_effect, plot_importance
 from drkm4mc.reporting.page import Page, Section
 from drkm4mc.reporting.plots import plot_common_patterns
 from drkm4mc.tables.handful import least_rows
-from drkm4mc.tables.labelled import LabelledRows
 from drkm4mc.tables.levels import spelling
-from drkm4mc.validation.cross_fitting import Design
+from drkm4mc.validation.cross_fitting import FoldPlan
 
 _LISTED_COLUMNS = 60
 _LISTED_LEVELS = 4
@@ -36,7 +36,7 @@ _NOT_AT_RANDOM = (
 
 def report_page(
     result: Assessment,
-    design: Design,
+    design: FoldPlan,
     fitted: Any,
     importance: Callable[[Sequence[str]], pd.DataFrame],
     seed: int,
@@ -78,7 +78,7 @@ def _counts(confusion: pd.DataFrame) -> pd.DataFrame:
     return confusion.map("{:,.0f}".format).add_prefix("predicted ").add_prefix("truly ", axis=0)
 
 
-def _data(design: Design, result: Assessment) -> Section:
+def _data(design: FoldPlan, result: Assessment) -> Section:
     rows = design.table.rows
     counts, shares = np.bincount(rows.y), np.bincount(rows.y, rows.weight) / rows.weight.sum()
     classes = (f"{rows.classes[code]}: {counts[code]:,} ({shares[code]:.1%})" for code in rows.class_order)
@@ -153,7 +153,7 @@ def _influence(
     return Section("What the model uses", notes=notes, plots=plots)
 
 
-def _method(design: Design, fitted: Any, model: FittedModel | None, seed: int) -> Section:
+def _method(design: FoldPlan, fitted: Any, model: FittedModel | None, seed: int) -> Section:
     lines: Lines = [("Classifier", model.summary.title if model and not isinstance(fitted, Pipeline) else repr(fitted))]
     if model:
         lines += [*model.summary.class_weight_lines(), *model.summary.gap_lines(), *model.summary.machine_lines()]

@@ -1,1 +1,0 @@
-"""Compiling the inner loops with numba."""

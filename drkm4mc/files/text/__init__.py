@@ -1,0 +1,1 @@
+"""Cells of text, and the delimited files that are made of them."""

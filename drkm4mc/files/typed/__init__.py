@@ -1,0 +1,1 @@
+"""The formats that store each column's type."""

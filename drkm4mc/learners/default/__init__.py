@@ -1,0 +1,1 @@
+"""The default learner: a kernel with a learnt weight for each column. `fitting.fit` has the steps."""

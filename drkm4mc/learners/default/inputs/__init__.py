@@ -1,0 +1,1 @@
+"""Rows with gaps as the inputs of the kernel."""

@@ -1,0 +1,252 @@
+"""Learning the kernel's weights, by the marginal likelihood of a Gaussian process on the labels.
+
+Each step looks at a small random block of rows, so the time does not grow with the table.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from drkm4mc.learners.default.kernel.arithmetic import matern_and_decay
+from drkm4mc.learners.default.kernel.terms import Terms
+from drkm4mc.learners.numerics.factorising import inverse_of_lower, lower_factor
+
+FIRST_TERM_WEIGHTS = (0.3, 0.2, 0.08)  # the prior's centre for the Matérn, linear and step weights, over all columns
+FIRST_AMPLITUDE = 0.7  # the same for the Matérn term, in variances of the label
+FIRST_NOISE = 0.6  # where the noise variance starts
+LEAST_NOISE = 0.15  # added to it: nearly separable tables overfit without
+INTERCEPT_SHARE = 0.1  # the variance of a block's mean label
+WEIGHT_SEARCH = (28, 320, 0.32)  # in a fold: steps, rows in a block, and a log weight's move. Time is cubic in the rows
+WEIGHT_REFINEMENT = (6, 640, 0.13)  # the same for the final kernel, from the folds' mean: finer shapes against time
+WEIGHT_MEMORY = (0.7, 0.9)  # of Adam's mean and square: smoothing against lag
+BLOCK_BALANCE = 0.5  # 0 draws blocks like the table, and 1 with equal classes: a rare class's say against bias
+WEIGHT_PRIOR_SPREAD = 1.3  # of the log weights: dropping useless columns against chasing noise
+COMMON_PRIOR_SPREAD = 2.2  # of each term's common weight: finding the kind of shape against chasing noise
+WEIGHT_PRIOR_ROWS = 600  # the spread is at most √(rows over this)
+WEIGHT_PRIOR_CORRELATION = 0.6  # among a column's three weights: sharing evidence against telling shapes apart
+
+MATERN, LINEAR, STEPS = range(3)
+
+
+class Examples(NamedTuple):
+    """The rows that the weights are learnt from.
+
+    Attributes
+    ----------
+    inputs : ndarray of shape (n_rows, n_inputs)
+        In single precision.
+    y : ndarray of shape (n_rows,)
+    weight : ndarray of shape (n_rows,)
+        They sum to the effective number of rows.
+    cluster : ndarray of shape (n_rows,)
+        Rows of one cluster are not independent, so a block takes as few of them as it can.
+    """
+
+    inputs: np.ndarray
+    y: np.ndarray
+    weight: np.ndarray
+    cluster: np.ndarray
+    n_classes: int
+
+
+@dataclass(frozen=True)
+class ArdWeights:
+    """The kernel's weights, on the scale of log odds.
+
+    Attributes
+    ----------
+    by_group : ndarray of shape (3, n_groups)
+        w, u and v of `terms`, in the rows `MATERN`, `LINEAR` and `STEPS`.
+    amplitude : float
+    """
+
+    by_group: np.ndarray
+    amplitude: float
+
+    def matern_scales(self, terms: Terms) -> np.ndarray:
+        """What multiplies each input before distances are taken, shape (n_inputs,)."""
+        return np.sqrt(self.by_group[MATERN, terms.group])
+
+    def additive_scales(self, terms: Terms) -> np.ndarray:
+        """What multiplies each of `terms.additive`."""
+        step_group = terms.group[terms.steps.source]
+        return np.sqrt(np.concatenate([self.by_group[LINEAR, terms.group], self.by_group[STEPS, step_group]]))
+
+    def relevance(self, terms: Terms, inputs: np.ndarray) -> np.ndarray:
+        """The variance over these rows that the kernel expects from each group, shape (n_groups,)."""
+        spread = np.bincount(terms.group, inputs.var(axis=0) * self.matern_scales(terms) ** 2, len(terms.first_guess))
+        typical_distance = np.sqrt(6 * spread.sum())
+        matern_variance = self.amplitude * (1 - (1 + typical_distance) * np.exp(-typical_distance))
+        additive_variance = terms.additive(inputs).var(axis=0) * self.additive_scales(terms) ** 2
+        additive_group = np.concatenate([terms.group, terms.group[terms.steps.source]])
+        matern_share = spread / max(spread.sum(), 1e-300)
+        return matern_variance * matern_share + np.bincount(additive_group, additive_variance, len(spread))
+
+
+class LogWeights(NamedTuple):
+    """What is optimised: the logarithms of the weights over their first guesses. A gradient has the same form.
+
+    Attributes
+    ----------
+    own : ndarray of shape (3, n_groups)
+        Each group's departure from the common value.
+    common : ndarray of shape (3,)
+    amplitude, noise : ndarray of shape ()
+    """
+
+    own: np.ndarray
+    common: np.ndarray
+    amplitude: np.ndarray
+    noise: np.ndarray
+
+    @classmethod
+    def mean(cls, several: Sequence["LogWeights"]) -> "LogWeights":
+        return cls(*(np.mean(parts, axis=0) for parts in zip(*several, strict=True)))
+
+    def weights(self, terms: Terms) -> ArdWeights:
+        """On the scale of the standardised labels."""
+        first_guess = np.outer(FIRST_TERM_WEIGHTS, terms.first_guess)
+        by_group = first_guess * np.exp(self.own + self.common[:, None])
+        return ArdWeights(by_group, FIRST_AMPLITUDE * float(np.exp(self.amplitude)))
+
+    @property
+    def free_noise(self) -> float:
+        return FIRST_NOISE * float(np.exp(self.noise))
+
+
+class Learnt(NamedTuple):
+    """`loo_error`, shape (n_rows,), is how badly its last block predicted each row's label, or 0 if it was in none."""
+
+    logs: LogWeights
+    weights: ArdWeights
+    loo_error: np.ndarray
+
+
+def learn_weights(terms: Terms, rows: Examples, rng: np.random.Generator, start: LogWeights | None = None) -> Learnt:
+    """Climb the log posterior with Adam: from the prior's centre or, in a few steps on larger blocks, from `start`.
+
+    Small blocks are quick, but favour smoother kernels than the whole table supports.
+    """
+    class_total = np.bincount(rows.y, rows.weight, rows.n_classes)
+    probability = rows.weight / class_total[rows.y] ** BLOCK_BALANCE
+    probability /= probability.sum()
+    targets, label_variance = _standardised_labels(rows, probability)
+    n_independent = rows.weight.sum()
+    n_steps, block_rows, full_rate = WEIGHT_SEARCH if start is None else WEIGHT_REFINEMENT
+    if start is not None and n_independent <= WEIGHT_SEARCH[1]:
+        n_steps = 0  # the blocks were already whole, and a mean over folds is steadier than one more fit
+    block_size = int(np.clip(np.ceil(n_independent - 1e-6), 1, min(block_rows, len(probability))))
+    additive = terms.additive(rows.inputs)
+
+    logs = start or LogWeights(np.zeros((3, len(terms.first_guess))), np.zeros(3), np.zeros(()), np.zeros(()))
+    optimisers = [_Adam() for _ in logs]
+    loo_error = np.zeros(len(rows.y))
+    for step in range(n_steps):
+        block = _draw_block(probability, rows.cluster, block_size, rng)
+        from_block, loo_error[block] = _gradient(logs, terms, rows.inputs[block], additive[block], targets[block])
+        from_prior = _prior_gradient(logs, n_independent)
+        rate = full_rate * min(1.0, 2.1 - 2 * step / n_steps)
+        gradient = (own * n_independent / len(block) + prior for own, prior in zip(from_block, from_prior, strict=True))
+        moves = (optimiser.move(part) for optimiser, part in zip(optimisers, gradient, strict=True))
+        logs = LogWeights(*(value + rate * move for value, move in zip(logs, moves, strict=True)))
+    return Learnt(logs, _as_log_odds(logs, terms, label_variance), loo_error)
+
+
+def _standardised_labels(rows: Examples, probability: np.ndarray) -> tuple[np.ndarray, float]:
+    """Class indicators of mean 0 and variance 1 in a block, shape (n_rows, n_functions), and their old variance."""
+    indicators = rows.y[:, None] == np.arange(rows.n_classes == 2, rows.n_classes)
+    centred = indicators - probability @ indicators
+    variance = max(float((probability @ centred**2).mean()), 1e-3)
+    return (centred / np.sqrt(variance)).astype(np.float32), variance
+
+
+def _draw_block(probability: np.ndarray, cluster: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+    """The first rows to arrive, each at the rate of its `probability`, up to an even share for each cluster."""
+    with np.errstate(over="ignore", divide="ignore"):
+        arrivals = np.argsort(rng.exponential(size=len(probability)) / probability)
+    sizes = np.bincount(cluster)
+    if sizes.max() == 1:
+        return arrivals[:size]
+    by_cluster = np.argsort(cluster[arrivals], kind="stable")
+    place_in_cluster = np.empty(len(probability), int)
+    place_in_cluster[by_cluster] = np.arange(len(probability)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return arrivals[place_in_cluster < size / np.count_nonzero(sizes)][:size]
+
+
+def _gradient(
+    logs: LogWeights, terms: Terms, inputs: np.ndarray, additive: np.ndarray, targets: np.ndarray
+) -> tuple[LogWeights, np.ndarray]:
+    """The gradient of one block's log marginal likelihood, and its rows' squared leave-one-out residuals."""
+    weights = logs.weights(terms)
+    amplitude = np.float32(weights.amplitude)
+    scaled = inputs * weights.matern_scales(terms).astype(np.float32)
+    features = additive * weights.additive_scales(terms).astype(np.float32)
+    matern, decay = matern_and_decay(scaled)
+    covariance = features @ features.T
+    covariance += amplitude * matern
+    covariance += np.float32(INTERCEPT_SHARE)
+    covariance.flat[:: len(covariance) + 1] += logs.free_noise + LEAST_NOISE
+
+    inverse_factor = inverse_of_lower(lower_factor(covariance))
+    inverse = inverse_factor.T @ inverse_factor
+    dual = inverse @ targets
+    loo_error = ((dual / inverse.diagonal()[:, None]) ** 2).sum(axis=1)
+
+    # The derivative in each entry of the covariance. The indicators of several classes sum to 1, so one is redundant.
+    n_functions = targets.shape[1]
+    sensitivity = np.einsum("ik,jk->ij", dual, dual) - n_functions * inverse
+    sensitivity *= np.float32(max(n_functions - 1, 1) / n_functions / 2)
+
+    n_groups = len(terms.first_guess)
+    decay *= sensitivity
+    by_input = -3 * amplitude * (decay.sum(axis=1) @ scaled**2 - np.einsum("ij,ij->j", decay @ scaled, scaled))
+    by_line, by_step = np.split(np.einsum("ij,ij->j", sensitivity @ features, features), [len(by_input)])
+    own = np.array(
+        [
+            np.bincount(terms.group, by_input, n_groups),
+            np.bincount(terms.group, by_line, n_groups),
+            np.bincount(terms.group[terms.steps.source], by_step, n_groups),
+        ]
+    )
+    by_amplitude = amplitude * np.vdot(sensitivity, matern)
+    return LogWeights(own, own.sum(axis=1), by_amplitude, logs.free_noise * np.trace(sensitivity)), loo_error
+
+
+def _prior_gradient(logs: LogWeights, n_rows: float) -> LogWeights:
+    """Normal priors. A group's three weights are correlated, and few rows hold them near the common values."""
+    spread = min(WEIGHT_PRIOR_SPREAD, np.sqrt(max(n_rows, 1) / WEIGHT_PRIOR_ROWS))
+    correlation = WEIGHT_PRIOR_CORRELATION
+    covariance = spread**2 * ((1 - correlation) * np.eye(3) + correlation)
+    common_variance = COMMON_PRIOR_SPREAD**2
+    return LogWeights(
+        own=-np.linalg.inv(covariance) @ logs.own,
+        common=-logs.common / common_variance,
+        amplitude=-logs.amplitude / common_variance,
+        noise=np.zeros(()),
+    )
+
+
+def _as_log_odds(logs: LogWeights, terms: Terms, label_variance: float) -> ArdWeights:
+    """As in discriminant analysis, log odds are the regression of the label over its residual variance."""
+    weights = logs.weights(terms)
+    gain = 1 / (label_variance * (logs.free_noise + LEAST_NOISE) ** 2)
+    return ArdWeights(weights.by_group * np.array([1, gain, gain])[:, None], weights.amplitude * gain)
+
+
+class _Adam:
+    """Steps of about unit size along a running mean of the gradient (Kingma and Ba's method)."""
+
+    def __init__(self) -> None:
+        self.mean: np.ndarray | float = 0.0
+        self.square: np.ndarray | float = 0.0
+        self.count = 0
+
+    def move(self, gradient: np.ndarray) -> np.ndarray:
+        mean_memory, square_memory = WEIGHT_MEMORY
+        self.count += 1
+        self.mean = mean_memory * self.mean + (1 - mean_memory) * gradient
+        self.square = square_memory * self.square + (1 - square_memory) * gradient**2
+        size = np.sqrt(self.square / (1 - square_memory**self.count))
+        return self.mean / (1 - mean_memory**self.count) / (size + 1e-6)

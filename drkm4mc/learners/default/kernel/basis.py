@@ -1,0 +1,167 @@
+"""The functions that a learnt machine is a sum of: kernels at drawn centres, lines and steps. None is a row."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import qr
+
+from drkm4mc.learners.default.kernel.ard import ArdWeights, Examples
+from drkm4mc.learners.default.kernel.arithmetic import matern
+from drkm4mc.learners.default.kernel.terms import Steps, Terms
+from drkm4mc.learners.numerics.factorising import inverse_of_lower, lower_factor
+from drkm4mc.parallel import blocks
+
+CENTRE_NEIGHBOURS = 12  # rows mixed into a centre: hiding each row against staying near the data
+CENTRE_NOISE = 0.1  # added to each centre, in standard deviations: the same trade
+CENTRE_JITTER = 1e-4  # on the diagonal among centres: single precision against the finest shapes
+MOST_ADDITIVE_AXES = 500  # weak columns of a wide table against time, which grows as the square
+INTERCEPT_SPREAD = 10.0  # the intercept's prior, in log odds: all but free
+BASIS_BLOCK_CELLS = 2**17  # the processor's cache against Python's overhead
+BASIS_BLOCKS_PER_TASK = 64
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The raw features: the Matérn kernel at each centre, the inputs, the steps, and 1.
+
+    Attributes
+    ----------
+    scales : ndarray of shape (n_inputs,)
+    centres : ndarray of shape (n_centres, n_inputs)
+        Already multiplied by `scales`.
+    """
+
+    scales: np.ndarray
+    centres: np.ndarray
+    steps: Steps
+
+    def __len__(self) -> int:
+        return len(self.centres) + len(self.scales) + len(self.steps.source) + 1
+
+    @property
+    def block_rows(self) -> int:
+        return max(16, BASIS_BLOCK_CELLS // len(self))
+
+    def in_double_precision(self) -> "Basis":
+        return Basis(self.scales.astype(float), self.centres.astype(float), self.steps)
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        """Shape (n_rows, n_features), in the precision of `inputs`."""
+        one = np.ones((len(inputs), 1), inputs.dtype)
+        return np.concatenate([self._kernels(inputs), inputs, self.steps(inputs), one], axis=1)
+
+    def combine(self, inputs: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        """`self(inputs) @ coef`, without joining the features."""
+        first_line = len(self.centres)
+        first_step = first_line + len(self.scales)
+        coef = coef.astype(inputs.dtype, copy=False)
+        values = self._kernels(inputs) @ coef[:first_line]
+        values += inputs @ coef[first_line:first_step]
+        values += self.steps(inputs) @ coef[first_step:-1]
+        return values + coef[-1]
+
+    def _kernels(self, inputs: np.ndarray) -> np.ndarray:
+        scales, centres = (array.astype(inputs.dtype, copy=False) for array in (self.scales, self.centres))
+        return matern(inputs * scales, centres)
+
+
+@dataclass(frozen=True)
+class LearntFunction:
+    """Log odds on a basis. `coef` has the shape (n_features, n_functions), the intercept last."""
+
+    basis: Basis
+    coef: np.ndarray
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        values = np.empty((len(inputs), self.coef.shape[1]))
+        for block in blocks(len(inputs), self.basis.block_rows):
+            values[block] = self.basis.combine(inputs[block], self.coef)
+        return values
+
+
+class Prior(NamedTuple):
+    """The map from coordinates, whose squares sum to ‖f‖², to the coefficients of a `Basis`.
+
+    Attributes
+    ----------
+    whiten : ndarray of shape (n_centres, n_centres)
+    scales : ndarray of shape (n_additive,)
+    axes : ndarray of shape (n_additive, n_axes) or None
+        The directions that are kept, where there are more additive features than are worth solving for.
+    """
+
+    whiten: np.ndarray
+    scales: np.ndarray
+    axes: np.ndarray | None
+
+    @property
+    def size(self) -> int:
+        return len(self.whiten) + (len(self.scales) if self.axes is None else self.axes.shape[1]) + 1
+
+    def to_coefficients(self, coordinates: np.ndarray) -> np.ndarray:
+        """From shape (size, n_functions) to (n_features, n_functions)."""
+        at_centres, additive, constant = np.split(coordinates.astype(np.float32), [len(self.whiten), -1])
+        if self.axes is not None:
+            additive = self.axes @ additive
+        return np.vstack([self.whiten @ at_centres, self.scales[:, None] * additive, INTERCEPT_SPREAD * constant])
+
+    def whitened(self, features: np.ndarray) -> np.ndarray:
+        """From raw features, shape (n_rows, n_features), to those of the coordinates, shape (n_rows, size)."""
+        at_centres, additive, constant = np.split(features, [len(self.whiten), -1], axis=1)
+        additive = additive * self.scales
+        if self.axes is not None:
+            additive = additive @ self.axes
+        return np.hstack([at_centres @ self.whiten, additive, INTERCEPT_SPREAD * constant])
+
+
+def make_basis(
+    terms: Terms, weights: ArdWeights, rows: Examples, loo_error: np.ndarray, n_centres: int, rng: np.random.Generator
+) -> tuple[Basis, Prior]:
+    """Draw the centres, and find the prior that makes the basis stand for the kernel (Nyström's method)."""
+    scales = weights.matern_scales(terms).astype(np.float32)
+    centres = _draw_centres(rows, scales, loo_error, n_centres, rng)
+    among_centres = matern(centres.astype(float), centres.astype(float))
+    among_centres.flat[:: len(centres) + 1] += CENTRE_JITTER
+    whiten = inverse_of_lower(lower_factor(among_centres)).T * np.sqrt(weights.amplitude)
+
+    additive_scales = weights.additive_scales(terms).astype(np.float32)
+    axes = _additive_axes(terms, rows.inputs, additive_scales, rng)
+    return Basis(scales, centres, terms.steps), Prior(whiten.astype(np.float32), additive_scales, axes)
+
+
+def _draw_centres(
+    rows: Examples, scales: np.ndarray, loo_error: np.ndarray, n_centres: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Draws from normal fits to small neighbourhoods of one class, more of them where the labels are hard.
+
+    Each mixes a dozen rows at random and adds noise, so no row can be read from it. A class with fewer rows
+    borrows neighbours from the others.
+    """
+    n_rows, n_inputs = rows.inputs.shape
+    class_total = np.bincount(rows.y, loo_error + 1e-9)
+    probability = (loo_error + 1e-9) / class_total[rows.y] * np.sqrt(np.bincount(rows.y))[rows.y]
+    anchors = rng.choice(n_rows, n_centres, p=probability / probability.sum())
+
+    scaled = rows.inputs * scales
+    nearness = matern(scaled[anchors], scaled) + (rows.y[anchors, None] == rows.y)
+    n_neighbours = min(CENTRE_NEIGHBOURS, n_rows)
+    neighbours = np.argpartition(-nearness, n_neighbours - 1, axis=1)[:, :n_neighbours]
+    departures = rng.standard_normal(neighbours.shape, np.float32) / np.float32(np.sqrt(n_neighbours))
+    mixture = departures - departures.mean(axis=1, keepdims=True) + 1 / n_neighbours
+
+    centres = CENTRE_NOISE * scales * rng.standard_normal((n_centres, n_inputs), np.float32)
+    for neighbour, share in zip(neighbours.T, mixture.T, strict=True):
+        centres += share[:, None] * scaled[neighbour]
+    return centres
+
+
+def _additive_axes(terms: Terms, inputs: np.ndarray, scales: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
+    """Orthonormal directions that hold all of the rows' additive features, or the leading part of them."""
+    n_axes = min(len(inputs), MOST_ADDITIVE_AXES)
+    if len(scales) <= 1.5 * n_axes:
+        return None
+    features = terms.additive(inputs) * scales
+    if len(inputs) > n_axes:
+        features = (features @ rng.standard_normal((len(scales), n_axes), np.float32)).T @ features
+    return qr(features.T, mode="economic", check_finite=False)[0]

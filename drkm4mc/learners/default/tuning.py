@@ -1,0 +1,124 @@
+"""The two searches: for λ on the rows as they stand, then for the propensity floor on the weighted sample."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from drkm4mc.learners.default.folds import AsGivenFold, SampleFit, WeightedFold, fit_as_given, fit_weighted
+from drkm4mc.learners.default.judging import Judged, judge
+from drkm4mc.learners.default.problem import LearningProblem, search_budget
+from drkm4mc.learners.tuning.folds import make_splits
+from drkm4mc.learners.tuning.grid import (
+    AIPW_FLOOR_RATE,
+    NO_FLOOR,
+    NO_SIGMA,
+    Axis,
+    Grid,
+    floor_axis,
+    judging_floor,
+)
+from drkm4mc.missing.subjects import Subjects
+from drkm4mc.missing.weighting.dependence import dependence_on_label
+from drkm4mc.options import check_positive
+from drkm4mc.parallel import in_threads
+
+LEARNT_LAM_DECADES = (0.8, 0.4, 0.0, -0.4, -0.8, -1.2)  # about the usual value. More values cost time
+LEARNT_PENALTY_RATE = 0.7  # a grid's penalty rate, for λ: luck against adaptation
+LEARNT_FLOOR_PENALTY_RATE = 0.25  # and for the floor
+STRONG_DEPENDENCE = 0.04  # of deviance for each row, from which the weighted sample gets its own kernel: time
+AS_GIVEN_SHARE = 0.5  # in the paper's estimand, if gaps say nothing of the outcome: the imputer's noise against bias
+WEIGHTED_LAM_DECADES = (0.5, 0.0, -0.5)  # for the weighted sample, if gaps depend strongly on the outcome: time
+USUAL_LAM_LEARNT = 0.9  # times 1/n. The marginal likelihood implies 0.5, which is too bold out of fold
+ROWS_TO_DOUBLE_LAM = 250  # and it grows by this over n, because few rows flatter the weights learnt from them
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class WeightedSearch:
+    sample_fit: SampleFit
+    folds: list[WeightedFold]
+    judged: Judged
+
+
+@dataclass(frozen=True)
+class Searches:
+    """What the folds of the `searched` rows found. `weighted` is None where no rows need weighting.
+
+    `share` is their part of the rows that the method learns from.
+    """
+
+    searched: Subjects
+    share: float
+    folds: list[AsGivenFold]
+    as_given: Judged
+    weighted: WeightedSearch | None
+
+    @property
+    def if_complete(self) -> Judged:
+        return self.weighted.judged if self.weighted else self.as_given
+
+    @property
+    def results(self) -> dict[str, np.ndarray]:
+        """Both searches in one table. `weighted` marks the second."""
+        tables = [self.as_given.search.results, *([self.weighted.judged.search.results] if self.weighted else [])]
+        joined = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+        return joined | {"weighted": np.arange(len(joined["lam"])) >= len(tables[0]["lam"])}
+
+
+def tune(problem: LearningProblem, subjects: Subjects, rng: np.random.Generator) -> Searches:
+    plan = problem.plan
+    assert plan.folding is not None
+    floors = floor_axis(plan.floor, plan.recipe, subjects)
+    n_jobs, most_rows, memory = search_budget(problem, subjects)
+    searched = plan.recipe.rows_to_search(subjects, most_rows, rng)
+    share = plan.recipe.learning_rows(searched) / plan.recipe.learning_rows(subjects)
+    n_rows = problem.n_rows * share
+
+    def in_each_fold(work: Callable[..., Result], folds: Sequence[Any], stage: str) -> list[Result]:
+        tasks = list(zip(folds, rng.spawn(len(folds)), strict=True))
+        return list(in_threads(lambda task: work(*task), tasks, n_jobs, plan.progress(stage)))
+
+    lams = _lam_axis(problem, LEARNT_LAM_DECADES)
+    grid = Grid(lams, NO_SIGMA, NO_FLOOR, round(n_rows), LEARNT_PENALTY_RATE)
+    folds = in_each_fold(
+        lambda split, own_rng: fit_as_given(problem, searched, split, lams.values, memory, own_rng),
+        make_splits(plan.folding, searched, rng),
+        "learning the kernel",
+    )
+    as_given = judge([fold.trial for fold in folds], grid, plan, n_rows)
+    if not plan.recipe.needs_propensity(subjects):
+        return Searches(searched, share, folds, as_given, None)
+
+    sample_fit = _plan_weighting(problem, searched, replace(grid, floors=floors), as_given.search.best.lam)
+    weighted_folds = in_each_fold(
+        lambda fold, own_rng: fit_weighted(problem, fold, as_given.place, sample_fit, memory, own_rng), folds, "tuning"
+    )
+    judged = judge([fold.trial for fold in weighted_folds], sample_fit.grid, plan, n_rows)
+    return Searches(searched, share, folds, as_given, WeightedSearch(sample_fit, weighted_folds, judged))
+
+
+def _lam_axis(problem: LearningProblem, decades: tuple[float, ...]) -> Axis:
+    if problem.plan.lam is None:
+        caution = 1 + ROWS_TO_DOUBLE_LAM / problem.n_rows
+        return Axis.around(caution * USUAL_LAM_LEARNT / problem.n_rows, decades)
+    return Axis.given("lam", problem.plan.lam, check_positive, falling=True)
+
+
+def _plan_weighting(problem: LearningProblem, searched: Subjects, grid: Grid, as_given_lam: float) -> SampleFit:
+    """Where gaps say nothing of the label, the two fits estimate one thing, and their mean is better than either.
+
+    Where they do, the fit as given has no part in the other. If they say much, it is not even a guide: the weighted
+    sample gets its own λ and, with DR, its own kernel.
+    """
+    recipe = problem.plan.recipe
+    held_floor = judging_floor(recipe, searched, grid.rows, AIPW_FLOOR_RATE)
+    grid = replace(grid, penalty_rate=LEARNT_FLOOR_PENALTY_RATE)
+    dependence = dependence_on_label(searched)
+    if dependence > STRONG_DEPENDENCE:
+        grid = replace(grid, lams=_lam_axis(problem, WEIGHTED_LAM_DECADES))
+        return SampleFit(grid, recipe.method.uses_imputer, 0.0, held_floor)
+    share = AS_GIVEN_SHARE if recipe.method.uses_imputer and dependence == 0 else 0.0
+    return SampleFit(replace(grid, lams=Axis((as_given_lam,))), False, share, held_floor)

@@ -1,0 +1,71 @@
+"""The two questions that a table with gaps can answer, and the rule that chooses one for the whole model.
+
+The paper's, "random", is about future rows that are complete or lose values by accident. A clinic's, "same", is about
+future rows with gaps like the training rows', where even having no gap can say something of the label.
+"""
+
+from dataclasses import dataclass
+from typing import get_args
+
+from drkm4mc.options import Estimand, FutureGaps, check_choice
+
+MATERIAL_DISTANCE = 0.05  # the mean difference of the two answers' probabilities that matters: noise against bias
+MATERIAL_RELATIVE_DISTANCE = 0.25  # or this much of the share of the rows outside the commonest class, if that is less
+
+MEANING: dict[Estimand, str] = {
+    "same": "for rows that get their gaps as these did: which cells are missing is evidence",
+    "random": "for rows that are complete, or lose values by accident: a gap says nothing",
+}
+OTHER: dict[Estimand, Estimand] = {"same": "random", "random": "same"}
+
+
+class GapsMatterWarning(UserWarning):
+    """Gaps depend on the label, so the right prediction depends on how future rows will get theirs."""
+
+
+@dataclass(frozen=True)
+class EstimandContrast:
+    """How the two answers compare.
+
+    Attributes
+    ----------
+    distance : float
+        The mean difference between their probabilities for a complete row, out of fold.
+    differ : bool
+        Whether that is large enough to matter.
+    known_propensities : bool
+        Whether the user gave them, as for a study in which values were left out by design.
+    comparison : str
+        The cross-validated scores of both in words, if they differ.
+    """
+
+    distance: float
+    differ: bool
+    known_propensities: bool = False
+    comparison: str = ""
+
+    @property
+    def automatic(self) -> Estimand:
+        """Where the answers agree on complete rows, gaps may as well be evidence. Otherwise it is the paper's."""
+        return "random" if self.differ or self.known_propensities else "same"
+
+    def note(self, taken: Estimand) -> str:
+        return (
+            f"In this table, being complete says something of the label: it moves a complete row's probability by "
+            f"{self.distance:.2f} on average. With future_gaps={taken!r}, the model predicts {MEANING[taken]}. "
+            f"The other choice, future_gaps={OTHER[taken]!r}, predicts {MEANING[OTHER[taken]]}. It needs no new fit. "
+            f"{self.comparison}"
+        )
+
+
+def is_material(distance: float, commonest_share: float) -> bool:
+    """Size decides, not significance. A rare outcome's risks are all small, so for it a smaller distance matters."""
+    return bool(distance > min(MATERIAL_DISTANCE, MATERIAL_RELATIVE_DISTANCE * (1 - commonest_share)))
+
+
+def choose(future_gaps: FutureGaps, questions: EstimandContrast | None) -> Estimand:
+    """The question to answer. `questions` is None where gaps cannot be evidence, as in a table without any."""
+    check_choice("future_gaps", future_gaps, get_args(FutureGaps))
+    if future_gaps == "auto":
+        return questions.automatic if questions else "random"
+    return future_gaps

@@ -1,0 +1,1 @@
+"""Arithmetic that both learners use."""

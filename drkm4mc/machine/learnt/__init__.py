@@ -1,1 +1,0 @@
-"""The default machine: a kernel with a learnt weight for each column, under the logistic loss."""

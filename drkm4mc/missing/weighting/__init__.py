@@ -1,0 +1,1 @@
+"""The propensity models, and the weighted sample (AIPW) that they make with an imputer."""

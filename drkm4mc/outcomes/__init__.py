@@ -1,0 +1,1 @@
+"""What is predicted. All that depends on the kind of outcome is behind `Outcome`."""

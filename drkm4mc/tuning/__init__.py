@@ -1,1 +1,0 @@
-"""Choosing among candidates by cross-validation, and calibrating the winner."""
