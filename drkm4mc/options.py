@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from drkm4mc.advice import Advice
+
 MethodName = Literal["dr", "wcc", "cc"]
 KernelName = Literal["rbf", "linear"]  # the paper's fixed kernels
 KernelOption = Literal["auto", "learnt", KernelName]
@@ -98,10 +100,9 @@ def check_memory(value: Any) -> float:
 def check_budget(what: str, needed: float, budget: float, remedy: str) -> None:
     """Refuse work that would need more memory than is left of `max_memory`."""
     if needed > budget:
-        raise MemoryError(
-            f"{what} needs {needed / 1e6:,.1f} MB, but max_memory leaves {max(budget, 0) / 1e6:,.1f} MB. "
-            f"Raise max_memory, or {remedy}."
-        )
+        name = Advice("max_memory", for_command="--max-memory")
+        left = f" leaves {max(budget, 0) / 1e6:,.1f} MB. Raise "
+        raise MemoryError(Advice(f"{what} needs {needed / 1e6:,.1f} MB, but ", name, left, name, f", or {remedy}."))
 
 
 def check_rows(who: str, rows: int, limit: int) -> None:

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import drkm4mc as km
 
@@ -36,3 +37,19 @@ def patients():
     risk = (table.age - 50) / 10 + 2 * (table.ward == "north") - 2 * table.smoker + rng.normal(size=n)
     table = km.make_gaps(table, list(table), 0.12, together=False, random_state=1)
     return table, pd.Series(np.where(risk > 0, "ill", "well"), name="outcome")
+
+
+@pytest.fixture(scope="session")
+def wards():
+    """`strong` and `weak` drive the label, and so does the level "b"."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(3000, 3)), columns=["noise", "weak", "strong"])
+    X["ward"] = rng.choice(list("abc"), 3000)
+    y = (rng.random(3000) < expit(2 * X["strong"] + 0.7 * X["weak"] + (X["ward"] == "b"))).astype(int)
+    return X, X.mask(rng.random(X.shape) < 0.15), y
+
+
+@pytest.fixture(scope="session")
+def wards_fit(wards):
+    _, gappy, y = wards
+    return km.dr(gappy[:1500], y[:1500], random_state=0)

@@ -10,7 +10,7 @@ import pandas as pd
 import drkm4mc as km
 from drkm4mc.learners.tuning.search import choose_winner
 
-FILES = Path(__file__).parent / "files"
+FILES = Path(__file__).parent / "fixtures"
 ROWS = 25
 
 

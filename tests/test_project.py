@@ -1,16 +1,13 @@
-"""The direction of imports, the packaging list, and the examples in the docs."""
+"""The direction of imports, and the packaging list."""
 
 import ast
 import configparser
-import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
-from examples import EXAMPLE, PAGES, run_example
-
-import drkm4mc as km
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "drkm4mc"
@@ -23,18 +20,20 @@ def imports(path):
             names = [f"{node.module}.{alias.name}" for alias in node.names]
         else:
             names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        yield from (name.split(".")[1] for name in names if name.startswith("drkm4mc."))
+        yield from (name.removeprefix("drkm4mc.") for name in names if name.startswith("drkm4mc."))
 
 
 # Each may import only from the layers above it, so those that share a layer know nothing of each other.
 LAYERS = [
-    {"__version__", "compiling", "constants", "options", "parallel"},
-    {"tables"},
-    {"missing", "machine"},
-    {"criteria", "datasets"},
-    {"tuning", "r"},
-    {"model"},
-    {"assessment", "files"},
+    {"__version__", "advice", "compiling", "parallel"},
+    {"options"},
+    {"tables", "files"},
+    {"outcomes"},
+    {"missing", "datasets"},
+    {"criteria"},
+    {"learners"},
+    {"model", "r"},
+    {"assessment"},
     {"reporting", "storage"},
     {"estimators"},
     {"strategies", "stability"},
@@ -48,12 +47,32 @@ DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 def test_the_order_of_imports():
     for path in PACKAGE.rglob("*.py"):
         importer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        for imported in set(imports(path)) - {importer}:
+        for imported in {name.split(".")[0] for name in imports(path)} - {importer}:
             assert DEPTH[imported] < DEPTH[importer], f"{path} imports {imported}"
 
 
-def test_few_modules_lie_at_the_root():
-    assert len(list(PACKAGE.glob("*.py"))) <= 5
+@pytest.mark.parametrize(
+    ("folder", "unknown"),
+    [
+        ("learners/default", "learners.paper"),
+        ("learners/paper", "learners.default"),
+        ("learners/default/kernel", "missing"),
+        ("learners/paper/machine", "missing"),
+        ("learners/paper/solvers", "missing"),
+        ("learners/default", "outcomes.classes"),
+        ("missing/imputation", "outcomes.classes"),
+    ],
+)
+def test_what_a_folder_knows_nothing_of(folder, unknown):
+    imported = [name for path in (PACKAGE / folder).rglob("*.py") for name in imports(path)]
+    assert imported
+    assert [name for name in imported if name.startswith(unknown)] == []
+
+
+def test_no_two_classes_share_a_name():
+    trees = (ast.parse(path.read_text("utf-8")) for path in PACKAGE.rglob("*.py"))
+    names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1 and not name.startswith("_")] == []
 
 
 def modules_loaded_by(code):
@@ -77,40 +96,3 @@ def test_every_package_reaches_the_wheel():
     config.read(ROOT / "setup.cfg")
     found = {".".join(path.parent.relative_to(ROOT).parts) for path in PACKAGE.rglob("__init__.py")}
     assert set(config["options"]["packages"].split()) == found | {"drkm4mc.data"}
-
-
-def words_and_numbers(text):
-    return sorted(re.findall(r"[A-Za-z_]+", text)), sorted(map(float, re.findall(r"\d+\.?\d*", text)))
-
-
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda page: page.name
-)
-def test_examples(page, tmp_path, monkeypatch):
-    """Python blocks and drkm4mc commands run in order, and print what the page shows, up to a processor's rounding."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "Agg")
-    namespace = {"__name__": "example"}
-    ran = False
-    for language, code, shown in EXAMPLE.findall(page.read_text("utf-8")):
-        printed = run_example(language, code, namespace)
-        ran |= printed is not None
-        if shown:
-            words, numbers = words_and_numbers(printed)
-            assert (words, pytest.approx(numbers, rel=0.15, abs=0.02)) == words_and_numbers(shown)
-    assert ran
-
-
-def test_the_reference_has_every_public_name():
-    reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
-    assert [name for name in km.__all__ if not re.search(rf"\b{name}\b", reference)] == []
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        path = page.parent / target if target else page
-        assert path.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]

@@ -5,9 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from drkm4mc.model.fitted import FittedModel
 from drkm4mc.options import check_fraction
-from drkm4mc.outcomes.labelled import LabelledRows, match_classes
+from drkm4mc.outcomes.classes import Classes
 
 
 @dataclass(frozen=True)
@@ -18,16 +17,15 @@ class Decision:
     threshold: float | None
 
     @classmethod
-    def checked(cls, owner: FittedModel | LabelledRows, threshold: float | None, positive: Any) -> Self:
-        """By default, the last of the `owner`'s classes is sought."""
-        classes = owner.classes
+    def checked(cls, classes: Classes, threshold: float | None, positive: Any) -> Self:
+        """By default, the last in order is sought."""
         if len(classes) > 2:
             if threshold is not None or positive is not None:
                 raise ValueError(
                     f"A threshold and a positive class need two classes, and there are {len(classes)}. Leave them out."
                 )
             return cls(None, None)
-        sought = owner.class_order[-1] if positive is None else match_classes(np.array([positive], object), classes)[0]
+        sought = classes.order[-1] if positive is None else classes.encode(np.array([positive], object))[0]
         return cls(int(sought), None if threshold is None else check_fraction("threshold", threshold))
 
     def __call__(self, probabilities: np.ndarray) -> np.ndarray:

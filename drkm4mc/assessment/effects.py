@@ -6,6 +6,7 @@ import pandas as pd
 from drkm4mc.assessment.evaluation import probabilities_of
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.options import check_choice
+from drkm4mc.outcomes.classes import classes_of
 
 EFFECT_ROWS = 200  # over which a column's effect is averaged: its noise against time
 _STEPS = 40
@@ -17,7 +18,7 @@ def background(model: FittedModel, X: np.ndarray | None) -> np.ndarray:
     if X is not None:
         return X[:: 1 + len(X) // EFFECT_ROWS]
     rng = np.random.default_rng(0)
-    class_rows = np.array(list(model.summary.class_rows.values()))[np.argsort(model.class_order)]
+    class_rows = np.array(list(model.summary.class_rows.values()))[np.argsort(classes_of(model).order)]
     y = np.searchsorted(np.cumsum(class_rows) / class_rows.sum(), (np.arange(EFFECT_ROWS) + 0.5) / EFFECT_ROWS)
     nothing = np.full((EFFECT_ROWS, model.schema.width), np.nan)
     return model.draw(nothing, y, 1, rng)[:, 0]
@@ -38,7 +39,7 @@ def effect(model: FittedModel, name: str, rows: np.ndarray) -> pd.DataFrame:
     points = np.repeat(rows[None], len(settings), axis=0)
     points[..., span] = settings[:, None]
     probabilities = probabilities_of(model, points.reshape(-1, schema.width)).reshape(len(settings), len(rows), -1)
-    return pd.DataFrame(probabilities.mean(axis=1), pd.Index(labels, name=name), model.classes)
+    return pd.DataFrame(probabilities.mean(axis=1), pd.Index(labels, name=name), classes_of(model).labels)
 
 
 def influence(model: FittedModel) -> np.ndarray:

@@ -12,7 +12,7 @@ from drkm4mc.missing.weighting.recipe import Recipe
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.options import Seed, check_fraction, random_streams
 from drkm4mc.outcomes.labelled import LabelledRows
-from drkm4mc.outcomes.one_vs_rest import class_probabilities
+from drkm4mc.outcomes.log_odds import class_probabilities
 
 
 def probabilities_of(model: FittedModel, X: np.ndarray) -> np.ndarray:
@@ -29,7 +29,7 @@ def evaluate(
         raise ValueError("A threshold needs probabilities. Fit with cv=5 rather than cv=None.")
     model.warn_of_far_values(rows.X)
     subjects = Subjects.from_rows(rows)
-    Recipe(DR).check(subjects, model.classes)
+    Recipe(DR).check(subjects)
     floor = None if min_propensity is None else check_fraction("min_propensity", min_propensity)
     aipw = aipw_sample(subjects, random_streams(random_state)[0], model.population, floor)
     probabilities = [probabilities_of(model, X) for X in (subjects.X, aipw.sample.X)]

@@ -7,6 +7,7 @@ from scipy.stats import qmc
 
 from drkm4mc.missing.imputation.population import COMPLETION_BLOCK_CELLS
 from drkm4mc.model.fitted import FittedModel
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.parallel import blocks, single_threaded_blas
 
 EXPLANATION_DRAWS = 128  # of each row's gaps for each class: the quantiles' accuracy against time
@@ -21,16 +22,17 @@ def explain_gaps(model: FittedModel, X: np.ndarray, level: float, positive: int 
     low, high = risk.copy(), risk.copy()
     measure_next = np.full(len(X), "", object)
 
+    classes = classes_of(model)
     nodes = _nodes()
     # The draws are of the rows as they truly are, so the class weights come out of the chances that mix them.
-    unweighted = probabilities / model.class_weight
+    unweighted = probabilities / classes.weight
     unweighted /= unweighted.sum(axis=1, keepdims=True)
     incomplete = np.flatnonzero(np.isnan(X).any(axis=1))
-    n_draws = EXPLANATION_DRAWS * len(model.classes)
+    n_draws = EXPLANATION_DRAWS * len(classes)
     for block in blocks(len(incomplete), 4 * COMPLETION_BLOCK_CELLS // (n_draws * X.shape[1])):
         rows = incomplete[block]
         with single_threaded_blas():
-            by_class = [model.population.complete_at(X[rows], label, nodes) for label in range(len(model.classes))]
+            by_class = [model.population.complete_at(X[rows], label, nodes) for label in range(len(classes))]
         points = np.concatenate(by_class, axis=1)
         shares = np.repeat(unweighted[rows], EXPLANATION_DRAWS, axis=1) / EXPLANATION_DRAWS
         at_points = model.probabilities(model.values(points.reshape(-1, X.shape[1]))).reshape(len(rows), n_draws, -1)
@@ -42,7 +44,7 @@ def explain_gaps(model: FittedModel, X: np.ndarray, level: float, positive: int 
     # Under future_gaps="same" the gap is itself evidence, which a row's completions lack.
     low, high = np.minimum(low, risk), np.maximum(high, risk)
     explained = {"probability": risk, "low": low, "high": high, "measure_next": measure_next}
-    return pd.DataFrame(explained | {"class": model.classes[sought]})
+    return pd.DataFrame(explained | {"class": classes.labels[sought]})
 
 
 def _nodes() -> np.ndarray:

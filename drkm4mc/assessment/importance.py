@@ -14,6 +14,7 @@ from drkm4mc.assessment.result import COLUMNS, LEVEL
 from drkm4mc.missing.imputation.drawing import Drawer
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import check_choice
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.labelled import LabelledRows
 
 IMPORTANCE_REPEATS = 5  # permutations of each column: their noise against time
@@ -47,7 +48,7 @@ def importance(
         )
     subjects = subjects.at_most(IMPORTANCE_ROWS, rng).renumbered()
     units = Units(subjects.cluster, subjects.weight)
-    decision = Decision.checked(rows, None, None)
+    decision = Decision.checked(classes_of(rows), None, None)
 
     def predicted(X: np.ndarray, subject: np.ndarray) -> np.ndarray:
         return predict(X, subjects.row[subject])

@@ -12,6 +12,7 @@ from drkm4mc.assessment.aipw import AipwSample
 from drkm4mc.assessment.decisions import Decision
 from drkm4mc.criteria.ranking import Ranking
 from drkm4mc.missing.subjects import Subjects
+from drkm4mc.outcomes.one_vs_rest import indicators
 
 LEAST_CLASS_ROWS = 5  # a smaller class is left out of a mean over classes: its noise would swamp the others
 _LEAST_PROBABILITY = np.finfo(float).eps
@@ -92,8 +93,8 @@ class Points:
     @cached_property
     def squared_misses(self) -> np.ndarray:
         """Of the positive class's probability or, with more than two classes, summed over them all."""
-        labels = np.arange(self.probabilities.shape[1]) if self.positive is None else np.array([self.positive])
-        return ((self.probabilities[:, labels] - (self.y[:, None] == labels)) ** 2).sum(axis=1)
+        squares = (self.probabilities - indicators(self.y, self.probabilities.shape[1])) ** 2
+        return squares.sum(axis=1) if self.positive is None else squares[:, self.positive]
 
     @cached_property
     def log_losses(self) -> np.ndarray:

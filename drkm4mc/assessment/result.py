@@ -14,6 +14,7 @@ from drkm4mc.assessment.measures import MEASURES
 from drkm4mc.assessment.predictions import LEAST_CLASS_ROWS, Points, Predictions
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import check_fraction
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.tables.weights import Weighting
 
@@ -155,6 +156,7 @@ def assess(
     `by_fit` has the predictions of some of the folds' fits, each for all those rows.
     """
     as_given, if_complete = predictions
+    classes = classes_of(rows)
     has_gaps = not subjects.patterns.complete.all()
     withheld = aipw.reason_to_withhold(if_complete.squared_misses)
     units = Units(subjects.cluster, subjects.weight)
@@ -175,9 +177,8 @@ def assess(
             undefined[name] = measure.needs
 
     def confusion(points: Points) -> pd.DataFrame:
-        order = rows.class_order
-        counts = np.maximum(points.confusion(), 0)[np.ix_(order, order)]
-        labels = rows.classes[order]
+        counts = np.maximum(points.confusion(), 0)[np.ix_(classes.order, classes.order)]
+        labels = classes.labels[classes.order]
         return pd.DataFrame(counts, pd.Index(labels, name="true"), pd.Index(labels, name="predicted"))
 
     figures = {name: [*_with_interval(pair[0]), *_with_interval(pair[1])] for name, pair in estimates.items()}
@@ -197,10 +198,10 @@ def assess(
         "groups": units.count,
         "corrected": aipw.corrected,
         "imputer_share": aipw.imputer_share,
-        "positive": None if decision.positive is None else rows.classes.tolist()[decision.positive],
+        "positive": None if decision.positive is None else classes.labels.tolist()[decision.positive],
         "threshold": decision.threshold,
         "weighting": rows.weighting,
-        "classes": rows.classes,
+        "classes": classes.labels,
         "predictions": predictions,
         "_error": error,
     }

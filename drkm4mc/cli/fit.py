@@ -6,7 +6,6 @@ from dataclasses import replace
 from drkm4mc.cli.outputs import MODEL, announce, check_destination
 from drkm4mc.cli.tables import Labelled, read_training_file
 from drkm4mc.estimators.classifiers import ESTIMATORS, DoublyRobustClassifier, GapClassifier
-from drkm4mc.learners.plan import choose_kernel
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.storage.model_file import NEEDS_ROWS, write_model
 
@@ -14,7 +13,7 @@ from drkm4mc.storage.model_file import NEEDS_ROWS, write_model
 def run(args: Namespace) -> None:
     check_destination(args.out, MODEL, args.train)
     estimator = make_estimator(args)
-    if choose_kernel(estimator.get_params(deep=False)) == "rbf" and not args.keep_rows:
+    if estimator.plan().holds_rows and not args.keep_rows:
         raise ValueError(NEEDS_ROWS)
     model = fit_table(estimator, read_training_file(args.train, args), args)
     write_model(model, estimator.get_params(deep=False), args.out, args.keep_rows)

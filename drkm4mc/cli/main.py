@@ -23,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
-            warnings.showwarning = lambda message, *where: tell(f"warning: {message}")
+            warnings.showwarning = lambda message, *where: tell(f"warning: {for_command(message)}")
             import_module(f"drkm4mc.cli.{args.command}").run(args)
     except LinAlgError:  # a ValueError, but never the user's mistake
         raise

@@ -12,7 +12,7 @@ from drkm4mc.cli.tables import read_new_file, require_columns
 from drkm4mc.files.read import TableFile
 from drkm4mc.files.write import write_table
 from drkm4mc.model.fitted import FittedModel
-from drkm4mc.outcomes.one_vs_rest import winners
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.storage.model_file import read_model
 
 _EXPLAINED_LEVEL = 0.9
@@ -33,15 +33,15 @@ def run(args: Namespace) -> None:
 
 
 def _predictions(model: FittedModel, X: pd.DataFrame, args: Namespace) -> pd.DataFrame:
-    decision = Decision.checked(model, args.threshold, args.positive)
+    classes = classes_of(model)
+    decision = Decision.checked(classes, args.threshold, args.positive)
     encoded = model.read(X)
     values = model.values(encoded)
-    results = pd.DataFrame({"prediction": model.classes[winners(values)]}, X.index)
+    results = pd.DataFrame({"prediction": classes.predict(values)}, X.index)
     if model.rule.has_probabilities or args.threshold is not None:
         probabilities = model.probabilities(values)
-        results["prediction"] = model.classes[decision(probabilities)]
-        order = model.class_order
-        results[[f"probability_{label}" for label in model.classes[order]]] = probabilities[:, order]
+        results["prediction"] = classes.labels[decision(probabilities)]
+        results[[f"probability_{label}" for label in classes.labels[classes.order]]] = probabilities[:, classes.order]
     if args.explain:
         explained = explain_gaps(model, encoded, _EXPLAINED_LEVEL, decision.positive)
         results = results.join(explained.drop(columns="probability").set_axis(X.index))

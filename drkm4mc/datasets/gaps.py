@@ -9,7 +9,8 @@ from scipy.optimize import brentq
 from scipy.special import expit
 
 from drkm4mc.options import check_choice, check_fraction, make_rng
-from drkm4mc.outcomes.labelled import check_labels, find_classes
+from drkm4mc.outcomes.classes import Classes
+from drkm4mc.outcomes.labelled import check_labels
 from drkm4mc.outcomes.one_vs_rest import signs
 from drkm4mc.tables.alignment import check_same_order
 from drkm4mc.tables.columns import Levels, find_levels
@@ -151,7 +152,7 @@ def _standardised(frame: pd.DataFrame) -> np.ndarray:
 
 def _alternating_signs(y: ArrayLike, n_rows: int) -> np.ndarray:
     """-1 for rows of the first class, +1 for the second, -1 for the third and so on, shape (n_rows,)."""
-    _, class_numbers = find_classes(check_labels(y, n_rows))
+    _, class_numbers = Classes.find(check_labels(y, n_rows))
     return signs(class_numbers % 2, n_classes=2)[0]
 
 

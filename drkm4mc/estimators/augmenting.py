@@ -21,6 +21,7 @@ from drkm4mc.options import (
     check_memory,
     random_streams,
 )
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.labelled import read_labelled
 from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.tables.frames import TableLike
@@ -110,7 +111,7 @@ def augment(
     floor = check_fraction("min_propensity", min_propensity)
     rows = read_labelled(X, y, sample_weight, known, memory=check_memory(max_memory))
     subjects = Subjects.from_rows(rows)
-    recipe.check(subjects, rows.classes)
+    recipe.check(subjects)
     check_budget("The weighted sample", recipe.memory(subjects), check_memory(max_memory), "use fewer rows")
     if not subjects.patterns.complete.any():
         floor = 1.0
@@ -120,9 +121,9 @@ def augment(
     return AugmentedSample(
         X=sample.X,
         subject=rows.source[sample.subject],
-        subject_y=rows.classes[sample.y],
+        subject_y=classes_of(rows).labels[sample.y],
         signed_weight=sample.weights(floor) * subjects.weight[sample.subject],
         imputed=sample.imputed,
         columns=rows.schema.encoded_names,
-        classes=rows.classes,
+        classes=classes_of(rows).labels,
     )

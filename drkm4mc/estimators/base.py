@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from drkm4mc.model.decision import DecisionModel
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.one_vs_rest import squeeze
 from drkm4mc.tables.alignment import check_same_order
 from drkm4mc.tables.frames import TableLike
@@ -41,7 +42,7 @@ class DecisionClassifier(ClassifierMixin, BaseEstimator, Generic[Model]):
     @property
     def classes_(self) -> np.ndarray:
         """The sorted labels, shape (n_classes,)."""
-        return self._model().classes
+        return classes_of(self._model()).labels
 
     @property
     def n_features_in_(self) -> int:

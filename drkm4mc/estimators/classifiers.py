@@ -2,16 +2,16 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Literal, Self, get_args
+from typing import Literal, Self
 
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
-from drkm4mc.criteria import Criterion, make_criterion
+from drkm4mc.criteria import Criterion
 from drkm4mc.estimators.fitted import FittedClassifier
+from drkm4mc.estimators.planning import make_plan
 from drkm4mc.estimators.training import Training, train
-from drkm4mc.learners.paper.machine.settings import Settings
-from drkm4mc.learners.plan import ClassWeight, FitPlan, choose_kernel
+from drkm4mc.learners.plan import FitPlan
 from drkm4mc.learners.tuning.folds import Folds, read_folds
 from drkm4mc.missing.imputation.imputers import Imputer
 from drkm4mc.missing.weighting.methods import CC, DR, WCC
@@ -26,9 +26,8 @@ from drkm4mc.options import (
     LossName,
     Seed,
     SolverName,
-    check_choice,
-    check_flag,
 )
+from drkm4mc.outcomes.classes import ClassWeight
 from drkm4mc.outcomes.labelled import read_labelled
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.weights import SampleWeight
@@ -68,43 +67,7 @@ class GapClassifier(FittedClassifier, ABC):
 
     def plan(self) -> FitPlan:
         """The options, checked, but for `cv`, which needs the rows."""
-        recipe, floor = self._recipe_and_floor()
-        options = self.get_params(deep=False)
-        kernel = choose_kernel(options)
-        learnt = kernel == "learnt"
-        usual_loss: LossName = "logistic" if learnt else "quadratic"
-        loss = usual_loss if self.loss == "auto" else self.loss
-        future_gaps = options.get("future_gaps", "auto")
-        check_choice("future_gaps", future_gaps, get_args(FutureGaps))
-        settings = Settings.checked(
-            kernel="rbf" if learnt else kernel,
-            loss=loss,
-            lum_gamma=self.lum_gamma,
-            fit_intercept=self.fit_intercept,
-            solver=self.solver,
-            tol=self.tol,
-            n_components=self.n_components,
-            max_memory=self.max_memory,
-            n_jobs=self.n_jobs,
-            verbose=self.verbose,
-        )
-        return FitPlan(
-            recipe=replace(recipe, adaptive=learnt),
-            chooses_imputer=options.get("imputer") == "auto",
-            learnt=learnt,
-            settings=settings,
-            loss_name=loss,
-            lam=self.lam,
-            sigma=self.sigma,
-            floor=floor,
-            future_gaps=future_gaps,
-            standardize=check_flag("standardize", self.standardize),
-            unskew=check_flag("unskew", self.unskew),
-            class_weight=self.class_weight,
-            folding=None,
-            criterion=make_criterion(self.criterion),
-            random_state=self.random_state,
-        )
+        return make_plan(self.get_params(deep=False), *self._recipe_and_floor())
 
     def fit(
         self,
@@ -140,7 +103,7 @@ def run_training(
     groups: ArrayLike | None = None,
 ) -> Training:
     plan = estimator.plan()
-    rows = read_labelled(X, y, sample_weight, propensity, groups, memory=plan.settings.memory)
+    rows = read_labelled(X, y, sample_weight, propensity, groups, memory=plan.memory)
     if estimator.cv is not None:
         plan = replace(plan, folding=read_folds(estimator.cv, rows, X, y, groups))
     return train(rows, plan)

@@ -12,33 +12,34 @@ from drkm4mc.learners.result import FoldModel, LearnerFit
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.scores import Figures, Scores
 from drkm4mc.options import Estimand
+from drkm4mc.outcomes.classes import classes_of
 
 SUMMARY_IMPUTATIONS = 5  # copies of each row: the draws' noise against time
 SUMMARY_CELLS = 400_000  # over the classes. A larger table with gaps is summarised on a sample: precision against time
 SUMMARY_ROWS = (500, 10_000)  # the least and the most in that sample
 
 
-def cross_validated_figures(machine: LearnerFit, rng: np.random.Generator) -> dict[Estimand, Figures]:
-    """For each question that the machine can answer. There are none without folds, or with one unit held out."""
-    if machine.searched is None:
+def cross_validated_figures(fit: LearnerFit, rng: np.random.Generator) -> dict[Estimand, Figures]:
+    """For each estimand that the rule offers. There are none without folds, or with one unit held out."""
+    if fit.searched is None:
         return {}
-    held_rows = np.concatenate([fold.held_rows for fold in machine.fold_models["random"]])
-    judged = machine.searched.take(np.isin(machine.searched.row, held_rows)).renumbered()
+    held_rows = np.concatenate([fold.held_rows for fold in fit.fold_models["random"]])
+    judged = fit.searched.take(np.isin(fit.searched.row, held_rows)).renumbered()
     if judged.cluster.max() == 0:
         return {}
     if judged.patterns.complete.all():
-        folds = machine.fold_models["random"]
+        folds = fit.fold_models["random"]
         scores = _scores_as_given(judged, folds, _by_fit(judged, judged.X, folds))
-        return dict.fromkeys(machine.fold_models, Figures(scores, scores))
+        return dict.fromkeys(fit.fold_models, Figures(scores, scores))
 
-    affordable_rows = SUMMARY_CELLS // (judged.X.shape[1] * judged.n_classes)
+    affordable_rows = SUMMARY_CELLS // (judged.X.shape[1] * len(classes_of(judged)))
     some = judged.at_most(int(np.clip(affordable_rows, *SUMMARY_ROWS)), rng).renumbered()
-    aipw = aipw_sample(some, rng, machine.population, n_imputations=SUMMARY_IMPUTATIONS)
+    aipw = aipw_sample(some, rng, fit.population, n_imputations=SUMMARY_IMPUTATIONS)
     # Averaging over every row's gaps is slow, and so is done only where a reader will want it.
-    wants_averages = machine.rule.future_gaps == "random" or (machine.questions and machine.questions.differ)
+    wants_averages = fit.rule.future_gaps == "random" or (fit.contrast and fit.contrast.differ)
 
     figures = {}
-    for estimand, folds in machine.fold_models.items():
+    for estimand, folds in fit.fold_models.items():
         if estimand == "same":
             by_fit = _by_fit(judged, judged.X, folds)
             as_given: Scores | None = _scores_as_given(judged, folds, by_fit)
@@ -72,11 +73,11 @@ def _predict(folds: list[FoldModel], X: np.ndarray, row: np.ndarray, n_classes: 
 
 
 def _decision(subjects: Subjects) -> Decision:
-    return Decision(positive=1 if subjects.n_classes == 2 else None, threshold=None)
+    return Decision(positive=1 if len(classes_of(subjects)) == 2 else None, threshold=None)
 
 
 def _scores_as_given(subjects: Subjects, folds: list[FoldModel], by_fit: list[Points]) -> Scores:
-    scorers = _predict(folds, subjects.X, subjects.row, subjects.n_classes)
+    scorers = _predict(folds, subjects.X, subjects.row, len(classes_of(subjects)))
     return _scores(at_rows(subjects, scorers.probabilities, _decision(subjects), scorers), subjects, by_fit)
 
 
@@ -85,7 +86,7 @@ def _scores_if_complete(
 ) -> tuple[Scores | None, str | None]:
     """The scores, or the reason that there are none."""
     sample = aipw.sample
-    scorers = _predict(folds, sample.X, subjects.row[sample.subject], subjects.n_classes)
+    scorers = _predict(folds, sample.X, subjects.row[sample.subject], len(classes_of(subjects)))
     points = at_sample(aipw, scorers.probabilities, _decision(subjects), scorers)
     reason = aipw.reason_to_withhold(points.squared_misses)
     return None if reason else _scores(points, subjects, by_fit, aipw), reason

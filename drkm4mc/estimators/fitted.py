@@ -22,6 +22,7 @@ from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.fitted import FittedModel, model_of
 from drkm4mc.model.summary import Summary
 from drkm4mc.options import Estimand, FutureGaps, Seed, check_flag, check_fraction, random_streams
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.one_vs_rest import squeeze
 from drkm4mc.storage.model_file import write_model
 from drkm4mc.tables.frames import TableLike
@@ -157,7 +158,9 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
         """
         model = self._model().for_estimand(future_gaps)
         rows = model.read_labelled(X, y, sample_weight, propensity, groups)
-        return evaluate(model, rows, Decision.checked(model, threshold, positive), min_propensity, random_state)
+        return evaluate(
+            model, rows, Decision.checked(classes_of(model), threshold, positive), min_propensity, random_state
+        )
 
     def importance(
         self,
@@ -217,7 +220,7 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
             need be, to hold the probability.
         """
         model = self._predicting_model(future_gaps)
-        sought = Decision.checked(model, None, positive).positive
+        sought = Decision.checked(classes_of(model), None, positive).positive
         table = explain_gaps(model, model.read(X), check_fraction("level", level), sought)
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
 

@@ -16,7 +16,6 @@ from drkm4mc.estimators.classifiers import (
     GapClassifier,
     WeightedCompleteCaseClassifier,
 )
-from drkm4mc.learners.plan import ClassWeight
 from drkm4mc.learners.tuning.folds import Folds
 from drkm4mc.missing.imputation.imputers import Imputer
 from drkm4mc.options import (
@@ -30,6 +29,7 @@ from drkm4mc.options import (
     Seed,
     SolverName,
 )
+from drkm4mc.outcomes.classes import ClassWeight
 from drkm4mc.storage.model_file import read_model
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.weights import SampleWeight
@@ -167,31 +167,7 @@ def dr(
 
 
 def wcc(
-    X: TableLike,
-    y: ArrayLike,
-    *,
-    groups: ArrayLike | None = None,
-    sample_weight: SampleWeight = None,
-    lam: Candidates = None,
-    sigma: Candidates = None,
-    min_propensity: Candidates = None,
-    propensity: LinkName | ClassifierMixin | ArrayLike = "logit",
-    kernel: KernelOption = "auto",
-    loss: LossName | Literal["auto"] = "auto",
-    lum_gamma: float = 0.5,
-    standardize: bool = True,
-    unskew: bool = True,
-    fit_intercept: bool = True,
-    class_weight: ClassWeight = None,
-    cv: Folds | None = 5,
-    criterion: CriterionName | Criterion = "brier",
-    solver: SolverName = "auto",
-    tol: float = 1e-6,
-    n_components: int | None = None,
-    max_memory: str | float = "3GB",
-    n_jobs: int | None = -1,
-    random_state: Seed = None,
-    verbose: bool = False,
+    X: TableLike, y: ArrayLike, *, groups: ArrayLike | None = None, sample_weight: SampleWeight = None, **options: Any
 ) -> WeightedCompleteCaseClassifier:
     """Tune and train a kernel machine on the complete rows, each weighted by one over its propensity.
 
@@ -201,10 +177,10 @@ def wcc(
     ----------
     X : array-like or DataFrame of shape (n_rows, n_columns)
     y : array-like of shape (n_rows,)
-    groups, sample_weight, lam, sigma, min_propensity, propensity, kernel, loss, lum_gamma, standardize, unskew
+    groups, sample_weight
         As in `dr`.
-    fit_intercept, class_weight, cv, criterion, solver, tol, n_components, max_memory, n_jobs, random_state, verbose
-        As in `dr`.
+    **options
+        Those of `dr`, but for `imputer`, `n_imputations` and `future_gaps`.
 
     Returns
     -------
@@ -222,33 +198,11 @@ def wcc(
     >>> km.wcc(d.X, d.y, propensity=d.propensity, random_state=0).predict(d.X).shape
     (200,)
     """
-    return _fit(WeightedCompleteCaseClassifier, **locals())
+    return _fit(WeightedCompleteCaseClassifier, X, y, sample_weight, groups, **options)
 
 
 def cc(
-    X: TableLike,
-    y: ArrayLike,
-    *,
-    groups: ArrayLike | None = None,
-    sample_weight: SampleWeight = None,
-    lam: Candidates = None,
-    sigma: Candidates = None,
-    kernel: KernelOption = "auto",
-    loss: LossName | Literal["auto"] = "auto",
-    lum_gamma: float = 0.5,
-    standardize: bool = True,
-    unskew: bool = True,
-    fit_intercept: bool = True,
-    class_weight: ClassWeight = None,
-    cv: Folds | None = 5,
-    criterion: CriterionName | Criterion = "brier",
-    solver: SolverName = "auto",
-    tol: float = 1e-6,
-    n_components: int | None = None,
-    max_memory: str | float = "3GB",
-    n_jobs: int | None = -1,
-    random_state: Seed = None,
-    verbose: bool = False,
+    X: TableLike, y: ArrayLike, *, groups: ArrayLike | None = None, sample_weight: SampleWeight = None, **options: Any
 ) -> CompleteCaseClassifier:
     """Tune and train a kernel machine on the complete rows alone.
 
@@ -258,10 +212,10 @@ def cc(
     ----------
     X : array-like or DataFrame of shape (n_rows, n_columns)
     y : array-like of shape (n_rows,)
-    groups, sample_weight, lam, sigma, kernel, loss, lum_gamma, standardize, unskew
+    groups, sample_weight
         As in `dr`.
-    fit_intercept, class_weight, cv, criterion, solver, tol, n_components, max_memory, n_jobs, random_state, verbose
-        As in `dr`.
+    **options
+        Those of `wcc`, but for `propensity` and `min_propensity`.
 
     Returns
     -------
@@ -279,7 +233,7 @@ def cc(
     >>> km.cc(d.X, d.y, random_state=0).predict(d.X).shape
     (200,)
     """
-    return _fit(CompleteCaseClassifier, **locals())
+    return _fit(CompleteCaseClassifier, X, y, sample_weight, groups, **options)
 
 
 def holds_known_propensities(propensity: Any) -> bool:

@@ -13,8 +13,8 @@ from drkm4mc.learners.paper.machine.settings import Settings
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.decision import DecisionModel
 from drkm4mc.options import KernelName, LossName, SolverName, check_positive
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.labelled import read_labelled
-from drkm4mc.outcomes.one_vs_rest import signs
 from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.schema import Schema
@@ -88,18 +88,16 @@ class KernelMachine(DecisionClassifier[DecisionModel[_CompleteRowsRule]]):
         -------
         self
         """
-        options = self.get_params()
-        lam = check_positive("lam", options.pop("lam"))
-        given_sigma = options.pop("sigma")
-        settings = Settings.checked(**options)
+        lam = check_positive("lam", self.lam)
+        settings = Settings.checked(self.get_params())
         rows = read_labelled(X, y, survey_weights(weight_values(sample_weight)), memory=settings.memory)
         require_complete(rows.X, rows.schema, "KernelMachine")
         shares = Subjects.from_rows(rows).weight / len(rows.y)
-        sigma = _default_sigma(rows.X, shares) if given_sigma is None else check_positive("sigma", given_sigma)
+        sigma = _default_sigma(rows.X, shares) if self.sigma is None else check_positive("sigma", self.sigma)
         with single_threaded_blas():
-            fits = fit_paths(rows.X, signs(rows.y, len(rows.classes)), shares[None], [lam], sigma, settings)
+            fits = fit_paths(rows.X, classes_of(rows).signs(rows.y), shares[None], [lam], sigma, settings)
         warn_if_unconverged(fits.gap, settings.tol)
-        self.model_ = DecisionModel(rows.schema, rows.classes, _CompleteRowsRule(fits, sigma, rows.schema, self.n_jobs))
+        self.model_ = DecisionModel(rows.schema, rows.outcome, _CompleteRowsRule(fits, sigma, rows.schema, self.n_jobs))
         return self
 
     @property

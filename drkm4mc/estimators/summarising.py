@@ -14,12 +14,15 @@ from drkm4mc.model.fitted import Propensities
 from drkm4mc.model.scores import Figures
 from drkm4mc.model.summary import Summary, leading_columns, round_outwards
 from drkm4mc.options import Estimand
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.labelled import LabelledRows
 
 
 def known_propensities(rows: LabelledRows, sample: WeightedSample, modelled: bool) -> Propensities:
     known = ~np.isnan(sample.propensity) & modelled
-    return Propensities.of(sample.propensity[known], rows.source[known], rows.y[known], len(rows.classes))
+    return Propensities.of(
+        sample.propensity[known], rows.source[known], rows.outcome.strata(rows.y)[known], rows.outcome.n_strata
+    )
 
 
 def _range(values: np.ndarray) -> tuple[float, float] | None:
@@ -27,9 +30,9 @@ def _range(values: np.ndarray) -> tuple[float, float] | None:
     return round_outwards(values.min(), values.max()) if len(values) else None
 
 
-def _with_comparison(questions: EstimandContrast | None, figures: dict[Estimand, Figures]) -> EstimandContrast | None:
-    if not (questions and questions.differ and figures):
-        return questions
+def _with_comparison(contrast: EstimandContrast | None, figures: dict[Estimand, Figures]) -> EstimandContrast | None:
+    if not (contrast and contrast.differ and figures):
+        return contrast
     same, random = figures["same"], figures["random"]
     pairs = {
         "if future gaps arise as here": (same.as_given, random.as_given),
@@ -40,60 +43,58 @@ def _with_comparison(questions: EstimandContrast | None, figures: dict[Estimand,
         for case, (first, second) in pairs.items()
         if first and second
     ]
-    return replace(questions, comparison=f"Brier score: {'; '.join(parts)}.")
+    return replace(contrast, comparison=f"Brier score: {'; '.join(parts)}.")
 
 
 def summarise(
     rows: LabelledRows,
     subjects: Subjects,
     plan: FitPlan,
-    machine: LearnerFit,
+    fit: LearnerFit,
     figures: dict[Estimand, Figures],
-    class_weight: np.ndarray,
 ) -> Summary:
     schema = rows.schema
-    sample = machine.sample
-    floor = machine.chosen.floor
+    sample = fit.sample
+    floor = fit.chosen.floor
     has_floor = plan.recipe.needs_propensity(subjects)
     known = ~np.isnan(sample.propensity) & has_floor
     before_floor = sample.propensity[known]
     after_floor = sample.floored_propensity(floor)[known]
     observed_shares = sample.shares(floor)[~sample.imputed]
     patterns = commonest_patterns(subjects.patterns, schema.names, [span.start for span in schema.spans])
-    order = rows.class_order
-    labels = [str(label) for label in rows.classes[order]]
+    classes = classes_of(rows)
     return Summary(
         method=plan.recipe.method.name,
         rows=len(subjects),
         complete_rows=len(observed_shares),
         columns=len(schema.names),
-        class_rows=dict(zip(labels, np.bincount(rows.y)[order].tolist(), strict=True)),
+        class_rows=classes.by_name(np.bincount(rows.y)),
         structure=subjects.patterns.kind,
         n_patterns=len(subjects.patterns.masks),
         patterns=common_enough(patterns, len(subjects)),
-        kernel=machine.kernel,
-        loss=plan.loss_name,
-        lam=machine.chosen.lam,
-        sigma=machine.sigma,
+        kernel=fit.kernel,
+        loss=fit.loss,
+        lam=fit.chosen.lam,
+        sigma=fit.chosen.sigma,
         min_propensity=floor if has_floor else None,
-        candidates=len(machine.cv_results.get("lam", ())),
-        search_rows=None if machine.searched is None else len(machine.searched),
+        candidates=len(fit.cv_results.get("lam", ())),
+        search_rows=None if fit.searched is None else len(fit.searched),
         propensity_range=_range(before_floor),
         floored_range=_range(after_floor),
         rows_floored=int(np.sum(after_floor > before_floor * (1 + 1e-9))),
         effective_size=float(observed_shares.sum() ** 2 / (observed_shares @ observed_shares or 1)),
         points=len(sample.y),
-        route=machine.route,
-        support=machine.n_centres,
-        unskewed=machine.unskewed,
-        baseline_error=float(1 - subjects.class_shares.max()),
-        future_gaps=machine.rule.future_gaps,
-        questions=_with_comparison(machine.questions, figures),
+        route=fit.route,
+        support=fit.n_centres,
+        unskewed=fit.unskewed,
+        baseline_error=classes.baseline_error(subjects.y, subjects.weight),
+        future_gaps=fit.rule.future_gaps,
+        questions=_with_comparison(fit.contrast, figures),
         figures=figures,
         weighting=rows.weighting,
-        class_weight=dict(zip(labels, class_weight[order].tolist(), strict=True)) if np.ptp(class_weight) else None,
+        class_weight=classes.by_name(classes.weight) if np.ptp(classes.weight) else None,
         groups=int(subjects.cluster.max()) + 1 if subjects.is_clustered else None,
         effective_rows=subjects.effective_size,
-        notes=rows.notes,
-        leading_columns=leading_columns(machine.rule.relevance, schema.names),
+        notes=[*rows.notes, *fit.notes],
+        leading_columns=leading_columns(fit.rule.relevance, schema.names),
     )

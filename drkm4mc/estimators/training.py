@@ -1,29 +1,33 @@
 """The steps of a fit. Every CC, WCC and DR fit in the package goes through `train`."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from sklearn.utils.class_weight import compute_class_weight
 
 from drkm4mc.estimators.figures import cross_validated_figures
 from drkm4mc.estimators.summarising import known_propensities, summarise
-from drkm4mc.learners.default import fitting as learnt_kernel
+from drkm4mc.learners.default import fitting as default
+from drkm4mc.learners.default.plan import DefaultPlan
 from drkm4mc.learners.estimands import GapsMatterWarning
-from drkm4mc.learners.paper import fitting as fixed_kernel
-from drkm4mc.learners.plan import ClassWeight, FitPlan
+from drkm4mc.learners.paper import fitting as paper
+from drkm4mc.learners.paper.plan import PaperPlan
+from drkm4mc.learners.plan import FitPlan
 from drkm4mc.learners.rare_values import without_rare_levels, without_rare_values
-from drkm4mc.learners.small_classes import find_small_classes
-from drkm4mc.missing.imputation.imputers import MAX_DENSE_COLUMNS
+from drkm4mc.learners.result import LearnerFit
+from drkm4mc.missing.imputation.small_strata import find_small_strata
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.sample import WeightedSample
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.options import check_budget, random_streams
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.labelled import LabelledRows
-from drkm4mc.outcomes.one_vs_rest import count_functions
 from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.tables.problems import TableWarning
 from drkm4mc.tables.ranges import Ranges
+
+_LEARNERS: dict[type[FitPlan], Callable[..., LearnerFit]] = {DefaultPlan: default.fit, PaperPlan: paper.fit}
 
 
 @dataclass(frozen=True)
@@ -37,18 +41,19 @@ class Training:
 def train(rows: LabelledRows, plan: FitPlan) -> Training:
     """Table with gaps → patterns → propensity and imputation → weighted sample → kernel machine."""
     rows = _without_handfuls(rows, plan)
+    rows = replace(rows, outcome=classes_of(rows).weighted(plan.class_weight, rows.y, rows.weight / rows.weight.mean()))
     subjects = Subjects.from_rows(rows)
-    plan = _choose_imputer(plan, subjects)
-    plan.recipe.check(subjects, rows.classes)
+    if plan.chooses_imputer:
+        plan = replace(plan, recipe=replace(plan.recipe, imputer=plan.usual_imputer(subjects)))
+    plan.recipe.check(subjects)
     plan = _reserve_memory(plan, subjects)
-    class_weight = _class_weights(plan.class_weight, subjects, rows.classes)
 
     *fit_streams, figures_rng = random_streams(plan.random_state, 3)
     with single_threaded_blas():
-        machine = (learnt_kernel if plan.learnt else fixed_kernel).fit(rows, subjects, class_weight, plan, fit_streams)
-        figures = cross_validated_figures(machine, figures_rng)
+        fit = _LEARNERS[type(plan)](rows, subjects, plan, fit_streams)
+        figures = cross_validated_figures(fit, figures_rng)
 
-    summary = summarise(rows, subjects, plan, machine, figures, class_weight)
+    summary = summarise(rows, subjects, plan, fit, figures)
     if plan.future_gaps == "auto":
         for note in summary.choice_notes():
             warnings.warn(note, GapsMatterWarning, stacklevel=3)
@@ -56,18 +61,16 @@ def train(rows: LabelledRows, plan: FitPlan) -> Training:
         warnings.warn(f"{summary.weights_note} Cap the largest weights.", UserWarning, stacklevel=3)
     model = FittedModel(
         schema=rows.schema,
-        classes=rows.classes,
-        rule=machine.rule,
-        population=machine.population,
+        outcome=rows.outcome,
+        rule=fit.rule,
+        population=fit.population,
         ranges=Ranges.of(rows.X, rows.schema),
-        class_weight=class_weight,
-        class_order=rows.class_order,
-        cv_results=machine.cv_results,
-        propensities=known_propensities(rows, machine.sample, plan.recipe.needs_propensity(subjects)),
+        cv_results=fit.cv_results,
+        propensities=known_propensities(rows, fit.sample, plan.recipe.needs_propensity(subjects)),
         summary=summary,
         target_name=rows.target_name,
     )
-    return Training(model, machine.sample)
+    return Training(model, fit.sample)
 
 
 def _without_handfuls(rows: LabelledRows, plan: FitPlan) -> LabelledRows:
@@ -76,8 +79,8 @@ def _without_handfuls(rows: LabelledRows, plan: FitPlan) -> LabelledRows:
     rows = without_rare_levels(rows, counted)
     if plan.holds_rows:
         return rows
-    rows = without_rare_values(rows, counted, keeps_ranks=plan.learnt)
-    small = rows.classes[find_small_classes(np.bincount(rows.y))].tolist()
+    rows = without_rare_values(rows, counted, keeps_ranks=plan.keeps_ranks)
+    small = classes_of(rows).labels[find_small_strata(np.bincount(rows.y))].tolist()
     if not small:
         return rows
     note = (
@@ -88,34 +91,10 @@ def _without_handfuls(rows: LabelledRows, plan: FitPlan) -> LabelledRows:
     return replace(rows, notes=[*rows.notes, note])
 
 
-def _choose_imputer(plan: FitPlan, subjects: Subjects) -> FitPlan:
-    """The paper's machine keeps to the normal imputer, where the table is narrow enough for it."""
-    if not plan.chooses_imputer:
-        return plan
-    is_mixed = plan.learnt or subjects.X.shape[1] > MAX_DENSE_COLUMNS
-    return replace(plan, recipe=replace(plan.recipe, imputer="mixed" if is_mixed else "normal"))
-
-
 def _reserve_memory(plan: FitPlan, subjects: Subjects) -> FitPlan:
     """Take the sample's memory out of the budget."""
-    n_points = plan.recipe.points(subjects)
-    n_columns = subjects.X.shape[1]
-    n_functions = count_functions(subjects.n_classes)
-    needed = plan.recipe.memory(subjects)
-    if plan.learnt:
-        needed += n_points * (4.0 * n_columns + 48 * n_functions)
-    else:
-        needed += n_points * 16.0 * (n_functions - 1)  # the ±1 labels of further classes
-        if n_columns <= MAX_DENSE_COLUMNS:
-            needed += 32.0 * subjects.n_classes * n_columns**2
+    needed = plan.recipe.memory(subjects) + plan.own_memory(subjects)
     remedy = "use fewer rows, columns or imputations"
-    check_budget(f"The weighted sample of {n_points:,} points", needed, plan.settings.memory, remedy)
-    left = plan.settings.memory - needed
-    return replace(plan, settings=replace(plan.settings, memory=left), recipe=replace(plan.recipe, working_memory=left))
-
-
-def _class_weights(class_weight: ClassWeight, subjects: Subjects, classes: np.ndarray) -> np.ndarray:
-    weights = compute_class_weight(class_weight, classes=classes, y=classes[subjects.y], sample_weight=subjects.weight)
-    if not (np.isfinite(weights) & (weights > 0)).all():
-        raise ValueError(f"class_weight is {class_weight}. Give every class a positive weight.")
-    return weights
+    check_budget(f"The weighted sample of {plan.recipe.points(subjects):,} points", needed, plan.memory, remedy)
+    left = plan.memory - needed
+    return replace(plan, memory=left, recipe=replace(plan.recipe, working_memory=left))

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from drkm4mc.advice import Advice
+
 MAX_BYTES = 500_000_000  # on disk, and again once expanded
 MAX_WORKBOOK_BYTES = 50_000_000
 MAX_COLUMNS = 100_000
@@ -43,7 +45,7 @@ def damage_refused(path: Path, kind: str, remedy: str = "Check its type, or save
     except Exception as error:
         cause = " ".join(str(error).split())[:120] or type(error).__name__
         printable = "".join(filter(str.isprintable, cause))
-        raise Refusal(f"{path} cannot be read as {kind} ({printable}). {remedy}") from error
+        raise Refusal(Advice(f"{path} cannot be read as {kind} ({printable}). ", remedy)) from error
 
 
 def check_bytes(path: Path, size: int, verb: str = "expands to", limit: int | None = None) -> None:

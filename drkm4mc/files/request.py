@@ -9,11 +9,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from drkm4mc.advice import Advice, option
 from drkm4mc.options import check_choice
 
 _UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.\d+")  # as R, pandas and readr leave a column without a name
 _CODE = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?")
 _SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "whitespace": " ", "\\s+": " ", "": " "}
+AN_ENCODING = option("encoding", "cp1250")
+A_SEPARATOR = option("sep", ";")
 
 
 @dataclass(frozen=True)
@@ -34,12 +37,15 @@ class Reading:
             raise ValueError("The header option is True or False. For a file without one, pass header=False.")
         sep = self.separator
         if sep is not None and not (isinstance(sep, str) and re.fullmatch(r"[\x01-\x7f]", sep) and sep not in '"\r\n'):
-            raise ValueError(f"Cells cannot be split by {sep!r}. Give one ASCII character, as in sep=';'.")
+            raise ValueError(
+                Advice(f"Cells cannot be split by {sep!r}. Give one ASCII character, as in ", A_SEPARATOR, ".")
+            )
         if self.encoding is not None:
             try:
                 "a".encode(codecs.lookup(self.encoding).name)
             except (LookupError, TypeError, ValueError) as error:
-                raise ValueError(f"Unknown encoding {self.encoding!r}. Name one, as in encoding='cp1250'.") from error
+                cause = f"Unknown encoding {self.encoding!r}."
+                raise ValueError(Advice(cause, " Name one, as in ", AN_ENCODING, ".")) from error
 
     @property
     def separator(self) -> str | None:
@@ -133,5 +139,6 @@ class Request:
             return self.reading.sheet
         first, *others = tables
         if others:
-            raise ValueError(f"{self.path} holds several tables: {', '.join(tables)}. Choose one with sheet={first!r}.")
+            cause = f"{self.path} holds several tables: {', '.join(tables)}."
+            raise ValueError(Advice(cause, " Choose one with ", option("sheet", first), "."))
         return first

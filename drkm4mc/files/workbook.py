@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 from openpyxl.utils import get_column_letter
 
+from drkm4mc.advice import Advice, option
 from drkm4mc.files import limits
 from drkm4mc.files.request import Request, TableFile
 from drkm4mc.files.text import cells, header
@@ -131,9 +132,8 @@ def _check_faults(request: Request, values: list[Any]) -> None:
         place = f"Cell {value.cell} of {request.path}"
         if value.code is None:
             raise ValueError(f"{place} holds a formula that was never computed. Open the workbook, and save it again.")
-        raise ValueError(
-            f"{place} holds the error {value.code}. Correct it, or count it as a gap with na=[{value.code!r}]."
-        )
+        remedy = Advice("Correct it, or count it as a gap with ", option("na", [value.code]), ".")
+        raise ValueError(Advice(f"{place} holds the error {value.code}. ", remedy))
 
 
 def _text(values: list[Any]) -> pa.Array:

@@ -1,4 +1,4 @@
-"""The two questions that a table with gaps can answer, and the rule that chooses one for the whole model.
+"""The two estimands that a table with gaps offers, and the rule that chooses one for the whole model.
 
 The paper's, "random", is about future rows that are complete or lose values by accident. A clinic's, "same", is about
 future rows with gaps like the training rows', where even having no gap can say something of the label.
@@ -7,10 +7,11 @@ future rows with gaps like the training rows', where even having no gap can say 
 from dataclasses import dataclass
 from typing import get_args
 
+from drkm4mc.advice import Advice, option
 from drkm4mc.options import Estimand, FutureGaps, check_choice
 
-MATERIAL_DISTANCE = 0.05  # the mean difference of the two answers' probabilities that matters: noise against bias
-MATERIAL_RELATIVE_DISTANCE = 0.25  # or this much of the share of the rows outside the commonest class, if that is less
+MATERIAL_DISTANCE = 0.05  # the mean difference of the two estimands' probabilities that matters: noise against bias
+MATERIAL_RELATIVE_DISTANCE = 0.25  # or this much of a constant prediction's error, if that is less
 
 MEANING: dict[Estimand, str] = {
     "same": "for rows that get their gaps as these did: which cells are missing is evidence",
@@ -25,7 +26,7 @@ class GapsMatterWarning(UserWarning):
 
 @dataclass(frozen=True)
 class EstimandContrast:
-    """How the two answers compare.
+    """How the fits for the two estimands compare.
 
     Attributes
     ----------
@@ -46,26 +47,28 @@ class EstimandContrast:
 
     @property
     def automatic(self) -> Estimand:
-        """Where the answers agree on complete rows, gaps may as well be evidence. Otherwise it is the paper's."""
+        """Where the two agree on complete rows, gaps may as well be evidence. Otherwise it is the paper's."""
         return "random" if self.differ or self.known_propensities else "same"
 
     def note(self, taken: Estimand) -> str:
-        return (
-            f"In this table, being complete says something of the label: it moves a complete row's probability by "
-            f"{self.distance:.2f} on average. With future_gaps={taken!r}, the model predicts {MEANING[taken]}. "
-            f"The other choice, future_gaps={OTHER[taken]!r}, predicts {MEANING[OTHER[taken]]}. It needs no new fit. "
-            f"{self.comparison}"
+        return Advice(
+            "In this table, being complete says something of the label: it moves a complete row's probability by "
+            f"{self.distance:.2f} on average. With ",
+            option("future_gaps", taken),
+            f", the model predicts {MEANING[taken]}. The other choice, ",
+            option("future_gaps", OTHER[taken]),
+            f", predicts {MEANING[OTHER[taken]]}. It needs no new fit. {self.comparison}",
         )
 
 
-def is_material(distance: float, commonest_share: float) -> bool:
+def is_material(distance: float, baseline_error: float) -> bool:
     """Size decides, not significance. A rare outcome's risks are all small, so for it a smaller distance matters."""
-    return bool(distance > min(MATERIAL_DISTANCE, MATERIAL_RELATIVE_DISTANCE * (1 - commonest_share)))
+    return distance > min(MATERIAL_DISTANCE, MATERIAL_RELATIVE_DISTANCE * baseline_error)
 
 
-def choose(future_gaps: FutureGaps, questions: EstimandContrast | None) -> Estimand:
-    """The question to answer. `questions` is None where gaps cannot be evidence, as in a table without any."""
+def choose(future_gaps: FutureGaps, contrast: EstimandContrast | None) -> Estimand:
+    """The estimand to take. `contrast` is None where gaps cannot be evidence, as in a table without any."""
     check_choice("future_gaps", future_gaps, get_args(FutureGaps))
     if future_gaps == "auto":
-        return questions.automatic if questions else "random"
+        return contrast.automatic if contrast else "random"
     return future_gaps

@@ -1,4 +1,4 @@
-"""What either kind of machine hands back to `train`."""
+"""What a learner hands back to `train`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,8 +10,7 @@ from drkm4mc.learners.default.rule import LearntKernelRule
 from drkm4mc.learners.estimands import EstimandContrast
 from drkm4mc.learners.paper.rule import FixedKernelRule
 from drkm4mc.learners.tuning.grid import Candidate
-from drkm4mc.missing.imputation.mixed import MixedPopulation
-from drkm4mc.missing.imputation.population import NormalPopulation
+from drkm4mc.missing.imputation.population import Population
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.sample import WeightedSample
 from drkm4mc.options import Estimand
@@ -38,19 +37,20 @@ class LearnerFit:
     searched : Subjects or None
         The rows that were cross-validated.
     fold_models : dict
-        For each question that the rule can answer, the folds' fits.
+        For each estimand that the rule offers, the folds' fits.
     """
 
     rule: LearntKernelRule | FixedKernelRule
-    population: NormalPopulation | MixedPopulation
+    population: Population
     sample: WeightedSample
     chosen: Candidate
     kernel: str
-    sigma: float | None
+    loss: str
     route: str
     n_centres: int
     cv_results: dict[str, np.ndarray] = field(default_factory=dict)
     searched: Subjects | None = None
     fold_models: dict[Estimand, list[FoldModel]] = field(default_factory=dict)
-    questions: EstimandContrast | None = None
+    contrast: EstimandContrast | None = None
     unskewed: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)

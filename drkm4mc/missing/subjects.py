@@ -6,6 +6,7 @@ import numpy as np
 
 from drkm4mc.missing.patterns import Patterns
 from drkm4mc.outcomes.labelled import LabelledRows
+from drkm4mc.outcomes.outcome import Outcome
 
 
 @dataclass(frozen=True)
@@ -17,8 +18,7 @@ class Subjects:
     X : ndarray of shape (n_rows, n_columns)
         NaN marks the gaps.
     y : ndarray of shape (n_rows,)
-        Class numbers from 0.
-    n_classes : int
+        As `outcome` encodes them.
     weight : ndarray of shape (n_rows,)
         Positive.
     patterns : Patterns
@@ -34,7 +34,7 @@ class Subjects:
 
     X: np.ndarray
     y: np.ndarray
-    n_classes: int
+    outcome: Outcome
     weight: np.ndarray
     patterns: Patterns
     cluster: np.ndarray
@@ -43,24 +43,19 @@ class Subjects:
     categories: tuple[slice, ...] = ()
 
     @classmethod
-    def of(
-        cls,
-        X: np.ndarray,
-        y: np.ndarray,
-        n_classes: int,
-        weight: np.ndarray | None = None,
-        propensity: np.ndarray | None = None,
-        categories: tuple[slice, ...] = (),
-    ) -> "Subjects":
-        """Find the patterns of X, and scale the weights to a mean of 1."""
-        weight = np.ones(len(X)) if weight is None else weight / weight.mean()
-        row = np.arange(len(X))
-        return cls(X, y, n_classes, weight, Patterns.find(np.isnan(X)), row, row, propensity, categories)
-
-    @classmethod
     def from_rows(cls, rows: LabelledRows) -> "Subjects":
-        subjects = cls.of(rows.X, rows.y, len(rows.classes), rows.weight, rows.propensity, rows.schema.categories)
-        return replace(subjects, cluster=rows.cluster)
+        """Find the patterns of gaps, and scale the weights to a mean of 1."""
+        return cls(
+            X=rows.X,
+            y=rows.y,
+            outcome=rows.outcome,
+            weight=rows.weight / rows.weight.mean(),
+            patterns=Patterns.find(np.isnan(rows.X)),
+            cluster=rows.cluster,
+            row=np.arange(len(rows.y)),
+            propensity=rows.propensity,
+            categories=rows.schema.categories,
+        )
 
     def __len__(self) -> int:
         return len(self.y)
@@ -70,17 +65,22 @@ class Subjects:
         return np.bincount(self.cluster, minlength=1).max() > 1
 
     @property
-    def class_shares(self) -> np.ndarray:
-        return np.bincount(self.y, self.weight, self.n_classes) / self.weight.sum()
+    def stratum(self) -> np.ndarray:
+        return self.outcome.strata(self.y)
+
+    @property
+    def stratum_shares(self) -> np.ndarray:
+        return np.bincount(self.stratum, self.weight, self.outcome.n_strata) / self.weight.sum()
 
     @property
     def effective_size(self) -> float:
-        """The number of independent, equally weighted rows that would tell as much of the label."""
+        """The number of independent, equally weighted rows that would tell as much of the outcome."""
         size = float(self.weight.sum() ** 2 / (self.weight @ self.weight))
         if not self.is_clustered:
             return size
-        residuals = self.weight * ((self.y == np.arange(self.n_classes)[:, None]) - self.class_shares[:, None])
-        by_cluster = sum((np.bincount(self.cluster, of_class) ** 2).sum() for of_class in residuals)
+        targets = self.outcome.as_targets(self.y)
+        residuals = self.weight * (targets - np.average(targets, axis=0, weights=self.weight)).T
+        by_cluster = sum((np.bincount(self.cluster, own) ** 2).sum() for own in residuals)
         design_effect = by_cluster / max((residuals**2).sum(), 1e-300)
         return size / max(1.0, float(design_effect))
 
@@ -103,14 +103,14 @@ class Subjects:
         return replace(self, cluster=cluster, patterns=Patterns.find(np.isnan(self.X)))
 
     def shuffled_strata(self, rng: np.random.Generator) -> np.ndarray:
-        """A random order in which the complete rows, and each class within them and the rest, are together.
+        """A random order in which the complete rows, and each stratum within them and the rest, are together.
 
-        Classes go by first appearance, so that renaming them changes nothing.
+        Strata go by first appearance, so that renaming classes changes nothing.
         """
         n_rows = len(self)
-        first_row_of_class = np.full(self.n_classes, n_rows)
-        np.minimum.at(first_row_of_class, self.y, np.arange(n_rows))
-        return np.lexsort((rng.random(n_rows), first_row_of_class[self.y], ~self.patterns.complete))
+        first_row = np.full(self.outcome.n_strata, n_rows)
+        np.minimum.at(first_row, self.stratum, np.arange(n_rows))
+        return np.lexsort((rng.random(n_rows), first_row[self.stratum], ~self.patterns.complete))
 
     def at_most(self, size: int, rng: np.random.Generator, complete_share: float = 0.0) -> "Subjects":
         """A stratified sample of `size` rows, or all of them if there are no more.

@@ -1,4 +1,4 @@
-"""What every classifier of the package comes to: from a user's rows to decision values to classes."""
+"""What every classifier of the package comes to: from a user's rows to decision values to predictions."""
 
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from drkm4mc.outcomes.labelled import LabelledRows, read_labelled
-from drkm4mc.outcomes.one_vs_rest import winners
+from drkm4mc.outcomes.outcome import Outcome
 from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.schema import Schema
@@ -25,7 +25,7 @@ RuleType = TypeVar("RuleType", bound=Rule, covariant=True)
 @dataclass(frozen=True)
 class DecisionModel(Generic[RuleType]):
     schema: Schema
-    classes: np.ndarray
+    outcome: Outcome
     rule: RuleType
 
     def values(self, X: np.ndarray) -> np.ndarray:
@@ -49,7 +49,7 @@ class DecisionModel(Generic[RuleType]):
         return self.values(self.read(X))
 
     def predict(self, X: TableLike) -> np.ndarray:
-        return self.classes[winners(self.decide(X))]
+        return self.outcome.predict(self.decide(X))
 
     def read_labelled(
         self,
@@ -60,4 +60,4 @@ class DecisionModel(Generic[RuleType]):
         groups: ArrayLike | None = None,
     ) -> LabelledRows:
         """New labelled rows, encoded as at fit."""
-        return read_labelled(X, y, sample_weight, propensity, groups, schema=self.schema, classes=self.classes)
+        return read_labelled(X, y, sample_weight, propensity, groups, schema=self.schema, outcome=self.outcome)

@@ -7,16 +7,15 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 
+from drkm4mc.advice import Advice, option
 from drkm4mc.learners.default.rule import LearntKernelRule
 from drkm4mc.learners.estimands import choose
 from drkm4mc.learners.paper.rule import FixedKernelRule
 from drkm4mc.missing.imputation.drawing import draw_valid
-from drkm4mc.missing.imputation.mixed import MixedPopulation
-from drkm4mc.missing.imputation.population import NormalPopulation
+from drkm4mc.missing.imputation.population import Population
 from drkm4mc.model.decision import DecisionModel
 from drkm4mc.model.summary import Summary, leading_columns
 from drkm4mc.options import FutureGaps
-from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.handful import least_rows
 from drkm4mc.tables.ranges import Ranges
@@ -30,7 +29,7 @@ class Propensities:
 
     Attributes
     ----------
-    counts : ndarray of shape (n_classes, n_bins)
+    counts : ndarray of shape (n_strata, n_bins)
         A histogram from 0 to 1.
     values, rows : ndarray of shape (n_known,) or None
         Each propensity and its row's position. A saved model leaves them out.
@@ -41,8 +40,8 @@ class Propensities:
     rows: np.ndarray | None = None
 
     @classmethod
-    def of(cls, values: np.ndarray, rows: np.ndarray, y: np.ndarray, n_classes: int) -> "Propensities":
-        counts = [np.histogram(values[y == label], _PROPENSITY_BINS, (0, 1))[0] for label in range(n_classes)]
+    def of(cls, values: np.ndarray, rows: np.ndarray, stratum: np.ndarray, n_strata: int) -> "Propensities":
+        counts = [np.histogram(values[stratum == own], _PROPENSITY_BINS, (0, 1))[0] for own in range(n_strata)]
         return cls(np.array(counts), values, rows)
 
     def without_rows(self) -> "Propensities":
@@ -50,11 +49,11 @@ class Propensities:
         least = least_rows(self.counts.sum())
         bins = np.arange(self.counts.shape[1])
         merged = np.zeros_like(self.counts)
-        for label, counts in enumerate(self.counts):
+        for stratum, counts in enumerate(self.counts):
             filled = np.flatnonzero(counts >= max(least, 1))
             if len(filled):
                 nearest = filled[np.abs(bins[:, None] - filled).argmin(axis=1)]
-                merged[label] = np.bincount(nearest, counts, len(bins))
+                merged[stratum] = np.bincount(nearest, counts, len(bins))
         return Propensities(merged)
 
 
@@ -64,11 +63,8 @@ class FittedModel(DecisionModel[LearntKernelRule | FixedKernelRule]):
 
     Attributes
     ----------
-    population : NormalPopulation or MixedPopulation
-        The training rows' distribution in each class, from which assessment draws.
-    class_weight : ndarray of shape (n_classes,)
-    class_order : ndarray of shape (n_classes,)
-        The places in `classes` in the order in which they are shown. Of two, the last is the positive one.
+    population : Population
+        The training rows' distribution in each stratum, from which assessment draws.
     target_name : str or None
         The name of the labels' column.
     id_columns : tuple of str
@@ -81,10 +77,8 @@ class FittedModel(DecisionModel[LearntKernelRule | FixedKernelRule]):
         Whether it came from a file, so that its user may not have seen what the fit said.
     """
 
-    population: NormalPopulation | MixedPopulation
+    population: Population
     ranges: Ranges
-    class_weight: np.ndarray
-    class_order: np.ndarray
     cv_results: dict[str, np.ndarray]
     propensities: Propensities
     summary: Summary
@@ -106,16 +100,11 @@ class FittedModel(DecisionModel[LearntKernelRule | FixedKernelRule]):
         if estimand == self.rule.future_gaps:
             return self
         if not isinstance(self.rule, LearntKernelRule) or estimand not in self.rule.relevance_by_estimand:
-            raise ValueError(
-                "future_gaps='same' needs a model fitted by dr() with the learnt kernel. This one has not learnt what "
-                "gaps say. Leave the option out, or fit again."
-            )
+            cause = " needs a doubly robust model with the learnt kernel. This one has not learnt what gaps say."
+            raise ValueError(Advice(option("future_gaps", "same"), cause, " Leave the option out, or fit again."))
         rule = replace(self.rule, future_gaps=estimand)
         leading = leading_columns(rule.relevance, self.schema.names)
         return replace(self, rule=rule, summary=replace(self.summary, future_gaps=estimand, leading_columns=leading))
-
-    def read_labelled(self, *args: Any, **options: Any) -> LabelledRows:
-        return replace(super().read_labelled(*args, **options), class_order=self.class_order)
 
     def read(self, X: TableLike) -> np.ndarray:
         encoded = super().read(X)
@@ -126,8 +115,8 @@ class FittedModel(DecisionModel[LearntKernelRule | FixedKernelRule]):
         self.ranges.warn_of_far_values(X, self.schema, self.rule.far_values)
 
     def draw(self, X: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
-        """Valid completions of encoded rows given their classes, shape (n_rows, m, width)."""
-        return draw_valid(self.population, X, y, m, self.schema.categories, rng)
+        """Valid completions of encoded rows given their outcomes, shape (n_rows, m, width)."""
+        return draw_valid(self.population, X, self.outcome.strata(y), m, self.schema.categories, rng)
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         """Class probabilities of shape (n_rows, n_classes), from decision values."""

@@ -9,15 +9,14 @@ from numpy.typing import ArrayLike
 from sklearn.utils import column_or_1d
 
 from drkm4mc.options import check_budget
+from drkm4mc.outcomes.classes import Classes
+from drkm4mc.outcomes.outcome import Outcome
 from drkm4mc.tables.alignment import check_same_order, per_row
 from drkm4mc.tables.cleaning import clean
 from drkm4mc.tables.clusters import find_clusters
 from drkm4mc.tables.frames import TableLike, as_frame
-from drkm4mc.tables.levels import case_twins, match_levels
 from drkm4mc.tables.schema import Schema
 from drkm4mc.tables.weights import SampleWeight, Weighting, are_counts, weigh_rows, weight_values
-
-MAX_CLASSES = 50
 
 
 def check_labels(y: Any, n: int) -> np.ndarray:
@@ -38,35 +37,6 @@ def check_labels(y: Any, n: int) -> np.ndarray:
     if len(y) != n:
         raise ValueError(f"X has {n} rows but y has {len(y)} labels. Give one label for each row.")
     return y
-
-
-def find_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted classes, and each label's place among them."""
-    try:
-        classes, codes = np.unique(y, return_inverse=True)
-    except TypeError as error:
-        raise ValueError("The labels mix numbers and text. Write them all the same way.") from error
-    if classes.dtype == object and not isinstance(classes[0], str):
-        classes = np.array(classes.tolist())
-    if classes.dtype.kind == "f" and not np.isfinite(classes).all():
-        raise ValueError("A label is infinity. Correct it or remove its row.")
-    if len(classes) < 2:
-        raise ValueError(f"y holds one class only, {classes.tolist()[0]!r}. Supply rows of at least two classes.")
-    if len(classes) > 2 and classes.dtype.kind == "f" and (classes % 1).any():
-        raise ValueError("Unknown label type: y is continuous. A classifier needs classes: cut y into groups.")
-    if len(classes) > MAX_CLASSES:
-        raise ValueError(f"y holds {len(classes)} classes; the limit is {MAX_CLASSES}. Merge rare classes.")
-    if twins := case_twins([str(label) for label in classes]):
-        raise ValueError(f"The labels include both {twins[0]!r} and {twins[1]!r}. Spell each class one way.")
-    return classes, codes
-
-
-def order_of_classes(y: Any, classes: np.ndarray) -> np.ndarray:
-    """The classes' numbers in the order of an ordered category's levels, and otherwise as they are sorted."""
-    dtype: Any = y.dtypes.iloc[0] if isinstance(y, pd.DataFrame) else getattr(y, "dtype", None)
-    if not getattr(dtype, "ordered", False):
-        return np.arange(len(classes))
-    return np.argsort(dtype.categories.get_indexer(classes))
 
 
 def check_groups(groups: Any, n: int) -> np.ndarray:
@@ -93,15 +63,6 @@ def _check_known_propensity(propensity: np.ndarray, X: np.ndarray) -> None:
         )
 
 
-def match_classes(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Each label's place among a fitted model's classes."""
-    codes = match_levels(pd.Series(labels), classes.tolist())
-    if (codes < 0).any():
-        stranger = labels[codes < 0].tolist()[0]
-        raise ValueError(f"The label {stranger!r} is not one of the model's classes, {classes.tolist()}.")
-    return codes
-
-
 @dataclass(frozen=True)
 class LabelledRows:
     """A user's rows of positive weight, checked and encoded. One with a count is here that many times.
@@ -111,7 +72,7 @@ class LabelledRows:
     X : ndarray of shape (n_rows, schema.width)
         NaN marks a gap.
     y : ndarray of shape (n_rows,)
-        Each label's place in `classes`.
+        As `outcome` encodes them.
     weight : ndarray of shape (n_rows,)
     propensity : ndarray of shape (n_rows,) or None
         Known probabilities of being complete.
@@ -119,8 +80,6 @@ class LabelledRows:
         Each row's place among the user's, of which there are `n_given`.
     cluster : ndarray of shape (n_rows,)
         The rows of one group, and copies of one row, share a number.
-    class_order : ndarray of shape (n_classes,)
-        The places in `classes` in the order in which they are shown. Of two, the last is the positive one.
     notes : list of str
         What cleaning did to the table, and what it found doubtful.
     """
@@ -134,17 +93,9 @@ class LabelledRows:
     n_given: int
     cluster: np.ndarray
     schema: Schema
-    classes: np.ndarray
-    class_order: np.ndarray
+    outcome: Outcome
     target_name: str | None
     notes: list[str]
-
-    def labels(self) -> pd.Series:
-        """As the user spelled, named and ordered them."""
-        labels = pd.Series(self.classes[self.y], name=self.target_name)
-        if (np.diff(self.class_order) > 0).all():
-            return labels
-        return labels.astype(pd.CategoricalDtype(self.classes[self.class_order], ordered=True))
 
 
 def read_labelled(
@@ -155,10 +106,10 @@ def read_labelled(
     groups: ArrayLike | None = None,
     *,
     schema: Schema | None = None,
-    classes: np.ndarray | None = None,
+    outcome: Outcome | None = None,
     memory: float = np.inf,
 ) -> LabelledRows:
-    """Check and encode labelled rows: with a fitted model's `schema` and `classes`, or finding both.
+    """Check and encode labelled rows: with a fitted model's `schema` and `outcome`, or finding both.
 
     `memory` is the budget in bytes.
     """
@@ -171,10 +122,11 @@ def read_labelled(
     group_numbers = None if groups is None else pd.factorize(check_groups(groups, n_given)[source])[0]
     if not np.array_equal(source, np.arange(n_given)):
         frame = frame.iloc[source]
-    if classes is None:
-        classes, codes = find_classes(labels[source])
+    if outcome is None:
+        dtype = y.dtypes.iloc[0] if isinstance(y, pd.DataFrame) else getattr(y, "dtype", None)
+        outcome, codes = Classes.find(labels[source], dtype)
     else:
-        codes = match_classes(labels[source], classes)
+        codes = outcome.encode(labels[source])
     schema, notes = clean(frame) if schema is None else (schema, [])
     check_budget("The encoded table", 10.0 * len(frame) * schema.width, memory, "use fewer rows, columns or levels")
     encoded = schema.encode(frame)
@@ -190,8 +142,7 @@ def read_labelled(
         n_given=n_given,
         cluster=find_clusters(encoded, codes, schema.column_of, group_numbers, are_counts(weighting)),
         schema=schema,
-        classes=classes,
-        class_order=order_of_classes(y, classes),
+        outcome=outcome,
         target_name=y.name if isinstance(y, pd.Series) and isinstance(y.name, str) else None,
         notes=notes,
     )

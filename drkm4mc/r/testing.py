@@ -48,15 +48,13 @@ def testingMisCovG(trainRes: dict[str, Any], testData: ArrayLike, *, seed: int |
         The result of `trainingMisCovG`.
     testData : array-like or DataFrame of shape (n_rows, px + 5)
         The training columns without Y1: X, V1, V2, R1, R2, Y. Only the risk reads Y.
-    seed : int, default=None
-        DR's risk draws imputations, as R does after set.seed(seed). With None they continue from where
-        training left the random stream.
+    seed
+        As in `testingMisCov`.
 
     Returns
     -------
     ndarray of shape (n_rows,)
-        The labels, -1 or 1, or with `r_defects` 0 where f is 0. If training had testPurpose="cv", the risk
-        followed by zeros.
+        As from `testingMisCov`.
     """
     return _test(NESTED, trainRes, testData, seed)
 
@@ -70,15 +68,13 @@ def testingMisCovGeneral(trainRes: dict[str, Any], testData: ArrayLike, *, seed:
         The result of `trainingMisCovGeneral`.
     testData : array-like or DataFrame of shape (n_rows, px + 10)
         The training columns without Y1: X, V1 to V6, R, R1, R2, Y. Only the risk reads Y.
-    seed : int, default=None
-        DR's risk draws imputations, as R does after set.seed(seed). With None they continue from where
-        training left the random stream.
+    seed
+        As in `testingMisCov`.
 
     Returns
     -------
     ndarray of shape (n_rows,)
-        The labels, -1 or 1, or with `r_defects` 0 where f is 0. If training had testPurpose="cv", the risk
-        followed by zeros.
+        As from `testingMisCov`.
     """
     return _test(GENERAL, trainRes, testData, seed)
 

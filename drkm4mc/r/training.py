@@ -119,9 +119,7 @@ def trainingMisCov(
     >>> bool(np.mean(labels == test[:, -1]) > 0.75)
     True
     """
-    return _train(
-        BASE, misCovDat, px, kerType, kerMethod, lambda_, sigma, PSFunPath, IMPFunPath, B, testPurpose, seed, r_defects
-    )
+    return _train(BASE, **locals())
 
 
 def trainingMisCovG(
@@ -146,28 +144,8 @@ def trainingMisCovG(
     misCovDat : array-like or DataFrame of shape (n_rows, px + 6)
         Columns by position: X, V1, V2, R1, R2, Y1, Y. (R1, R2) is (1, 1) for a complete row, (1, 0) for one
         that lacks V2, and (0, 0) for one that lacks both. Y is -1 or 1, and Y1 is not read.
-    px : int
-        The number of columns of X, which is always observed.
-    kerType : {"RBF", "linear"}
-        The kernel: exp(-σ‖z - z′‖²), or zᵀz′.
-    kerMethod : {"CC", "WCC", "DR"}
-        Complete cases, weighted complete cases, or doubly robust.
-    lambda_ : float
-        The weight of the penalty ‖f‖².
-    sigma : float, default=None
-        The σ of the RBF kernel, which needs it.
-    PSFunPath : callable, default=None
-        A function such as `ModelPS1`, where R takes the path of a saved closure. WCC and DR need it.
-    IMPFunPath : callable, default=None
-        A function such as `ModelImp1`. DR needs it.
-    B : int, default=None
-        The number of imputations for each row. DR needs it.
-    testPurpose : {"testing", "cv"}, default="testing"
-        Whether the testing function returns labels or the risk.
-    seed : int, default=None
-        Draw as R does after set.seed(seed). With None the draws are unseeded.
-    r_defects : bool, default=False
-        Reproduce R's defects, here and in the testing function.
+    px, kerType, kerMethod, lambda_, sigma, PSFunPath, IMPFunPath, B, testPurpose, seed, r_defects
+        As in `trainingMisCov`.
 
     Returns
     -------
@@ -182,21 +160,7 @@ def trainingMisCovG(
         XV_particalComplete, Y_particalComplete : ndarray of shape (n_with_v1, px + 1) and (n_with_v1,)
             (X, V1) and the labels of those rows, under R's spelling.
     """
-    return _train(
-        NESTED,
-        misCovDat,
-        px,
-        kerType,
-        kerMethod,
-        lambda_,
-        sigma,
-        PSFunPath,
-        IMPFunPath,
-        B,
-        testPurpose,
-        seed,
-        r_defects,
-    )
+    return _train(NESTED, **locals())
 
 
 def trainingMisCovGeneral(
@@ -222,28 +186,8 @@ def trainingMisCovGeneral(
         Columns by position: X, V1 to V6, R, R1, R2, Y1, Y. (R, R1, R2) is (1, 1, 1) for a complete row,
         (0, 0, -1) for one that lacks V2, V3, V5 and V6, (0, -1, 0) for one that lacks V1 and V4, and
         (0, -1, -1) for one that lacks all of V. Y is -1 or 1, and Y1 is not read.
-    px : int
-        The number of columns of X, which is always observed.
-    kerType : {"RBF", "linear"}
-        The kernel: exp(-σ‖z - z′‖²), or zᵀz′.
-    kerMethod : {"CC", "WCC", "DR"}
-        Complete cases, weighted complete cases, or doubly robust.
-    lambda_ : float
-        The weight of the penalty ‖f‖².
-    sigma : float, default=None
-        The σ of the RBF kernel, which needs it.
-    PSFunPath : callable, default=None
-        A function such as `ModelPS1`, where R takes the path of a saved closure. WCC and DR need it.
-    IMPFunPath : callable, default=None
-        A function such as `ModelImp1`. DR needs it.
-    B : int, default=None
-        The number of imputations for each row. DR needs it.
-    testPurpose : {"testing", "cv"}, default="testing"
-        Whether the testing function returns labels or the risk.
-    seed : int, default=None
-        Draw as R does after set.seed(seed). With None the draws are unseeded.
-    r_defects : bool, default=False
-        Reproduce R's defects, here and in the testing function.
+    px, kerType, kerMethod, lambda_, sigma, PSFunPath, IMPFunPath, B, testPurpose, seed, r_defects
+        As in `trainingMisCov`.
 
     Returns
     -------
@@ -255,21 +199,7 @@ def trainingMisCovGeneral(
         V : ndarray of shape (n_rows, 6)
             With NaN in the cells marked missing, unless `r_defects`.
     """
-    return _train(
-        GENERAL,
-        misCovDat,
-        px,
-        kerType,
-        kerMethod,
-        lambda_,
-        sigma,
-        PSFunPath,
-        IMPFunPath,
-        B,
-        testPurpose,
-        seed,
-        r_defects,
-    )
+    return _train(GENERAL, **locals())
 
 
 def _train(

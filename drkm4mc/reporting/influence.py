@@ -10,6 +10,7 @@ import pandas as pd
 from drkm4mc.assessment.decisions import Decision
 from drkm4mc.assessment.effects import background, effect
 from drkm4mc.model.fitted import Fitted, FittedModel, model_of
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.reporting.axes import literal, new_axes
 from drkm4mc.tables.frames import TableLike
 
@@ -75,7 +76,7 @@ def plot_effect(
     model = model_of(fit)
     if not model.rule.has_probabilities:
         raise ValueError("This plot needs probabilities. Fit with cv=5 rather than cv=None.")
-    sought = Decision.checked(model, None, positive).positive
+    sought = Decision.checked(classes_of(model), None, positive).positive
     table = effect(model, str(column), background(model, None if X is None else model.read(X)))
     table = table if sought is None else table.iloc[:, [sought]]
     is_numeric = pd.api.types.is_numeric_dtype(table.index)

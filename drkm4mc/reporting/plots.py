@@ -15,6 +15,7 @@ from drkm4mc.missing.patterns import Patterns
 from drkm4mc.model.description import ListedPattern, common_enough, commonest_patterns
 from drkm4mc.model.fitted import Fitted, FittedModel, model_of
 from drkm4mc.options import check_choice
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.reporting.axes import literal, new_axes
 from drkm4mc.tables.frames import TableLike, as_frame
 
@@ -91,7 +92,7 @@ def plot_propensities(fit: Fitted | FittedModel, ax: Axes | None = None) -> Axes
     if floor is None or not propensities.counts.any():
         raise ValueError("This fit has no propensities: it is a CC fit, or its table had no gaps or no complete row.")
     ax = new_axes(ax)
-    for code, label in enumerate(model.classes):
+    for code, label in enumerate(classes_of(model).labels):
         counts = propensities.counts[code]
         ax.stairs(counts, np.linspace(0, 1, len(counts) + 1), fill=True, alpha=0.55, label=f"class {literal(label)}")
     ax.axvline(floor, color="black", linestyle="--", label=f"floor {floor:g}")
@@ -123,8 +124,8 @@ def plot_tuning(fit: Fitted | FittedModel, ax: Axes | None = None) -> Axes:
         is_last = results["weighted"] == results["weighted"][-1]
         results = {name: values[is_last] for name, values in results.items()}
     best = choose_winner(results)
-    across, fixed = ("min_propensity", "sigma") if model.summary.sigma is None else ("sigma", "min_propensity")
-    shown = results[fixed] == results[fixed][best]
+    across = "min_propensity" if model.summary.sigma is None else "sigma"
+    shown = (results["min_propensity"] == results["min_propensity"][best]) | (across == "min_propensity")
     lams, row = np.unique(results["lam"][shown], return_inverse=True)
     others, column = np.unique(results[across][shown], return_inverse=True)
     surface = np.empty((len(lams), len(others)))
@@ -171,7 +172,7 @@ def plot_boundary(
     model = model_of(fit)
     names = _two_numeric_columns(model, features)
     pair = [model.schema.numeric_columns[name] for name in names]
-    colours = np.array([f"C{code % 10}" for code in range(len(model.classes))])
+    colours = np.array([f"C{code % 10}" for code in range(len(classes_of(model)))])
     limits = np.array([model.ranges.low, model.ranges.high])[:, pair]
     limits += np.outer([-0.5, 0.5], limits[0] == limits[1])
     ax = new_axes(ax)
@@ -226,7 +227,7 @@ def _shade_classes(ax: Axes, model: FittedModel, pair: list[int], limits: np.nda
     mesh = np.meshgrid(*np.linspace(limits[0], limits[1], _MESH_SIZE).T)
     others = background(model, None)
     others = others[:: len(others) // _BACKGROUND_ROWS] if model.schema.width > 2 else others[:1]
-    probabilities = np.zeros((mesh[0].size, len(model.classes)))
+    probabilities = np.zeros((mesh[0].size, len(classes_of(model))))
     for row in others:
         points = np.tile(row, (mesh[0].size, 1))
         points[:, pair] = np.column_stack([axis.ravel() for axis in mesh])
@@ -234,15 +235,15 @@ def _shade_classes(ax: Axes, model: FittedModel, pair: list[int], limits: np.nda
     surfaces = probabilities.T.reshape(-1, *mesh[0].shape)
 
     if len(surfaces) == 2:
-        negative, positive = model.class_order
+        negative, positive = classes_of(model).order
         shades = LinearSegmentedColormap.from_list("classes", [colours[negative], "white", colours[positive]])
         image = ax.contourf(*mesh, surfaces[positive], np.linspace(0, 1, 21), cmap=shades, alpha=0.6, zorder=1)
         kind = "probability" if model.rule.has_probabilities else "score"
-        ax.figure.colorbar(image, ax=ax, label=f"{kind} of {literal(model.classes[positive])}")
+        ax.figure.colorbar(image, ax=ax, label=f"{kind} of {literal(classes_of(model).labels[positive])}")
         if surfaces[1].min() < 0.5 < surfaces[1].max():
             ax.contour(*mesh, surfaces[1], [0.5], colors="black", linewidths=1)
         return
-    for code, label in enumerate(model.classes):
+    for code, label in enumerate(classes_of(model).labels):
         lead = surfaces[code] - np.delete(surfaces, code, axis=0).max(axis=0)
         if lead.max() > 0:
             ax.contourf(*mesh, lead, [0, np.inf], colors=[colours[code]], alpha=0.25, zorder=1)

@@ -12,9 +12,11 @@ from drkm4mc.learners.paper.machine.features import Features
 from drkm4mc.learners.paper.machine.losses import flip_negative
 from drkm4mc.learners.paper.machine.paths import warn_if_unconverged
 from drkm4mc.learners.paper.machine.settings import Settings
+from drkm4mc.learners.paper.plan import PaperPlan
 from drkm4mc.learners.paper.solvers import newton
 from drkm4mc.learners.tuning.search import choose_winner
 from drkm4mc.options import Seed, check_count, check_fraction, random_streams
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.labelled import read_labelled
 from drkm4mc.outcomes.one_vs_rest import signs, winners
 from drkm4mc.parallel import single_threaded_blas
@@ -82,8 +84,8 @@ def perturb(
         raise ValueError("perturb compares unweighted error rates. Leave class_weight unset.")
     count = check_count("n_perturbations", n_perturbations, 2)
     rows = read_labelled(X, y, groups=groups)
-    if len(rows.classes) > 2:
-        raise ValueError(f"A decision boundary needs two classes, and y has {len(rows.classes)}. Take two at a time.")
+    if (n_classes := len(classes_of(rows))) > 2:
+        raise ValueError(f"A decision boundary needs two classes, and y has {n_classes}. Take two at a time.")
 
     seed = int(random_streams(random_state)[0].integers(2**31))
     fit = clone(estimator).set_params(random_state=seed)
@@ -91,10 +93,10 @@ def perturb(
     fit.model_ = training.model
     summary = training.model.summary
     shares = training.sample.shares(summary.min_propensity or 0.0)
+    plan = fit.plan()
+    assert isinstance(plan, PaperPlan)
     with single_threaded_blas():
-        theta, refits, noise = _refit(
-            training, shares, rows.cluster, fit.plan().settings, count, random_streams(seed)[1]
-        )
+        theta, refits, noise = _refit(training, shares, rows.cluster, plan.settings, count, random_streams(seed)[1])
     instability = dbi(theta, refits, training.sample.X, shares)
     cv_error = float(fit.cv_results_["error"][choose_winner(fit.cv_results_)])
     return Perturbation(fit, theta, refits, noise, cv_error, instability, summary.rows, seed)

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from drkm4mc.storage.parts import build
 from drkm4mc.storage.tree import Part
+from drkm4mc.tables.scaling import Scaling
+from drkm4mc.tables.schema import encoded_spans
 
 _PROPENSITY_ENTRIES = ("fit.propensity_", "fit.propensity_rows_", "fit.propensity_classes_")
 _PROPENSITY_BINS = 20
@@ -27,7 +28,9 @@ def migrate(header: dict[str, Any], entries: Mapping[str, np.ndarray]) -> tuple[
     schema = Part("schema", header["schema"] | {"named": header["named_columns"]} | unmarked)
     normals_scaling = Part("scaling", section("normals_scaling", *_SCALING))
     normals = Part("normals", {"scaling": normals_scaling} | section("normals", "prior", "mean", "precision"))
-    population = Part("normal population", {"normals": normals, "categories": build(schema).categories})
+    levels = schema.fields["levels"]
+    categories = tuple(span for span, own in zip(encoded_spans(levels), levels, strict=True) if own)
+    population = Part("normal population", {"normals": normals, "categories": categories})
     cv_results = section("cv", *_SEARCH_COLUMNS) if header["summary"]["candidates"] else {}
     function = {"kernel": _kernel(header["function"])} | section("function", "centres", "coef", "intercept")
     rule = {
@@ -74,7 +77,7 @@ def _propensities(entries: Mapping[str, np.ndarray], n_classes: int) -> Part:
 def _ranges(scaling: Part) -> Part:
     """The format has no ranges. The normal model gives the usual ones, and no value counts as far out."""
     ones = np.ones(len(scaling.fields["centre"]))
-    low, high = build(scaling).undo(np.outer([-2.0, 2.0], ones))
+    low, high = Scaling(*(scaling.fields[name] for name in _SCALING)).undo(np.outer([-2.0, 2.0], ones))
     limits = np.finfo(float)
     return Part("ranges", {"low": low, "high": high, "least": limits.min * ones, "most": limits.max * ones})
 

@@ -5,10 +5,13 @@ from typing import Any
 import numpy as np
 
 from drkm4mc.learners.default.inputs.flags import rank_gaps
-from drkm4mc.learners.estimands import is_material
-from drkm4mc.storage.parts import build
 from drkm4mc.storage.tree import Part
+from drkm4mc.tables.schema import encoded_spans
 
+# The rule for these files is fixed, so that they predict the same however new fits are tuned.
+_MATERIAL_DISTANCE = 0.05
+_MATERIAL_RELATIVE_DISTANCE = 0.25
+_USED_SHARE = 0.15
 _OLD_FIGURES = (
     "The figures for complete rows are from an earlier version, which did not withhold them where they rest on the "
     "imputer. Check them with validate before you quote them."
@@ -20,7 +23,9 @@ def migrate(tree: Part) -> Part:
     model = tree.fields
     rule, summary = model["rule"].fields, model["summary"].fields
     relevance = model.pop("relevance")
-    model |= {"class_order": np.arange(len(model["classes"])), "weight_column": None, "shows_lone_rows": True}
+    labels, class_weight = model.pop("classes"), model.pop("class_weight")
+    outcome = Part("classes", {"labels": labels, "order": np.arange(len(labels)), "weight": class_weight})
+    model |= {"outcome": outcome, "weight_column": None, "shows_lone_rows": True}
     for population in (model["population"], rule["completion"]):
         if population.name == "normal population":
             population.fields["two_valued"] = {}
@@ -31,14 +36,18 @@ def migrate(tree: Part) -> Part:
     stored_choice = summary["future_gaps"]
     summary["questions"] = _questions(summary, commonest_share) if can_choose else None
     if stored_choice == "auto":
-        summary["future_gaps"] = build(summary["questions"]).automatic if summary["questions"] else "random"
+        summary["future_gaps"] = (
+            "same" if summary["questions"] and not summary["questions"].fields["differ"] else "random"
+        )
     if is_learnt:
-        rule["future_gaps"] = summary["future_gaps"]
-        rule["relevance_by_question"] = dict.fromkeys(["random", "same"] if can_choose else ["random"], relevance)
-        _rank_flags(rule, relevance[build(model["schema"]).column_of])
+        del rule["class_shift"]  # the class weights give it
+        rule |= {"outcome": outcome, "future_gaps": summary["future_gaps"]}
+        rule["relevance_by_estimand"] = dict.fromkeys(["random", "same"] if can_choose else ["random"], relevance)
+        widths = [span.stop - span.start for span in encoded_spans(model["schema"].fields["levels"])]
+        _rank_flags(rule, np.repeat(relevance, widths))
 
-    weights = dict(zip(summary["class_rows"], model["class_weight"].tolist(), strict=True))
-    summary["class_weight"] = weights if np.ptp(model["class_weight"]) else None
+    weights = dict(zip(summary["class_rows"], class_weight.tolist(), strict=True))
+    summary["class_weight"] = weights if np.ptp(class_weight) else None
     summary |= {"baseline_error": 1 - commonest_share, "weighting": None}
     _gather_figures(summary, stored_choice)
     return tree
@@ -51,7 +60,9 @@ def _questions(summary: dict[str, Any], commonest_share: float) -> Part | None:
     fields = {"distance": 0.0, "differ": False, "known_propensities": False, "comparison": ""}
     if stored := summary["questions"] and summary["questions"].fields:
         fields["distance"] = stored["distance"]
-        fields["differ"] = is_material(stored["distance"], commonest_share)
+        fields["differ"] = stored["distance"] > min(
+            _MATERIAL_DISTANCE, _MATERIAL_RELATIVE_DISTANCE * (1 - commonest_share)
+        )
         fields["comparison"] = (
             "Brier score of complete rows: if future gaps arise as here, {:.3f} with 'same' and {:.3f} with 'random'; "
             "if future rows are complete, {:.3f} with 'same' and {:.3f} with 'random'."
@@ -66,7 +77,9 @@ def _rank_flags(rule: dict[str, Any], by_value: np.ndarray) -> None:
     scales = rule["as_given"].fields["basis"].fields["scales"]
     flag_scales = scales[len(scales) - len(flags["rate"]) :]
     order_alone = 1e-9 * flag_scales / flag_scales.max(initial=1e-300)
-    flags["raises_flag"], flags["counted"] = rank_gaps(flags["flag_of"], flags["familiar"], by_value, order_alone)
+    flags["raises_flag"], flags["counted"] = rank_gaps(
+        flags["flag_of"], flags["familiar"], by_value, order_alone, _USED_SHARE
+    )
 
 
 def _gather_figures(summary: dict[str, Any], stored_choice: str) -> None:

@@ -14,20 +14,21 @@ from scipy.special import ndtr, ndtri
 from drkm4mc.learners.default.kernel.basis import LearntFunction
 from drkm4mc.learners.default.rule import LearntKernelRule
 from drkm4mc.learners.paper.rule import FixedKernelRule
-from drkm4mc.learners.small_classes import describing_large_classes, find_small_classes, predicting_large_classes
 from drkm4mc.missing.imputation.factors import FactorNormals
 from drkm4mc.missing.imputation.mixed import MixedPopulation
 from drkm4mc.missing.imputation.normal import ScoreNormals
-from drkm4mc.missing.imputation.population import NormalPopulation
+from drkm4mc.missing.imputation.population import NormalPopulation, Population
+from drkm4mc.missing.imputation.small_strata import describing_large_strata, find_small_strata
 from drkm4mc.model.description import common_enough
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.model.summary import Summary, round_outwards
 from drkm4mc.tables.handful import least_rows, trimmed_rows
 from drkm4mc.tables.ranges import Ranges
 from drkm4mc.tables.schema import Schema
-from drkm4mc.tables.warping import WARP_ROWS, Warping, extend_tails
+from drkm4mc.tables.warping import Warping, extend_tails
 
 _LEVEL_PRIOR_ROWS = 1.0  # that those versions added for each level, in each class
+_KNOT_ROWS = 4000  # the most on which they fitted a column's knots
 _NO_FREQUENCY = 1e-9
 _FARTHEST = 10  # times a column's central range, beyond which its limits tell of an outlier
 
@@ -40,9 +41,10 @@ def without_lone_rows(model: FittedModel) -> FittedModel:
     if isinstance(model.population, MixedPopulation):
         population, is_rare = _mixed_population(model.population, class_rows, observed_share)
     else:
+        assert isinstance(model.population, NormalPopulation)
         population, is_rare = _normal_population(model.population, class_rows, model.ranges)
-    is_small = find_small_classes(class_rows)
-    population = describing_large_classes(population, is_small)
+    is_small = find_small_strata(class_rows)
+    population = describing_large_strata(population, is_small)
 
     rule: Any
     if isinstance(model.rule, LearntKernelRule):
@@ -50,9 +52,8 @@ def without_lone_rows(model: FittedModel) -> FittedModel:
         rule = _learnt_rule(model.rule, is_rare, n_learnt_from * observed_share, model.schema)
     else:
         rule = _linear_rule(model.rule, is_rare)
-    rule = predicting_large_classes(rule, is_small, population.normals.prior)
-    stored_completion: Any = model.rule.completion  # its classes' shares may have the class weights in them
-    completion = replace(population, normals=replace(population.normals, prior=stored_completion.normals.prior))
+    rule = rule.hiding_small_classes(is_small, population.normals.prior)
+    completion = population.with_prior(model.rule.completion.normals.prior)  # which may have the class weights in it
     return replace(
         model,
         schema=_without_rare_names(model.schema, is_rare, population),
@@ -79,7 +80,7 @@ def _observed_share(model: FittedModel) -> np.ndarray:
 
 def _blunted(warping: Warping, n_observed: np.ndarray) -> Warping:
     """Each knot that an extreme value had a part in becomes the nearest one that none had."""
-    n_observed = np.clip(np.round(n_observed), 4, WARP_ROWS).astype(int)
+    n_observed = np.clip(np.round(n_observed), 4, _KNOT_ROWS).astype(int)
     knots, scores = warping.knots[:, 1:-1].T, warping.scores[:, 1:-1].T
     ranks = ndtr(np.outer(np.linspace(-1, 1, len(knots)), ndtri(1 - 1.5 / n_observed))) * n_observed
     n_unsafe = (ranks < 1 + trimmed_rows(n_observed)).sum(axis=0).clip(max=len(knots) // 2 - 1)
@@ -159,7 +160,7 @@ def _mixed_population(
     mean = normals.mean.copy()
     for modelled, by_class in changed:
         mean[:, modelled] = by_class
-    return MixedPopulation(replace(scoring, warping=warping, levels=groups), replace(normals, mean=mean)), is_rare
+    return MixedPopulation(replace(normals, mean=mean), replace(scoring, warping=warping, levels=groups)), is_rare
 
 
 def _normal_population(
@@ -232,7 +233,7 @@ def _linear_rule(rule: FixedKernelRule, is_rare: np.ndarray) -> FixedKernelRule:
     return replace(rule, function=replace(function, coef=function.coef * ~is_rare[:, None], intercept=intercept))
 
 
-def _without_rare_names(schema: Schema, is_rare: np.ndarray, population: MixedPopulation | NormalPopulation) -> Schema:
+def _without_rare_names(schema: Schema, is_rare: np.ndarray, population: Population) -> Schema:
     """Two levels share one indicator. The `population` no longer draws the rare one, which tells which that is."""
     nothing = np.full((1, schema.width), np.nan)
     usual = population.complete_at(nothing, 0, np.zeros((1, 1)))[0, 0]

@@ -13,8 +13,10 @@ from typing import Any, BinaryIO, NoReturn
 
 import numpy as np
 
+from drkm4mc.advice import Advice, option
 from drkm4mc.files.atomic import replacing
 from drkm4mc.model.fitted import FittedModel
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.storage import format_1, format_2
 from drkm4mc.storage.lone_rows import without_lone_rows
 from drkm4mc.storage.parts import build, take_apart
@@ -24,9 +26,10 @@ from drkm4mc.storage.tree import Encoder, decode
 FORMAT = 3
 MAX_BYTES = 1_500_000_000  # of all the arrays, expanded
 MAX_HEADER_BYTES = 50_000_000
-NEEDS_ROWS = (
-    "A model with the RBF kernel is made of its training rows, and anyone who has the file can read them. Pass "
-    "keep_rows=True to save it all the same, or use the default kernel, whose file holds no row."
+NEEDS_ROWS = Advice(
+    "A model with the RBF kernel is made of its training rows, and anyone who has the file can read them. Pass ",
+    option("keep_rows", True),
+    " to save it all the same, or use the default kernel, whose file holds no row.",
 )
 _NAME = "drkm4mc model"
 
@@ -56,8 +59,8 @@ def write_model(
 
 
 def _as_bytes(model: FittedModel, options: Mapping[str, Any]) -> io.BytesIO:
-    labels = model.classes.tolist()
-    if model.classes.dtype.kind in "mM" or not all(isinstance(label, str | int | float) for label in labels):
+    labels = classes_of(model).labels
+    if labels.dtype.kind in "mM" or not all(isinstance(label, str | int | float) for label in labels.tolist()):
         raise ValueError("Only text, numbers and booleans can be saved as labels. Convert y, and fit again.")
     described = {name: _described(value) for name, value in options.items()}
     if not isinstance(options["cv"], Integral | str | None):

@@ -1,7 +1,8 @@
 """The parts of the present format, and the class that each is built as.
 
 The stored names here are the format. To rename a field in the code, write `stored=renamed`. To add, drop or
-reinterpret a stored field, start a new format and migrate this one.
+reinterpret a stored field, start a new format and migrate this one. The same goes for the few constants whose comments
+say that they are part of the format. No other constant has a part in what a saved model predicts.
 """
 
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from drkm4mc.learners.default.rule import LearntKernelRule
 from drkm4mc.learners.estimands import EstimandContrast
 from drkm4mc.learners.paper.machine.kernels import Expansion, GaussianKernel, LinearKernel
 from drkm4mc.learners.paper.rule import FixedKernelRule
-from drkm4mc.missing.imputation.class_normals import ClassNormals
+from drkm4mc.missing.imputation.dense_normals import DenseNormals
 from drkm4mc.missing.imputation.factors import FactorNormals
 from drkm4mc.missing.imputation.levels import LevelScores
 from drkm4mc.missing.imputation.mixed import MixedPopulation, Scoring
@@ -23,6 +24,7 @@ from drkm4mc.missing.imputation.population import NormalPopulation
 from drkm4mc.model.fitted import FittedModel, Propensities
 from drkm4mc.model.scores import Figures, Scores
 from drkm4mc.model.summary import Summary
+from drkm4mc.outcomes.classes import Classes
 from drkm4mc.storage.tree import Part
 from drkm4mc.tables.ranges import Ranges
 from drkm4mc.tables.scaling import Scaling
@@ -46,9 +48,10 @@ def _layout(kind: type, *lines: str) -> Layout:
 PARTS = {
     "model": _layout(
         FittedModel,
-        "schema classes rule population ranges class_weight class_order cv_results propensities summary",
+        "schema outcome rule population ranges cv_results propensities summary",
         "target_name id_columns group_column weight_column shows_lone_rows",
     ),
+    "classes": _layout(Classes, "labels order weight"),
     "schema": _layout(Schema, "names levels named ordered pooled unused na"),
     "ranges": _layout(Ranges, "low high least most"),
     "summary": _layout(
@@ -65,7 +68,7 @@ PARTS = {
     "propensities": _layout(Propensities, "counts values rows"),
     "learnt rule": _layout(
         LearntKernelRule,
-        "filling as_given if_complete future_gaps relevance_by_question=relevance_by_estimand completion class_shift",
+        "filling as_given if_complete future_gaps relevance_by_estimand completion outcome",
         "n_jobs verbose",
     ),
     "learnt function": _layout(LearntFunction, "basis coef"),
@@ -83,7 +86,7 @@ PARTS = {
     "scoring": _layout(Scoring, "numeric warping levels curved"),
     "level scores": _layout(LevelScores, "encoded values modelled scores frequency"),
     "normal population": _layout(NormalPopulation, "normals categories two_valued"),
-    "normals": _layout(ClassNormals, "scaling prior mean precision"),
+    "normals": _layout(DenseNormals, "scaling prior mean precision"),
     "factor normals": _layout(FactorNormals, "prior mean loadings uniqueness"),
 }
 _NAME_OF = {layout.kind: name for name, layout in PARTS.items()}

@@ -7,13 +7,14 @@ import numpy as np
 
 from drkm4mc.missing.weighting.methods import method_named
 from drkm4mc.model.fitted import FittedModel
-from drkm4mc.outcomes.one_vs_rest import count_functions
+from drkm4mc.outcomes.classes import classes_of
 
 
 def check_sound(model: FittedModel, options: Mapping[str, Any]) -> None:
     """Raise some error unless the shapes agree, and the model can describe itself, predict and draw."""
     schema = model.schema
-    n_classes = len(model.classes)
+    classes = classes_of(model)
+    n_classes = len(classes)
     texts = [
         *schema.names,
         *(level for levels in schema.levels for level in levels or ()),
@@ -21,9 +22,9 @@ def check_sound(model: FittedModel, options: Mapping[str, Any]) -> None:
         *model.id_columns,
     ]
     shapes = [
-        (model.classes, (len(set(model.classes.tolist())),)),
-        (model.class_weight, (n_classes,)),
-        (model.class_order, (n_classes,)),
+        (classes.labels, (len(set(classes.labels.tolist())),)),
+        (classes.weight, (n_classes,)),
+        (classes.order, (n_classes,)),
         (model.propensities.counts[:, 0], (n_classes,)),
         *((array, (schema.width,)) for array in vars(model.ranges).values()),
         *((scores, (model.summary.candidates,)) for scores in model.cv_results.values()),
@@ -49,6 +50,6 @@ def check_sound(model: FittedModel, options: Mapping[str, Any]) -> None:
         drawn = model.draw(nothing, np.arange(n_classes), 1, np.random.default_rng(0))[:, 0]
         values = model.values(np.vstack([drawn, nothing[:1]]))
         probabilities = model.probabilities(values) if model.rule.has_probabilities else np.zeros(1)
-    model.rule.check_shapes(schema.width, count_functions(n_classes))
-    if values.shape[1] != count_functions(n_classes) or not (probabilities >= 0).all():
+    model.rule.check_shapes(schema.width, classes.n_functions)
+    if values.shape[1] != classes.n_functions or not (probabilities >= 0).all():
         raise ValueError("The model does not give one probability for each class.")

@@ -30,7 +30,7 @@ class Strategy(DecisionClassifier[DecisionModel[Any]], ABC):
         folding = read_folds(getattr(self, "cv", 5), rows, X, y, groups)
         with single_threaded_blas():
             rule = self._learn(Subjects.from_rows(rows), folding, random_streams(self.random_state)[0])
-        self.model_ = DecisionModel(rows.schema, rows.classes, rule)
+        self.model_ = DecisionModel(rows.schema, rows.outcome, rule)
         return self
 
     @abstractmethod

@@ -7,16 +7,16 @@ from typing import Literal
 import numpy as np
 
 from drkm4mc.compiling import compiled
-from drkm4mc.learners.paper.machine.kernels import Kernel, make_kernel
+from drkm4mc.learners.paper.machine.kernels import Kernel
 from drkm4mc.learners.paper.machine.paths import warn_if_unconverged
 from drkm4mc.learners.paper.solvers import working_set
 from drkm4mc.learners.paper.solvers.rows import KernelRows
 from drkm4mc.learners.tuning.folds import Folds
-from drkm4mc.missing.imputation.class_normals import ClassNormals
+from drkm4mc.missing.imputation.dense_normals import DenseNormals
 from drkm4mc.missing.imputation.normal import fit_normals
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import Candidates, Seed, check_positive
-from drkm4mc.outcomes.one_vs_rest import signs
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.parallel import blocks
 from drkm4mc.strategies.moments import Moments
 from drkm4mc.strategies.tuned import Path, TunedStrategy
@@ -72,7 +72,7 @@ def expected_kernel(first: Moments, second: Moments, sigma: float | None) -> np.
     return _expected_rbf(first.by_pattern(), second.by_pattern(), sigma)
 
 
-def _moments(normals: ClassNormals, X: np.ndarray) -> Moments:
+def _moments(normals: DenseNormals, X: np.ndarray) -> Moments:
     return Moments.of(normals.scaling(X), normals.mean[0], normals.precision[0])
 
 
@@ -80,7 +80,7 @@ def _moments(normals: ClassNormals, X: np.ndarray) -> Moments:
 class _Path:
     """`coef` has shape (n_training_rows, n_lams, n_functions)."""
 
-    normals: ClassNormals
+    normals: DenseNormals
     train: Moments
     sigma: float | None
     coef: np.ndarray
@@ -122,9 +122,6 @@ class ExpectedKernelClassifier(TunedStrategy):
 
     _most_rows = MAX_ROWS
 
-    def _kernel_and_sigmas(self) -> tuple[Kernel, Candidates]:
-        return make_kernel(self.kernel), self.sigma
-
     def _path(self, subjects: Subjects, lams: Sequence[float], kernel: Kernel) -> Path:
         tol = check_positive("tol", self.tol)
         n_rows = len(subjects)
@@ -132,7 +129,7 @@ class ExpectedKernelClassifier(TunedStrategy):
         train = _moments(normals, subjects.X)
         matrix = KernelRows.from_matrix(expected_kernel(train, train, kernel.sigma) + 1)
         shares = np.full(n_rows, 1 / n_rows)
-        paths = [list(working_set.path(matrix, y, shares, lams, tol)) for y in signs(subjects.y, subjects.n_classes)]
+        paths = [list(working_set.path(matrix, y, shares, lams, tol)) for y in classes_of(subjects).signs(subjects.y)]
         warn_if_unconverged(max(solution.gap for path in paths for solution in path), tol)
         coef = np.array([[solution.coef for solution in path] for path in paths]).T
         return _Path(normals, train, kernel.sigma, coef)

@@ -15,13 +15,13 @@ from scipy.special import expit, log_expit
 from sklearn.exceptions import ConvergenceWarning
 
 from drkm4mc.learners.paper.machine.features import Features
-from drkm4mc.learners.paper.machine.kernels import Expansion, Kernel, make_kernel
+from drkm4mc.learners.paper.machine.kernels import Expansion, Kernel
 from drkm4mc.learners.tuning.folds import Folds
 from drkm4mc.missing.imputation.normal import fit_normals
 from drkm4mc.missing.imputation.population import NormalPopulation
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import Candidates, KernelName, Seed, check_count, check_positive
-from drkm4mc.outcomes.one_vs_rest import signs
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.parallel import blocks
 from drkm4mc.strategies.tuned import Path, TunedStrategy
 
@@ -158,9 +158,6 @@ class ExponentialFamilyClassifier(TunedStrategy):
 
     _most_rows = MAX_ROWS
 
-    def _kernel_and_sigmas(self) -> tuple[Kernel, Candidates]:
-        return make_kernel(self.kernel), self.sigma
-
     def _path(self, subjects: Subjects, lams: Sequence[float], kernel: Kernel) -> Path:
         tol = check_positive("tol", self.tol)
         rank = check_count("n_components", self.n_components)
@@ -170,6 +167,6 @@ class ExponentialFamilyClassifier(TunedStrategy):
         space = Features(nodes.points, 1 / np.bincount(nodes.row)[nodes.row], kernel, True, rank, keep=True)
         assert space.stored is not None
         features = space.stored @ space.whiten
-        by_class = [_solve_path(features, nodes, y, lams, tol) for y in signs(subjects.y, subjects.n_classes)]
+        by_class = [_solve_path(features, nodes, y, lams, tol) for y in classes_of(subjects).signs(subjects.y)]
         coef = np.stack(by_class, axis=1).reshape(-1, space.n_features)
         return _Path(base, space.expansion(coef.T), len(lams))

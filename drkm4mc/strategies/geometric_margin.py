@@ -12,7 +12,7 @@ from drkm4mc.learners.paper.machine.settings import Settings
 from drkm4mc.learners.tuning.folds import Folds
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import Candidates, Seed, check_count, check_positive
-from drkm4mc.outcomes.one_vs_rest import signs
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.strategies.tuned import Path, TunedStrategy
 from drkm4mc.tables.scaling import Scaling
 
@@ -75,10 +75,10 @@ class GeometricMarginClassifier(TunedStrategy):
         def solve(y: np.ndarray, lam: float) -> np.ndarray:
             scales = np.ones((len(Z), 1))
             for _ in range(check_count("n_iter", self.n_iter)):
-                fits = fit_paths(np.nan_to_num(Z) / scales, y[None], shares, [lam], 1.0, settings)
+                fits = fit_paths(np.nan_to_num(Z) / scales, y[None], shares, [lam], None, settings)
                 warn_if_unconverged(fits.gap, settings.tol)
                 scales = _scales(Z, fits.functions.coef)
             return np.append(fits.functions.coef, fits.functions.intercept)
 
-        coef = np.array([[solve(y, lam) for lam in lams] for y in signs(subjects.y, subjects.n_classes)])
+        coef = np.array([[solve(y, lam) for lam in lams] for y in classes_of(subjects).signs(subjects.y)])
         return _Path(scaling, coef.T)

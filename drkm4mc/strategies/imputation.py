@@ -13,10 +13,9 @@ from drkm4mc.learners.tuning.folds import Folding
 from drkm4mc.missing.imputation.drawing import draw_valid
 from drkm4mc.missing.imputation.imputers import Imputer, check_imputer, fit_imputer
 from drkm4mc.missing.imputation.normal import fit_normals
-from drkm4mc.missing.imputation.population import Completion, NormalPopulation, average_over_gaps
+from drkm4mc.missing.imputation.population import NormalPopulation, Population, average_over_gaps
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import ImputerName, Seed, check_count, check_rows
-from drkm4mc.outcomes.one_vs_rest import class_columns
 from drkm4mc.strategies.base import Strategy, WrappingStrategy, inner_values, train_inner
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.scaling import Scaling
@@ -100,7 +99,7 @@ class KNNImputationClassifier(WrappingStrategy):
     def _learn(self, subjects: Subjects, folding: Folding, rng: np.random.Generator) -> _FillingRule:
         check_rows(type(self).__name__, len(subjects), MAX_KNN_ROWS)
         scaling = Scaling.fit(subjects.X)
-        classes = class_columns(subjects.y, subjects.n_classes)
+        classes = subjects.outcome.as_predictors(subjects.y)
         labels = [classes / classes.std(axis=0)] * check_count("label_weight", self.label_weight, 0)
 
         def neighbours(*extra_columns: np.ndarray) -> _NeighbourFill:
@@ -114,7 +113,7 @@ class KNNImputationClassifier(WrappingStrategy):
 @dataclass(frozen=True)
 class _PooledRule:
     estimators: list[ClassifierMixin]
-    completion: Completion
+    completion: Population
 
     def _pooled(self, points: np.ndarray) -> np.ndarray:
         return np.mean([inner_values(estimator, points) for estimator in self.estimators], axis=0)
@@ -149,7 +148,7 @@ class MultipleImputationClassifier(WrappingStrategy):
         imputer = fit_imputer(self.imputer, subjects, int(rng.integers(2**31)))
         drawn = draw_valid(imputer, subjects.X, subjects.y, n_tables, subjects.categories, rng)
         estimators = [train_inner(self.estimator, table, subjects, rng) for table in drawn.swapaxes(0, 1)]
-        normals = fit_normals(subjects.X, subjects.y, subjects.n_classes, subjects.weight)
+        normals = fit_normals(subjects.X, subjects.y, subjects.outcome.n_strata, subjects.weight)
         return _PooledRule(estimators, NormalPopulation(normals, subjects.categories))
 
     @property

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from drkm4mc.missing.imputation.class_normals import expectations
+from drkm4mc.missing.imputation.dense_normals import expectations
 from drkm4mc.missing.patterns import Patterns
 from drkm4mc.options import UnsuitableTableError
 

@@ -11,7 +11,7 @@ from drkm4mc.learners.tuning.folds import Folding
 from drkm4mc.missing.patterns import Patterns
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import Seed, UnsuitableTableError, check_count
-from drkm4mc.outcomes.one_vs_rest import signs
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.strategies.base import WrappingStrategy, inner_values, train_inner
 from drkm4mc.tables.scaling import Scaling
 
@@ -49,7 +49,7 @@ class _MixtureRule:
     machines: dict[bytes, _Machine | None] = field(default_factory=dict)
 
     def _has_every_class(self, rows: np.ndarray) -> bool:
-        return len(np.unique(self.subjects.y[rows])) == self.subjects.n_classes
+        return len(np.unique(self.subjects.y[rows])) == self.subjects.outcome.n_strata
 
     def train(self, pattern: np.ndarray) -> _Machine | None:
         """The machine for rows that observe the columns marked in `pattern`, or None if too few rows could train it."""
@@ -80,7 +80,7 @@ class _MixtureRule:
         return self._fit(self._filled(self.subjects.X), self.subjects)
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
-        mean_label = np.average(signs(self.subjects.y, self.subjects.n_classes), axis=1, weights=self.subjects.weight)
+        mean_label = np.average(classes_of(self.subjects).signs(self.subjects.y), axis=1, weights=self.subjects.weight)
         values = np.tile(mean_label, (len(X), 1))
         for pattern, rows in _by_pattern(X):
             machine = self.machines.get(pattern.tobytes()) or self.train(pattern)

@@ -10,12 +10,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from drkm4mc.learners.paper.machine.kernels import Kernel
 from drkm4mc.learners.tuning.folds import Folds
-from drkm4mc.missing.imputation.class_normals import ClassNormals
+from drkm4mc.missing.imputation.dense_normals import DenseNormals
 from drkm4mc.missing.imputation.normal import fit_normals
 from drkm4mc.missing.imputation.population import NormalPopulation, average_over_gaps
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import Candidates, Seed, check_fraction, check_positive
-from drkm4mc.outcomes.one_vs_rest import signs
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.strategies.moments import Moments
 from drkm4mc.strategies.tuned import Path, TunedStrategy
 
@@ -97,7 +97,7 @@ def solve_cone_program(moments: Moments, y: np.ndarray, costs: Sequence[float], 
 class _Path:
     """`coef` has shape (n_columns + 1, n_lams, n_functions), with the intercept last."""
 
-    normals: ClassNormals
+    normals: DenseNormals
     coef: np.ndarray
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
@@ -135,8 +135,8 @@ class ProbabilityConstraintClassifier(TunedStrategy):
     def _path(self, subjects: Subjects, lams: Sequence[float], kernel: Kernel) -> Path:
         nu = check_fraction("nu", check_positive("nu", self.nu))
         kappa = np.sqrt(1 / nu - 1)
-        normals = fit_normals(subjects.X, subjects.y, subjects.n_classes, flexible=False)
+        normals = fit_normals(subjects.X, subjects.y, subjects.outcome.n_strata, flexible=False)
         moments = class_moments(normals.scaling(subjects.X), subjects.y)
         costs = [1 / (2 * len(subjects) * lam) for lam in lams]
-        rules = [solve_cone_program(moments, y, costs, kappa) for y in signs(subjects.y, subjects.n_classes)]
+        rules = [solve_cone_program(moments, y, costs, kappa) for y in classes_of(subjects).signs(subjects.y)]
         return _Path(normals, np.array(rules).T)

@@ -9,14 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from drkm4mc.criteria import brier
-from drkm4mc.learners.paper.machine.kernels import Kernel, LinearKernel
+from drkm4mc.learners.paper.grid import lam_axis, sigma_axis
+from drkm4mc.learners.paper.machine.kernels import Kernel, make_kernel
 from drkm4mc.learners.paper.machine.losses import make_loss
-from drkm4mc.learners.tuning.folds import Folding, Folds, Split, make_splits
-from drkm4mc.learners.tuning.grid import NO_FLOOR, Candidate, Grid, lam_axis, sigma_axis
-from drkm4mc.learners.tuning.search import Fold, search
+from drkm4mc.learners.paper.search import search_by_sigma
+from drkm4mc.learners.tuning.folds import Folding, Folds, make_splits
+from drkm4mc.learners.tuning.grid import NO_FLOOR, Candidate, Grid
+from drkm4mc.learners.tuning.search import Fold
 from drkm4mc.missing.imputation.imputers import MAX_DENSE_COLUMNS
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import Candidates, UnsuitableTableError, check_rows
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.strategies.base import Strategy
 from drkm4mc.tables.cleaning import MAX_ROWS
 from drkm4mc.tables.frames import TableLike
@@ -48,18 +51,15 @@ class TunedStrategy(Strategy):
     def _path(self, subjects: Subjects, lams: Sequence[float], kernel: Kernel) -> Path:
         """The machines for falling λ."""
 
-    def _kernel_and_sigmas(self) -> tuple[Kernel, Candidates]:
-        return LinearKernel(), None
-
     def _learn(self, subjects: Subjects, folding: Folding, rng: np.random.Generator) -> _ChosenRule:
         n_rows, n_columns = subjects.X.shape
         check_rows(type(self).__name__, n_rows, self._most_rows)
         if n_columns > MAX_DENSE_COLUMNS:
             raise UnsuitableTableError(f"{type(self).__name__} takes at most {MAX_DENSE_COLUMNS:,} columns. Use dr().")
-        kernel, sigmas = self._kernel_and_sigmas()
+        kernel = make_kernel(self.get_params().get("kernel", "linear"))
         variance = n_columns  # each is standardised
         lams = lam_axis(self.lam, kernel, make_loss("hinge"), n_rows, variance)
-        grid = Grid(lams, sigma_axis(sigmas, kernel, variance), NO_FLOOR, n_rows)
+        grid = Grid(lams, NO_FLOOR, n_rows, sigma_axis(self.get_params().get("sigma"), kernel, variance))
         best = grid.candidates[0] if len(grid.candidates) == 1 else self._search(subjects, folding, grid, kernel, rng)
         kernel = kernel.with_sigma(best.sigma)
         return _ChosenRule(self._path(subjects, [best.lam], kernel), best.lam, kernel.sigma)
@@ -67,15 +67,14 @@ class TunedStrategy(Strategy):
     def _search(
         self, subjects: Subjects, folding: Folding, grid: Grid, kernel: Kernel, rng: np.random.Generator
     ) -> Candidate:
-        def fold(split: Split) -> Fold:
-            train = subjects.take(split.train)
-            held = subjects.take(split.held)
-            return Fold.on_rows(
-                held, lambda sigma: self._path(train, grid.lams.values, kernel.with_sigma(sigma))(held.X)
-            )
-
         splits = make_splits(folding, subjects, rng)
-        return search([fold(split) for split in splits], grid, brier, np.ones(subjects.n_classes)).best
+        folds = [Fold.of(subjects.take(split.held), subjects.weight[split.held]) for split in splits]
+
+        def trial(fold: int, sigma: float | None) -> np.ndarray:
+            train = subjects.take(splits[fold].train)
+            return self._path(train, grid.lams.values, kernel.with_sigma(sigma))(folds[fold].held.X)
+
+        return search_by_sigma(folds, trial, grid, brier, classes_of(subjects))[0].best
 
     @property
     def lam_(self) -> float:

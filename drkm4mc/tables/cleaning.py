@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from drkm4mc.advice import Advice, option
 from drkm4mc.tables import suspects
 from drkm4mc.tables.columns import Levels, find_levels, read_numbers
 from drkm4mc.tables.frames import has_named_columns
@@ -87,9 +88,11 @@ def _check_size(n_rows: int, n_columns: int) -> None:
 def _about_codes(codes: dict[object, list[int]]) -> str:
     places = [f"{', '.join(map(str, found))} in {name!r}" for name, found in list(codes.items())[:_NAMED_COLUMNS]]
     values = sorted({code for found in codes.values() for code in found})
-    return (
+    return Advice(
         f"A value lies far from the rest and is likely a code for a gap: {'; '.join(places)}. It counts as a number "
-        f"unless you make it a gap, as by reading the file with na={values}."
+        "unless you make it a gap, as by reading the file with ",
+        option("na", values),
+        ".",
     )
 
 

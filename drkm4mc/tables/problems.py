@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from drkm4mc.advice import Advice
+
 _LISTED_PROBLEMS = 20
 
 Fix = Literal["drop", "id", "categorical", "na"]
@@ -36,11 +38,11 @@ class TableError(ValueError):
     def _columns(self, *fixes: Fix) -> list[Any]:
         return list(dict.fromkeys(problem.column for problem in self.problems if problem.fix in fixes))
 
-    def _listed(self) -> str:
+    def _listed(self) -> Advice:
         if len(self.causes) == 1:
-            return self.causes[0]
-        numbered = [f"({number}) {cause}" for number, cause in enumerate(self.causes[:_LISTED_PROBLEMS], 1)]
-        return f"The table has {len(self.causes):,} problems. {' '.join(numbered)}"
+            return Advice(self.causes[0])
+        numbered = [Advice(f" ({number}) ", cause) for number, cause in enumerate(self.causes[:_LISTED_PROBLEMS], 1)]
+        return Advice(f"The table has {len(self.causes):,} problems.", *numbered)
 
     def __str__(self) -> str:
         if not self.has_a_way_round:
@@ -58,10 +60,10 @@ class TableError(ValueError):
                 steps.append(f".replace({{{problem.column!r}: [{values}]}}, float('nan'))")
         return f"{self._listed()} With X as a DataFrame, this would work: X = X{''.join(steps)}"
 
-    def for_command(self, words: Sequence[str]) -> str:
+    def with_command(self, words: Sequence[str]) -> str:
         """The message for the command line, on which `words` were typed."""
         if not self.has_a_way_round:
-            return self._listed()
+            return self._listed().for_command
         flags = []
         for fix in ("id", "drop", "categorical"):
             if columns := self._columns(fix):
@@ -70,4 +72,4 @@ class TableError(ValueError):
         # Words replace the usual ones, of which NA is what R writes.
         has_words = any(isinstance(value, str) for problem in self.problems for value in problem.values)
         flags += [f"--na={gap}" for gap in (*gaps, *(["NA"] if has_words else []))]
-        return f"{self._listed()} This would work: {shlex.join(['drkm4mc', *words, *flags])}"
+        return f"{self._listed().for_command} This would work: {shlex.join(['drkm4mc', *words, *flags])}"

@@ -16,6 +16,12 @@ from drkm4mc.tables.problems import Problem, TableError, TableWarning
 CELL_BY_CELL = 600  # a table of no more cells is encoded in plain Python
 
 
+def encoded_spans(levels_by_column: list[list[str] | None]) -> list[slice]:
+    widths = [len(levels) if levels and len(levels) > 2 else 1 for levels in levels_by_column]
+    stops = np.cumsum(widths).tolist()
+    return [slice(stop - width, stop) for width, stop in zip(widths, stops, strict=True)]
+
+
 @dataclass(frozen=True)
 class Schema:
     """The columns seen at fit: their names, and their levels or None for numbers.
@@ -47,9 +53,7 @@ class Schema:
     @cached_property
     def spans(self) -> list[slice]:
         """Where each column lies in the encoded array."""
-        widths = [len(levels) if levels and len(levels) > 2 else 1 for levels in self.levels]
-        stops = np.cumsum(widths).tolist()
-        return [slice(stop - width, stop) for width, stop in zip(widths, stops, strict=True)]
+        return encoded_spans(self.levels)
 
     @property
     def width(self) -> int:

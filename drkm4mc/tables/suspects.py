@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from drkm4mc.advice import Advice, option
 from drkm4mc.tables.problems import Problem
 
 _GAP_CODES = np.array([sign * (10**digits - 1) for digits in range(1, 9) for sign in (-1, 1) if sign < 0 or digits > 1])
@@ -31,9 +32,11 @@ def repeating_identifier(name: object, values: np.ndarray) -> str | None:
     """A note on a column that is named like an identifier, and has many values that repeat."""
     if not _IDENTIFIER.fullmatch(str(name)) or len(np.unique(values[~np.isnan(values)])) < _LEAST_ROWS:
         return None
-    return (
+    return Advice(
         f"Column {name!r} is named like an identifier, but is used as a number. If it names a patient or the like, "
-        f"leave it out of the columns and pass it as groups={name!r}."
+        "leave it out of the columns and pass it as ",
+        option("groups", name, flag="group"),
+        ".",
     )
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.stats import binom
 
+from drkm4mc.advice import Advice
 from drkm4mc.options import WeightKind
 from drkm4mc.tables.alignment import per_row
 from drkm4mc.tables.clusters import equal_pairs
@@ -22,6 +23,8 @@ COUNTS_POSSIBLE = 1e-2  # below this, the user is asked: a needless question aga
 FEW_CELLS = 200  # and so with fewer rows of discrete columns, which are too few to show what they are
 TELLING_COUNT = 5  # unless the mean weight is below this, so that either reading gives much the same
 MAX_COUNTED_ROWS = 200_000
+_AS_COUNTS = Advice("km.counts(weights)", for_command="--weight-kind counts")
+_AS_SURVEY = Advice("km.survey_weights(weights)", for_command="--weight-kind survey")
 
 
 @dataclass(frozen=True)
@@ -149,7 +152,7 @@ def _are_whole(weight: np.ndarray) -> bool:
 
 def _repeated(source: np.ndarray, count: np.ndarray) -> WeightedRows:
     if not _are_whole(count):
-        raise ValueError("Counts must be whole numbers. If these are survey weights, pass km.survey_weights(weights).")
+        raise ValueError(Advice("Counts must be whole numbers. If these are survey weights, pass ", _AS_SURVEY, "."))
     total = count.sum()
     copies = np.ceil(count * min(1, MAX_COUNTED_ROWS / total)).astype(int)
     weighting = Weighting("counts", len(source), int(total))
@@ -170,10 +173,9 @@ def _kind_of_whole_numbers(frame: pd.DataFrame, labels: np.ndarray, weight: np.n
     has_few_cells = len(frame) < FEW_CELLS and codes.max() < len(frame) / 2
     is_in_doubt = has_few_cells or p_value < COUNTS_POSSIBLE
     if is_in_doubt and weight.mean() >= TELLING_COUNT:
-        raise ValueError(
-            f"The weights are whole numbers, and may be counts of {weight.sum():,.0f} people or the survey weights of "
-            f"{len(weight):,}. The results would differ. Pass km.counts(weights) or km.survey_weights(weights)."
-        )
+        readings = f"counts of {weight.sum():,.0f} people or the survey weights of {len(weight):,}"
+        cause = f"The weights are whole numbers, and may be {readings}. The results would differ."
+        raise ValueError(Advice(cause, " Pass ", _AS_COUNTS, " or ", _AS_SURVEY, "."))
     return "survey"
 
 

@@ -23,6 +23,7 @@ from drkm4mc.estimators.classifiers import ESTIMATORS
 from drkm4mc.learners.tuning.folds import Folds
 from drkm4mc.missing.weighting.propensity import weight_parameter
 from drkm4mc.options import MetricName, Seed, UnsuitableTableError, check_choice, check_fraction, random_streams
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.one_vs_rest import winners
 from drkm4mc.parallel import in_processes, with_progress
 from drkm4mc.reporting.axes import literal, new_axes
@@ -132,15 +133,15 @@ def _entries(estimators: Any, names: Sequence[str]) -> dict[str, _Entry]:
     return entries
 
 
-def _attempt(design: FoldPlan, entry: _Entry, fold: int) -> FoldFit | str:
+def _attempt(folds: FoldPlan, entry: _Entry, fold: int) -> FoldFit | str:
     """A fold's predictions, or the reason that there are none."""
-    if design.table.has_weights:
+    if folds.table.has_weights:
         try:
             weight_parameter(entry.estimator)
         except ValueError:
             return "It takes no sample weights."
     try:
-        return fit_fold(design, entry.estimator, fold)._replace(fitted=None)
+        return fit_fold(folds, entry.estimator, fold)._replace(fitted=None)
     except entry.refusals as error:
         return str(error).strip().partition("\n")[0] or type(error).__name__
 
@@ -201,10 +202,10 @@ def compare(
     check_choice("metric", metric, get_args(MetricName))
     level = check_fraction("level", level)
     rng = random_streams(random_state)[0]
-    design = FoldPlan.of(X, y, groups, sample_weight, cv, rng)
-    design = replace(design, table=design.table.with_categories())
-    n_folds = len(design.splits)
-    attempts = [delayed(_attempt)(design, entry, fold) for entry, fold in product(entries.values(), range(n_folds))]
+    folds = FoldPlan.of(X, y, groups, sample_weight, cv, rng)
+    folds = replace(folds, table=folds.table.with_categories())
+    n_folds = len(folds.splits)
+    attempts = [delayed(_attempt)(folds, entry, fold) for entry, fold in product(entries.values(), range(n_folds))]
     results = list(with_progress(in_processes(attempts, n_jobs), len(attempts), "comparing" if verbose else None))
 
     predictions = {}
@@ -216,26 +217,26 @@ def compare(
         if reasons:
             skipped[name] = reasons[0]
         else:
-            predictions[name] = _predictions(design, entry.estimator, fits)
+            predictions[name] = _predictions(folds, entry.estimator, fits)
             seconds[name] = sum(fit.seconds for fit in fits)
     if not predictions:
         listed = " ".join(f"{name}: {reason}" for name, reason in skipped.items())
         raise ValueError(f"No strategy could run on this table. {listed}")
     misses = (own.if_complete.squared_misses for own in predictions.values())
-    withheld = next(filter(None, map(design.aipw.reason_to_withhold, misses)), None)
+    withheld = next(filter(None, map(folds.aipw.reason_to_withhold, misses)), None)
     ranked_by = f"observed_{metric.removeprefix('observed_')}" if withheld else metric
-    table = _rank(predictions, ranked_by, design, level).assign(seconds=pd.Series(seconds))
+    table = _rank(predictions, ranked_by, folds, level).assign(seconds=pd.Series(seconds))
     if withheld:
         table[[*_MEASURES, "standard_error"]] = np.nan
-    return Comparison(table, skipped, level, ranked_by, withheld, design.table.rows.weighting)
+    return Comparison(table, skipped, level, ranked_by, withheld, folds.table.rows.weighting)
 
 
-def _predictions(design: FoldPlan, estimator: ClassifierMixin, fits: list[FoldFit]) -> Predictions:
-    outputs = join_folds(design, fits)
-    decision = Decision.checked(design.table.rows, None, None)
+def _predictions(folds: FoldPlan, estimator: ClassifierMixin, fits: list[FoldFit]) -> Predictions:
+    outputs = join_folds(folds, fits)
+    decision = Decision.checked(classes_of(folds.table.rows), None, None)
     has_probabilities = hasattr(estimator, "predict_proba")
-    probabilities = outputs if has_probabilities else calibrate_across_folds(design, outputs)
-    predictions = gather(probabilities, design.subjects, design.aipw, decision, design.scorers(probabilities))
+    probabilities = outputs if has_probabilities else calibrate_across_folds(folds, outputs)
+    predictions = gather(probabilities, folds.subjects, folds.aipw, decision, folds.scorers(probabilities))
     if has_probabilities:
         return predictions
     own_classes = zip(predictions, map(winners, outputs), strict=True)
@@ -252,9 +253,9 @@ def _measured(predictions: Predictions, metric: str) -> Measured:
     return MEASURES[metric.removeprefix("observed_")].of(points) or Measured(np.nan, np.zeros(len(points.y)))
 
 
-def _rank(predictions: dict[str, Predictions], metric: str, design: FoldPlan, level: float) -> pd.DataFrame:
-    units = Units(design.subjects.cluster, design.subjects.weight)
-    aipw = None if metric.startswith("observed_") else design.aipw
+def _rank(predictions: dict[str, Predictions], metric: str, folds: FoldPlan, level: float) -> pd.DataFrame:
+    units = Units(folds.subjects.cluster, folds.subjects.weight)
+    aipw = None if metric.startswith("observed_") else folds.aipw
     direction = -1 if metric.endswith("auc") else 1
     ranked = sorted(predictions, key=lambda name: direction * _measured(predictions[name], metric).value)
     best = _measured(predictions[ranked[0]], metric)

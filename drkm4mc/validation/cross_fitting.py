@@ -19,9 +19,10 @@ from drkm4mc.learners.estimands import GapsMatterWarning
 from drkm4mc.learners.tuning.folds import Folds, Split, make_splits, read_folds
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.propensity import seeded_clone, weight_parameter
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.labelled import LabelledRows, read_labelled
-from drkm4mc.outcomes.one_vs_rest import class_probabilities, count_functions, signs
-from drkm4mc.outcomes.recalibration import Recalibration
+from drkm4mc.outcomes.log_odds import class_probabilities, recalibrate_log_odds
+from drkm4mc.outcomes.one_vs_rest import count_functions, signs
 from drkm4mc.tables.frames import TableLike, as_frame
 from drkm4mc.tables.problems import TableWarning
 from drkm4mc.tables.ranges import FarValueWarning
@@ -73,15 +74,15 @@ class GivenTable:
             options[weight_parameter(estimator)] = self.rows.weight[rows] / self.rows.weight.mean()
         if self.rows.cluster.max() + 1 < len(self.frame) and has_fit_parameter(estimator, "groups"):
             options["groups"] = self.rows.cluster[rows]
-        labels = self.rows.labels().iloc[rows].set_axis(self.frame.index[rows])
+        labels = self.rows.outcome.decode(self.rows.y[rows]).set_axis(self.frame.index[rows])
         with warnings.catch_warnings(), config_context(enable_metadata_routing=False):
             warnings.simplefilter("ignore", GapsMatterWarning)  # the result shows both kinds of row
             warnings.simplefilter("ignore", TableWarning)  # the whole table has given its own
-            return seeded_clone(estimator, seed).fit(self.take(rows), labels, **options)
+            return seeded_clone(estimator, seed).fit(self.take(rows), labels.rename(self.rows.target_name), **options)
 
     def predict(self, fitted: Any, X: TableLike) -> np.ndarray:
         """Probabilities, shape (n_rows, n_classes), or else decision values, shape (n_rows, n_functions)."""
-        classes = pd.Index(self.rows.classes)
+        classes = pd.Index(classes_of(self.rows).labels)
         seen = classes.get_indexer(fitted.classes_)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FarValueWarning)  # these rows are the user's training rows
@@ -146,20 +147,20 @@ class FoldPlan:
         return [Scorers(*pair) for pair in zip(self.folds_of_points, probabilities, strict=True)]
 
     def for_ranking(self, rng: np.random.Generator) -> Self:
-        """This design or, if most of its many folds hold next to no pair of classes, one that merges them."""
+        """This plan or, if most of its many folds hold next to no pair of classes, one that merges them."""
         n_folds = len(self.splits)
-        by_class = np.zeros((n_folds, self.subjects.n_classes))
-        np.add.at(by_class, (self.folds_of_points[0], self.subjects.y), 1)
-        outside_commonest = by_class.sum(axis=1) - by_class.max(axis=1)
+        by_stratum = np.zeros((n_folds, self.subjects.outcome.n_strata))
+        np.add.at(by_stratum, (self.folds_of_points[0], self.subjects.stratum), 1)
+        outside_commonest = by_stratum.sum(axis=1) - by_stratum.max(axis=1)
         if n_folds <= RANKING_FOLDS or np.median(outside_commonest) > 1:
             return self
-        by_commonest = np.lexsort((rng.random(n_folds), by_class.argmax(axis=1)))
+        by_commonest = np.lexsort((rng.random(n_folds), by_stratum.argmax(axis=1)))
         dealt = (by_commonest[first::RANKING_FOLDS] for first in range(RANKING_FOLDS))
         return replace(self, splits=[_merged([self.splits[fold] for fold in folds]) for folds in dealt])
 
     def points_in(self, fold: int) -> list[np.ndarray]:
         """Masks of the subjects that a fold holds out, then of their points in the sample."""
-        return [folds == fold for folds in self.folds_of_points]
+        return [own == fold for own in self.folds_of_points]
 
 
 def _merged(splits: list[Split]) -> Split:
@@ -176,35 +177,35 @@ class FoldFit(NamedTuple):
     seconds: float
 
 
-def fit_fold(design: FoldPlan, estimator: ClassifierMixin, fold: int) -> FoldFit:
-    held, in_sample = design.points_in(fold)
+def fit_fold(folds: FoldPlan, estimator: ClassifierMixin, fold: int) -> FoldFit:
+    held, in_sample = folds.points_in(fold)
     start = time.perf_counter()
-    fitted = design.table.fit(estimator, design.splits[fold].train, design.seed)
-    as_given = _predict_rows(design, fitted, held)
+    fitted = folds.table.fit(estimator, folds.splits[fold].train, folds.seed)
+    as_given = _predict_rows(folds, fitted, held)
     seconds = time.perf_counter() - start
-    return FoldFit(fitted, [as_given, _predict_sample(design, fitted, in_sample, as_given)], seconds)
+    return FoldFit(fitted, [as_given, _predict_sample(folds, fitted, in_sample, as_given)], seconds)
 
 
-def predict_all(design: FoldPlan, fitted: Any) -> list[np.ndarray]:
+def predict_all(folds: FoldPlan, fitted: Any) -> list[np.ndarray]:
     """One fit's outputs for all the subjects, then for the whole sample."""
-    as_given = _predict_rows(design, fitted, slice(None))
-    return [as_given, _predict_sample(design, fitted, slice(None), as_given)]
+    as_given = _predict_rows(folds, fitted, slice(None))
+    return [as_given, _predict_sample(folds, fitted, slice(None), as_given)]
 
 
-def _predict_rows(design: FoldPlan, fitted: Any, subjects: np.ndarray | slice) -> np.ndarray:
-    return design.table.predict(fitted, design.table.take(design.subjects.row[subjects]))
+def _predict_rows(folds: FoldPlan, fitted: Any, subjects: np.ndarray | slice) -> np.ndarray:
+    return folds.table.predict(fitted, folds.table.take(folds.subjects.row[subjects]))
 
 
-def _predict_sample(design: FoldPlan, fitted: Any, points: np.ndarray | slice, as_given: np.ndarray) -> np.ndarray:
+def _predict_sample(folds: FoldPlan, fitted: Any, points: np.ndarray | slice, as_given: np.ndarray) -> np.ndarray:
     """Without gaps the sample is the rows, whose outputs are `as_given`."""
-    if design.subjects.patterns.complete.all():
+    if folds.subjects.patterns.complete.all():
         return as_given
-    return design.table.predict(fitted, design.table.restore(design.aipw.sample.X[points]))
+    return folds.table.predict(fitted, folds.table.restore(folds.aipw.sample.X[points]))
 
 
-def join_folds(design: FoldPlan, fits: list[FoldFit]) -> list[np.ndarray]:
+def join_folds(folds: FoldPlan, fits: list[FoldFit]) -> list[np.ndarray]:
     """The outputs for all the subjects, then for the whole sample."""
-    masks = [design.points_in(fold) for fold in range(len(fits))]
+    masks = [folds.points_in(fold) for fold in range(len(fits))]
     joined = [np.empty((len(mask), fits[0].outputs[0].shape[1])) for mask in masks[0]]
     for fit, fold_masks in zip(fits, masks, strict=True):
         for whole, mask, part in zip(joined, fold_masks, fit.outputs, strict=True):
@@ -212,15 +213,17 @@ def join_folds(design: FoldPlan, fits: list[FoldFit]) -> list[np.ndarray]:
     return joined
 
 
-def calibrate_across_folds(design: FoldPlan, values: list[np.ndarray]) -> list[np.ndarray]:
+def calibrate_across_folds(folds: FoldPlan, values: list[np.ndarray]) -> list[np.ndarray]:
     """Probabilities for a classifier that has none: a logistic curve of its values, fitted on the other folds."""
-    subjects = design.subjects
+    subjects = folds.subjects
     scale = 2 / max(values[0].std(), 1e-300)
-    probabilities = [np.empty((len(own), subjects.n_classes)) for own in values]
-    for fold in range(len(design.splits)):
-        masks = design.points_in(fold)
+    probabilities = [np.empty((len(own), len(classes_of(subjects)))) for own in values]
+    for fold in range(len(folds.splits)):
+        masks = folds.points_in(fold)
         others = ~masks[0] | masks[0].all()
-        curve = Recalibration.fit(scale * values[0][others], subjects.y[others], subjects.weight[others], others.sum())
+        curve = recalibrate_log_odds(
+            scale * values[0][others], subjects.y[others], subjects.weight[others], others.sum()
+        )
         for whole, own, mask in zip(probabilities, values, masks, strict=True):
             whole[mask] = class_probabilities(curve(scale * own[mask]))
     return probabilities

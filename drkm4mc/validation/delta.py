@@ -13,9 +13,11 @@ from drkm4mc.assessment.aipw import warn_of_withheld
 from drkm4mc.assessment.decisions import Decision
 from drkm4mc.assessment.evaluation import probabilities_of
 from drkm4mc.estimators.classifiers import CompleteCaseClassifier, DoublyRobustClassifier
+from drkm4mc.missing.imputation.drawing import systematic_choices
 from drkm4mc.missing.imputation.population import COMPLETION_BLOCK_CELLS
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.options import Seed, check_choice, random_streams
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.parallel import blocks
 from drkm4mc.tables.frames import TableLike
@@ -116,12 +118,11 @@ def sensitivity(
     seed = int(random_streams(random_state)[0].integers(2**31))
     tuned = clone(template).set_params(min_propensity=1, future_gaps="random", random_state=seed)
     model = tuned.fit(X, y, sample_weight, groups=groups).model_
-    if len(model.classes) > 2:
-        raise ValueError(
-            f"sensitivity follows one risk, so it needs two classes, not {len(model.classes)}. Merge some."
-        )
+    classes = classes_of(model)
+    if len(classes) > 2:
+        raise ValueError(f"sensitivity follows one risk, so it needs two classes, not {len(classes)}. Merge some.")
     rows = model.read_labelled(X, y, sample_weight, groups=groups)
-    sought = Decision.checked(model, None, positive).positive
+    sought = Decision.checked(classes, None, positive).positive
     assert sought is not None
     named = columns if isinstance(columns, Mapping) else dict.fromkeys([columns] if np.ndim(columns) == 0 else columns)
     shifts = {str(name): _shift_of(rows, str(name), level) for name, level in named.items()}
@@ -153,7 +154,7 @@ def sensitivity(
         }
 
     table = pd.DataFrame(map(row, deltas), pd.Index(deltas, name="delta"))
-    return table.rename_axis(columns=f"risk of {model.classes.tolist()[sought]!r}")
+    return table.rename_axis(columns=f"risk of {classes.labels.tolist()[sought]!r}")
 
 
 def _shift_of(rows: LabelledRows, name: str, level: Any) -> _Shift:
@@ -185,9 +186,7 @@ def _refit(tuned: DoublyRobustClassifier, rows: LabelledRows, shift: _Shift, del
     incomplete = np.flatnonzero(gaps.any(axis=1))
     n_proposals = m * (SENSITIVITY_PROPOSALS if shift.levels else 1)
     proposals = tuned.model_.draw(rows.X[incomplete], rows.y[incomplete], n_proposals, rng)
-    cumulative = np.cumsum(shift.tilt(proposals, gaps[incomplete], delta), axis=1)
-    positions = (np.arange(m) + rng.random((len(incomplete), 1))) / m * cumulative[:, -1:]
-    chosen = (positions[..., None] >= cumulative[:, None, :-1]).sum(axis=2)
+    chosen = systematic_choices(shift.tilt(proposals, gaps[incomplete], delta), m, rng)
     copies = shift.moved(np.take_along_axis(proposals, chosen[..., None], axis=1), gaps[incomplete], delta)
 
     complete = np.flatnonzero(~gaps.any(axis=1))
@@ -196,7 +195,7 @@ def _refit(tuned: DoublyRobustClassifier, rows: LabelledRows, shift: _Shift, del
     options = {field.name: getattr(tuned, field.name) for field in fields(CompleteCaseClassifier)}
     held = CompleteCaseClassifier(**options).set_params(lam=tuned.lam_, sigma=tuned.sigma_, cv=5)
     weight = survey_weights((rows.weight * np.where(gaps.any(axis=1), 1 / m, 1))[subject])
-    labels = rows.classes[rows.y[subject]]
+    labels = classes_of(rows).labels[rows.y[subject]]
     return held.fit(rows.schema.decode(points), labels, weight, groups=rows.cluster[subject]).model_
 
 
@@ -212,7 +211,7 @@ def _scores(refit: FittedModel) -> np.ndarray:
 
 def _risks(risk_at: _Risk, model: FittedModel, X: np.ndarray, shift: _Shift, delta: float, sought: int) -> np.ndarray:
     """Each row's risk, averaged over the shifted distribution of its gaps."""
-    positive_weight, negative_weight = model.class_weight[[sought, 1 - sought]]
+    positive_weight, negative_weight = classes_of(model).weight[[sought, 1 - sought]]
     totals = np.zeros(len(X))
     masses = np.zeros(len(X))
     for block in blocks(len(X), COMPLETION_BLOCK_CELLS // X.shape[1]):

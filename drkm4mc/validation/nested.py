@@ -22,7 +22,8 @@ from drkm4mc.files.atomic import replacing
 from drkm4mc.learners.tuning.folds import Folds
 from drkm4mc.model.fitted import model_in
 from drkm4mc.options import Seed, random_streams
-from drkm4mc.outcomes.one_vs_rest import class_probabilities
+from drkm4mc.outcomes.classes import classes_of
+from drkm4mc.outcomes.log_odds import class_probabilities
 from drkm4mc.parallel import with_progress
 from drkm4mc.reporting.page import render
 from drkm4mc.tables.frames import TableLike
@@ -46,30 +47,30 @@ class Validation(Assessment):
     estimators: list[Any] = field(compare=False)
     seed: int
     _template: ClassifierMixin = field(compare=False)
-    _design: FoldPlan = field(compare=False)
+    _folds: FoldPlan = field(compare=False)
     _whole: Any = field(compare=False)
 
     @cached_property
     def estimator(self) -> Any:
         """The classifier fitted on all the rows: the model whose performance these figures estimate."""
-        return _fit_whole(self._design, self._template) if self._whole is None else self._whole
+        return _fit_whole(self._folds, self._template) if self._whole is None else self._whole
 
     def importance(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """As `GapClassifier.importance`, with each row predicted by the fit that did not see it."""
-        design = self._design
-        table = design.table
+        folds = self._folds
+        table = folds.table
 
         def predict(points: np.ndarray, row: np.ndarray) -> np.ndarray:
-            probabilities = np.empty((len(points), design.subjects.n_classes))
-            for fold in np.unique(design.fold_of[row]):
-                held = design.fold_of[row] == fold
+            probabilities = np.empty((len(points), len(self.classes)))
+            for fold in np.unique(folds.fold_of[row]):
+                held = folds.fold_of[row] == fold
                 outputs = table.predict(self.estimators[fold], table.restore(points[held]))
                 probabilities[held] = (
                     outputs if hasattr(self._template, "predict_proba") else class_probabilities(outputs)
                 )
             return probabilities
 
-        return importance(predict, table.rows, design.subjects, columns, np.random.default_rng(design.seed))
+        return importance(predict, table.rows, folds.subjects, columns, np.random.default_rng(folds.seed))
 
     def report(self, path: str | os.PathLike[str], title: str | None = None) -> None:
         """Write one self-contained HTML page: the data, the assumptions, the measures and the plots.
@@ -81,7 +82,7 @@ class Validation(Assessment):
         path : str or path-like
         title : str, optional
         """
-        page = report_page(self, self._design, self.estimator, self.importance, self.seed, title)
+        page = report_page(self, self._folds, self.estimator, self.importance, self.seed, title)
         with replacing(path) as file:
             file.write(render(page).encode())
 
@@ -139,13 +140,13 @@ def validate(
         raise ValueError(f"A threshold needs probabilities, and {type(template).__name__} has none. Leave it out.")
     seed = random_state if isinstance(random_state, int) else int(random_streams(random_state)[0].integers(2**31))
     rng = random_streams(seed)[0]
-    design = FoldPlan.of(X, y, groups, sample_weight, cv, rng)
-    decision = Decision.checked(design.table.rows, threshold, positive)
+    folds = FoldPlan.of(X, y, groups, sample_weight, cv, rng)
+    decision = Decision.checked(classes_of(folds.table.rows), threshold, positive)
 
     # The folds must answer the question that the final model will, so that is fitted first.
     choice = _choice_parameter(template)
-    has_gaps = not design.subjects.patterns.complete.all()
-    whole = _fit_whole(design, template) if choice and has_gaps else None
+    has_gaps = not folds.subjects.patterns.complete.all()
+    whole = _fit_whole(folds, template) if choice and has_gaps else None
     model = model_in(whole)
     in_folds = clone(template).set_params(**{choice: model.rule.future_gaps}) if choice and model else template
 
@@ -157,26 +158,26 @@ def validate(
         fits = list(with_progress(work, len(own.splits), "validating" if verbose else None))
         return fits, as_probabilities(join_folds(own, fits))
 
-    fits, probabilities = cross_fit(design)
-    ranking = design.for_ranking(rng)
-    ranking_fits, ranked = (fits, probabilities) if ranking is design else cross_fit(ranking)
-    subjects, aipw = design.subjects, design.aipw
+    fits, probabilities = cross_fit(folds)
+    ranking = folds.for_ranking(rng)
+    ranking_fits, ranked = (fits, probabilities) if ranking is folds else cross_fit(ranking)
+    subjects, aipw = folds.subjects, folds.aipw
     predictions = gather(probabilities, subjects, aipw, decision, ranking.scorers(ranked))
-    each_on_all = (as_probabilities(predict_all(design, fit.fitted)) for fit in ranking_fits[:COMPARED_FITS])
+    each_on_all = (as_probabilities(predict_all(folds, fit.fitted)) for fit in ranking_fits[:COMPARED_FITS])
     by_fit = [gather(own, subjects, aipw, decision) for own in each_on_all]
     return Validation(
-        **assess(predictions, design.table.rows, subjects, aipw, decision, has_probabilities, by_fit),
+        **assess(predictions, folds.table.rows, subjects, aipw, decision, has_probabilities, by_fit),
         about_model=model.summary.choice_notes() if model else [],
         estimators=[fit.fitted for fit in fits],
         seed=seed,
         _template=template,
-        _design=design,
+        _folds=folds,
         _whole=whole,
     )
 
 
-def _fit_whole(design: FoldPlan, template: ClassifierMixin) -> Any:
-    return design.table.fit(template, np.arange(len(design.table.frame)), design.seed)
+def _fit_whole(folds: FoldPlan, template: ClassifierMixin) -> Any:
+    return folds.table.fit(template, np.arange(len(folds.table.frame)), folds.seed)
 
 
 def _choice_parameter(template: ClassifierMixin) -> str | None:

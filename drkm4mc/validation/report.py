@@ -14,6 +14,7 @@ from drkm4mc.assessment.aipw import WithheldWarning
 from drkm4mc.assessment.result import Assessment
 from drkm4mc.model.description import Lines
 from drkm4mc.model.fitted import FittedModel, model_in
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.reporting.axes import Plot
 from drkm4mc.reporting.curves import plot_calibration, plot_decision_curve, plot_roc
@@ -36,22 +37,22 @@ _NOT_AT_RANDOM = (
 
 def report_page(
     result: Assessment,
-    design: FoldPlan,
+    folds: FoldPlan,
     fitted: Any,
     importance: Callable[[Sequence[str]], pd.DataFrame],
     seed: int,
     title: str | None,
 ) -> Page:
-    rows = design.table.rows
+    rows = folds.table.rows
     model = model_in(fitted)
     takes_the_table = model is not None and not isinstance(fitted, Pipeline)
     return Page(
         title or f"Validation of a model for {rows.target_name or 'the outcome'}",
         [
             _performance(result),
-            _data(design, result),
+            _data(folds, result),
             _influence(rows, model if takes_the_table else None, importance, result),
-            _method(design, fitted, model, seed),
+            _method(folds, fitted, model, seed),
         ],
     )
 
@@ -78,13 +79,14 @@ def _counts(confusion: pd.DataFrame) -> pd.DataFrame:
     return confusion.map("{:,.0f}".format).add_prefix("predicted ").add_prefix("truly ", axis=0)
 
 
-def _data(design: FoldPlan, result: Assessment) -> Section:
-    rows = design.table.rows
+def _data(folds: FoldPlan, result: Assessment) -> Section:
+    rows = folds.table.rows
     counts, shares = np.bincount(rows.y), np.bincount(rows.y, rows.weight) / rows.weight.sum()
-    classes = (f"{rows.classes[code]}: {counts[code]:,} ({shares[code]:.1%})" for code in rows.class_order)
+    classes = classes_of(rows)
+    by_class = (f"{classes.labels[code]}: {counts[code]:,} ({shares[code]:.1%})" for code in classes.order)
     lines: Lines = [
         ("Outcome", rows.target_name or "(unnamed)"),
-        ("Classes", ", ".join(classes)),
+        ("Classes", ", ".join(by_class)),
         ("Rows", f"{len(rows.y):,}, of which {np.sum(~np.isnan(rows.X).any(axis=1)):,} complete"),
     ]
     if rows.weighting:
@@ -96,7 +98,7 @@ def _data(design: FoldPlan, result: Assessment) -> Section:
         "Predictors" if n_columns <= _LISTED_COLUMNS else f"The first {_LISTED_COLUMNS} of {n_columns:,} predictors"
     )
     has_gaps = np.isnan(rows.X).any()
-    plots: dict[str, Plot] = {"Patterns of gaps": partial(plot_common_patterns, design.table.frame)} if has_gaps else {}
+    plots: dict[str, Plot] = {"Patterns of gaps": partial(plot_common_patterns, folds.table.frame)} if has_gaps else {}
     return Section("Data", lines=lines, tables={listed: _predictors(rows)}, notes=rows.notes, plots=plots)
 
 
@@ -153,14 +155,14 @@ def _influence(
     return Section("What the model uses", notes=notes, plots=plots)
 
 
-def _method(design: FoldPlan, fitted: Any, model: FittedModel | None, seed: int) -> Section:
+def _method(folds: FoldPlan, fitted: Any, model: FittedModel | None, seed: int) -> Section:
     lines: Lines = [("Classifier", model.summary.title if model and not isinstance(fitted, Pipeline) else repr(fitted))]
     if model:
         lines += [*model.summary.class_weight_lines(), *model.summary.gap_lines(), *model.summary.machine_lines()]
     lines += [
-        ("Validation", f"{len(design.splits)}-fold cross-validation, with all tuning inside the folds"),
+        ("Validation", f"{len(folds.splits)}-fold cross-validation, with all tuning inside the folds"),
         ("Intervals", "from the variance over rows or groups, widened for imputations that no complete row checks"),
         ("Seed", str(seed)),
         ("Software", f"drkm4mc {__version__}"),
     ]
-    return Section("Method", lines=lines, notes=[_NOT_AT_RANDOM] if np.isnan(design.table.rows.X).any() else [])
+    return Section("Method", lines=lines, notes=[_NOT_AT_RANDOM] if np.isnan(folds.table.rows.X).any() else [])

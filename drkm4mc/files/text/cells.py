@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from drkm4mc.advice import Advice, option
 from drkm4mc.files.request import Reading, Request
 from drkm4mc.files.text import decimals
 from drkm4mc.files.text.decimals import Convention, Evidence
@@ -148,10 +149,9 @@ def _doubt(request: Request, name: str, column: _Words, rows: pd.Index) -> Value
     is_doubtful = decimals.in_doubt(column.words, ".,") & ~column.is_gap
     first = int(is_doubtful[column.codes].argmax())
     word = column.words[column.codes[first]].as_py()
-    return ValueError(
-        f"Column {name!r} of {request.path}, row {rows[first]}, holds {word!r}, which could have a decimal mark "
-        "or a thousands separator. Pass decimal='.' or decimal=','."
-    )
+    cell = f"Column {name!r} of {request.path}, row {rows[first]}, holds {word!r}"
+    remedy = Advice("Pass ", option("decimal", "."), " or ", option("decimal", ","), ".")
+    return ValueError(Advice(cell, ", which could have a decimal mark or a thousands separator. ", remedy))
 
 
 def parse_columns(

@@ -14,8 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from drkm4mc.advice import Advice
 from drkm4mc.files import limits
-from drkm4mc.files.request import Request, TableFile
+from drkm4mc.files.request import A_SEPARATOR, AN_ENCODING, Request, TableFile
 from drkm4mc.files.text import cells, header
 from drkm4mc.files.text.decimals import Convention
 
@@ -40,10 +41,9 @@ def read_text(request: Request) -> str:
     text = decoded.unicode_markup
     if text is None or is_guess or decoded.contains_replacement_characters or "\0" in text:
         reason = " (it holds a NUL character)" if text and "\0" in text else ""
-        raise ValueError(
-            f"{request.path} is not text in {chosen or 'UTF-8, UTF-16 or Windows-1252'}{reason}. "
-            "Name its encoding, as in encoding='cp1250', or give it the extension of its format."
-        )
+        cause = f"{request.path} is not text in {chosen or 'UTF-8, UTF-16 or Windows-1252'}{reason}."
+        remedy = Advice(" Name its encoding, as in ", AN_ENCODING, ", or give it the extension of its format.")
+        raise ValueError(Advice(cause, remedy))
     return text
 
 
@@ -181,10 +181,9 @@ def _row_numbers(request: Request, data: bytes, sep: str, start: int, width: int
         if _is_blank(record):
             continue
         if len(record) != width:
-            raise ValueError(
-                f"Row {number} of {request.path} has {len(record)} cells, but the table has {width} columns. Give "
-                "every row a cell for each column and quote any that holds the separator, or name that, as in sep=';'."
-            )
+            cause = f"Row {number} of {request.path} has {len(record)} cells, but the table has {width} columns."
+            remedy = "Give every row a cell for each column and quote any that holds the separator, or name that"
+            raise ValueError(Advice(f"{cause} {remedy}, as in ", A_SEPARATOR, "."))
         yield number
 
 

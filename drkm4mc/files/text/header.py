@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from itertools import pairwise
 
+from drkm4mc.advice import Advice, option
 from drkm4mc.files.request import Request
 from drkm4mc.files.text import decimals
 from drkm4mc.files.text.cells import NUMBER_GAPS
@@ -100,8 +101,7 @@ def header_row(request: Request, head: Head) -> int:
     has_asked_name = any(name.casefold() in asked for name in names)
     gaps = {*NUMBER_GAPS, *request.reading.gap_words}
     if not has_asked_name and _is_data(names, _columns(head, start), gaps):
-        raise ValueError(
-            f"{request.path} seems to lack a header: row {start} looks like data. "
-            "Name the columns with words in its first row, or pass header=False to call them V1, V2 and so on."
-        )
+        cause = f"{request.path} seems to lack a header: row {start} looks like data."
+        remedy = Advice(" Name the columns with words in its first row, or pass ", option("header", False))
+        raise ValueError(Advice(cause, remedy, " to call them V1, V2 and so on."))
     return start

@@ -13,8 +13,9 @@ import pandas as pd
 from rdata.conversion import convert_char
 from rdata.parser import DEFAULT_ALTREP_MAP, RData, RObject, parse_data
 
+from drkm4mc.advice import Advice
 from drkm4mc.files import limits
-from drkm4mc.files.request import Request, TableFile
+from drkm4mc.files.request import AN_ENCODING, Request, TableFile
 from drkm4mc.files.typed.stored import Stored, table
 
 _STRING_MARKS = (b"\0\x04\0\x09", b"\0\0\x80\x09", b"\0\0\x40\x09", b"\0\0\0\x09\xff\xff\xff\xff")  # ASCII to NA
@@ -111,9 +112,8 @@ class _Objects:
             return []
         words = [convert_char(char, default_encoding=self.encoding) for char in node.value]
         if any(isinstance(word, bytes) for word in words):
-            raise limits.Refusal(
-                f"{self.path} holds text that is not in {self.encoding}. Name its encoding, as in encoding='cp1250'."
-            )
+            cause = f"{self.path} holds text that is not in {self.encoding}."
+            raise limits.Refusal(Advice(cause, " Name its encoding, as in ", AN_ENCODING, "."))
         return words
 
     def classes(self, node: RObject) -> list[str]:

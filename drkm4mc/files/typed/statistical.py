@@ -5,8 +5,9 @@ from typing import Any
 import pandas as pd
 import pyreadstat
 
+from drkm4mc.advice import Advice
 from drkm4mc.files import limits
-from drkm4mc.files.request import Request, TableFile
+from drkm4mc.files.request import AN_ENCODING, Request, TableFile
 from drkm4mc.files.typed.stored import Stored, table
 
 _READERS: dict[str, Any] = {
@@ -37,7 +38,7 @@ def read(request: Request) -> TableFile:
     suffix = path.suffix.lower()
     reader = _READERS[suffix]
     options: dict[str, Any] = {"encoding": request.reading.encoding}
-    remedy = "Check its type, save it again, or name the encoding of its text, as in encoding='cp1250'."
+    remedy = Advice("Check its type, save it again, or name the encoding of its text, as in ", AN_ENCODING, ".")
     with limits.damage_refused(path, suffix, remedy):
         _, metadata = reader(str(path), metadataonly=True, **options)
         names = [name or "" for name in metadata.column_names]

@@ -1,4 +1,4 @@
-"""The steps that fit the default machine."""
+"""The steps that fit the default learner."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -6,25 +6,25 @@ from typing import NamedTuple
 import numpy as np
 
 from drkm4mc.learners.default.fold_models import contrast_estimands, fold_models
-from drkm4mc.learners.default.folds import LearntKernel, solve_floors
+from drkm4mc.learners.default.folds import solve_floors
 from drkm4mc.learners.default.inputs.flags import Flags
 from drkm4mc.learners.default.kernel.ard import Examples
 from drkm4mc.learners.default.kernel.basis import LearntFunction
+from drkm4mc.learners.default.learnt_kernel import LearntKernel
+from drkm4mc.learners.default.plan import DefaultPlan
 from drkm4mc.learners.default.problem import LearningProblem, prepare
 from drkm4mc.learners.default.rule import LearntKernelRule
 from drkm4mc.learners.default.screening import flags_to_hear
 from drkm4mc.learners.default.tuning import Searches, WeightedSearch, tune
 from drkm4mc.learners.estimands import choose
-from drkm4mc.learners.plan import FitPlan
 from drkm4mc.learners.result import LearnerFit
-from drkm4mc.learners.small_classes import describing_large_classes, find_small_classes, predicting_large_classes
 from drkm4mc.missing.imputation.mixed import mixed_population
+from drkm4mc.missing.imputation.small_strata import describing_large_strata, find_small_strata
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.nuisance import Nuisance, rows_for_models
 from drkm4mc.missing.weighting.sample import WeightedSample
 from drkm4mc.options import Estimand
 from drkm4mc.outcomes.labelled import LabelledRows
-from drkm4mc.outcomes.one_vs_rest import log_odds_of
 from drkm4mc.outcomes.recalibration import Recalibration
 from drkm4mc.tables.schema import Schema
 
@@ -44,31 +44,29 @@ class _Solution(NamedTuple):
         return self.kernel.weights.relevance(problem.terms, self.seen.inputs)
 
 
-def fit(
-    rows: LabelledRows, subjects: Subjects, class_weight: np.ndarray, plan: FitPlan, streams: list[np.random.Generator]
-) -> LearnerFit:
-    """Inputs → searches → weighted sample → the answer as given → the answer for complete rows."""
+def fit(rows: LabelledRows, subjects: Subjects, plan: DefaultPlan, streams: list[np.random.Generator]) -> LearnerFit:
+    """Inputs → searches → weighted sample → the function for rows as given → the function for complete rows."""
     sample_rng, search_rng = streams
     problem = prepare(subjects, rows.schema, plan, search_rng)
-    tuned = tune(problem, subjects, search_rng)
-    chosen = tuned.if_complete.search.best
+    searches = tune(problem, subjects, search_rng)
+    chosen = searches.if_complete.search.best
     filling_in_folds = problem.filling
-    problem = problem.hearing(flags_to_hear(problem, tuned))
+    problem = problem.hearing(flags_to_hear(problem, searches))
 
     nuisance = plan.recipe.nuisance(subjects, sample_rng)
-    modelled = rows_for_models(subjects, sample_rng, plan.settings.memory)
-    is_small = find_small_classes(np.bincount(subjects.y))
-    population = describing_large_classes(mixed_population(nuisance.imputer, modelled), is_small)
+    modelled = rows_for_models(subjects, sample_rng, plan.memory)
+    is_small = find_small_strata(np.bincount(subjects.stratum))
+    population = describing_large_strata(mixed_population(nuisance.imputer, modelled), is_small)
     sample = nuisance.sample(subjects, [chosen.floor], sample_rng, plan.progress("sampling"))
 
-    as_given = _solve_as_given(problem, subjects, tuned, search_rng)
+    as_given = _solve_as_given(problem, subjects, searches, search_rng)
     if_complete = as_given
-    if tuned.weighted:
-        start = _start_weighted(problem, tuned.searched, tuned.weighted, nuisance, as_given, search_rng)
-        if_complete = _solve_weighted(problem, sample, tuned.weighted, start)
+    if searches.weighted:
+        start = _start_weighted(problem, searches.searched, searches.weighted, nuisance, as_given, search_rng)
+        if_complete = _solve_weighted(problem, sample, searches.weighted, start)
 
     can_choose = plan.recipe.method.uses_imputer
-    questions = contrast_estimands(tuned) if tuned.weighted and can_choose else None
+    contrast = contrast_estimands(searches) if searches.weighted and can_choose else None
     flags = problem.filling.flags
     by_value, by_flag = _relevance(problem, as_given, rows.schema)
     ranked_flags = flags.ranked(by_value[rows.schema.column_of], by_flag, np.isnan(modelled.X))
@@ -79,45 +77,47 @@ def fit(
     # What a fit on a sample of the rows needed for being shrunk, a fit on all of them needs less.
     rule = LearntKernelRule(
         filling=replace(problem.filling, flags=ranked_flags),
-        as_given=as_given.function(tuned.as_given.recalibration.partly(tuned.share)),
-        if_complete=if_complete.function(tuned.if_complete.recalibration.partly(1 if tuned.weighted else tuned.share)),
-        future_gaps=choose(plan.future_gaps, questions),
+        as_given=as_given.function(searches.as_given.recalibration.partly(searches.share)),
+        if_complete=if_complete.function(
+            searches.if_complete.recalibration.partly(1 if searches.weighted else searches.share)
+        ),
+        future_gaps=choose(plan.future_gaps, contrast),
         relevance_by_estimand=relevance,
         completion=population,
-        class_shift=log_odds_of(class_weight[None] / class_weight.sum())[0],
-        n_jobs=plan.settings.n_jobs,
-        verbose=plan.settings.label is not None,
+        outcome=subjects.outcome,
+        n_jobs=plan.n_jobs,
+        verbose=plan.verbose,
     )
     return LearnerFit(
-        rule=predicting_large_classes(rule, is_small, subjects.class_shares),
+        rule=rule.hiding_small_classes(is_small, subjects.stratum_shares),
         population=population,
         sample=sample,
         chosen=chosen,
         kernel="learnt",
-        sigma=None,
+        loss="logistic",
         route="centres",
         n_centres=len(rule.if_complete.basis.centres),
-        cv_results=tuned.results,
-        searched=tuned.searched,
-        fold_models=fold_models(tuned, replace(rule, filling=filling_in_folds), can_choose, is_small),
-        questions=questions,
+        cv_results=searches.results,
+        searched=searches.searched,
+        fold_models=fold_models(searches, replace(rule, filling=filling_in_folds), can_choose, is_small),
+        contrast=contrast,
     )
 
 
 def _solve_as_given(
-    problem: LearningProblem, subjects: Subjects, tuned: Searches, rng: np.random.Generator
+    problem: LearningProblem, subjects: Subjects, searches: Searches, rng: np.random.Generator
 ) -> _Solution:
     """On the searched rows and then, if there are more, on all."""
-    settings = problem.plan.settings
-    ridge = problem.ridge(tuned.as_given.search.best.lam)
-    seen = problem.examples(problem.usable(tuned.searched))
-    kernel = LearntKernel.pool(problem, [fold.kernel for fold in tuned.folds], seen, rng)
+    plan = problem.plan
+    ridge = problem.ridge(searches.as_given.search.best.lam)
+    seen = problem.examples(problem.usable(searches.searched))
+    kernel = LearntKernel.pool(problem, [fold.kernel for fold in searches.folds], seen, rng)
 
     def solve(rows: Examples, start: np.ndarray) -> np.ndarray:
-        return kernel.solver(rows.inputs, rows.y, start, settings.memory / 2, settings.n_jobs).solve(rows.weight, ridge)
+        return kernel.solver(rows.inputs, rows.y, start, plan.memory / 2, plan.n_jobs).solve(rows.weight, ridge)
 
-    coordinates = solve(seen, kernel.base_rates(seen))
-    if len(tuned.searched) < len(subjects):
+    coordinates = solve(seen, kernel.baseline(seen))
+    if len(searches.searched) < len(subjects):
         coordinates = solve(problem.examples(problem.usable(subjects)), coordinates)
     return _Solution(kernel, seen, coordinates)
 
@@ -135,17 +135,17 @@ def _start_weighted(
         return as_given
     seen = problem.imputed_examples(nuisance.sample(searched, [1.0], rng), searched)
     kernel = LearntKernel.pool(problem, [fold.kernel for fold in search.folds], seen, rng)
-    solver = kernel.solver(seen.inputs, seen.y, kernel.base_rates(seen), problem.plan.settings.memory / 2)
+    solver = kernel.solver(seen.inputs, seen.y, kernel.baseline(seen), problem.plan.memory / 2)
     return _Solution(kernel, seen, solver.solve(seen.weight, problem.ridge(search.judged.search.best.lam)))
 
 
 def _solve_weighted(
     problem: LearningProblem, sample: WeightedSample, search: WeightedSearch, start: _Solution
 ) -> _Solution:
-    settings = problem.plan.settings
+    plan = problem.plan
     best = search.judged.search.best
     inputs = problem.inputs(sample.X)
-    solver = start.kernel.solver(inputs, sample.y, start.coordinates, settings.memory / 2, settings.n_jobs)
+    solver = start.kernel.solver(inputs, sample.y, start.coordinates, plan.memory / 2, plan.n_jobs)
     (coordinates,) = solve_floors(problem, solver, sample, [best.floor], best.lam)
     return start._replace(coordinates=search.sample_fit.blend(coordinates, start.coordinates))
 

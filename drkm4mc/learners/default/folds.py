@@ -1,86 +1,21 @@
 """The work inside one fold. It learns its own kernel, without sight of the rows that judge it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from drkm4mc.learners.default.judging import HeldOutValues
-from drkm4mc.learners.default.kernel.ard import ArdWeights, Examples, LogWeights, learn_weights
-from drkm4mc.learners.default.kernel.basis import Basis, LearntFunction, Prior, make_basis
-from drkm4mc.learners.default.kernel.solver import FeatureMatrix, Solver
+from drkm4mc.learners.default.kernel.solver import Solver
+from drkm4mc.learners.default.learnt_kernel import LearntKernel
 from drkm4mc.learners.default.problem import LearningProblem
 from drkm4mc.learners.tuning.folds import Split
 from drkm4mc.learners.tuning.grid import Grid
 from drkm4mc.missing.imputation.drawing import Drawer
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.sample import WeightedSample
-from drkm4mc.outcomes.recalibration import Recalibration
 
-FOLD_CENTRES = 200  # at most, in a fold, which only has to rank candidates: time
-LOGISTIC_TOL = 0.05  # twice the log likelihood that may be left to gain, far below its sampling noise
-LOGISTIC_SEARCH_TOL = 0.5  # the solver's, on a fold's weighted sample, which only has to rank the floors
-
-
-@dataclass(frozen=True)
-class LearntKernel:
-    """Learnt weights, and a basis that stands for their kernel.
-
-    Attributes
-    ----------
-    loo_error : ndarray of shape (n_clusters,)
-        How hard each cluster's labels were to predict.
-    """
-
-    logs: LogWeights
-    weights: ArdWeights
-    loo_error: np.ndarray
-    basis: Basis
-    prior: Prior
-
-    @classmethod
-    def learn(cls, problem: LearningProblem, rows: Examples, rng: np.random.Generator) -> Self:
-        logs, weights, by_row = learn_weights(problem.terms, rows, rng)
-        loo_error = np.zeros(problem.n_clusters)
-        np.maximum.at(loo_error, rows.cluster, by_row)
-        n_centres = min(problem.n_centres(len(rows.y)), FOLD_CENTRES)
-        return cls(logs, weights, loo_error, *make_basis(problem.terms, weights, rows, by_row, n_centres, rng))
-
-    @classmethod
-    def pool(
-        cls, problem: LearningProblem, kernels: Sequence["LearntKernel"], rows: Examples, rng: np.random.Generator
-    ) -> Self:
-        """The final kernel: the mean of the folds' log weights, refined on `rows`, with centres drawn near them."""
-        logs, weights, _ = learn_weights(problem.terms, rows, rng, LogWeights.mean([kernel.logs for kernel in kernels]))
-        loo_error = np.max([kernel.loo_error for kernel in kernels], axis=0)
-        n_centres = problem.n_centres(max(len(rows.y), round(problem.n_rows)))
-        return cls(
-            logs, weights, loo_error, *make_basis(problem.terms, weights, rows, loo_error[rows.cluster], n_centres, rng)
-        )
-
-    def solver(
-        self,
-        inputs: np.ndarray,
-        y: np.ndarray,
-        start: np.ndarray,
-        memory: float,
-        n_jobs: int | None = 1,
-        tol: float = LOGISTIC_TOL,
-    ) -> Solver:
-        return Solver(FeatureMatrix(self.basis, self.prior, inputs, memory, n_jobs), y, start, tol)
-
-    def base_rates(self, rows: Examples) -> np.ndarray:
-        return Solver.base_rates(self.prior, rows.y, rows.weight, rows.n_classes)
-
-    def function(self, coordinates: np.ndarray, recalibration: Recalibration) -> LearntFunction:
-        coef = self.prior.to_coefficients(coordinates).astype(float)
-        return LearntFunction(self.basis.in_double_precision(), recalibration.of_coefficients(coef))
-
-    def log_odds(self, inputs: np.ndarray, solutions: Sequence[np.ndarray]) -> np.ndarray:
-        """Shape (n_points, n_solutions, n_functions)."""
-        values = LearntFunction(self.basis, self.prior.to_coefficients(np.hstack(solutions)))(inputs)
-        return values.reshape(len(inputs), len(solutions), solutions[0].shape[1])
+SOLVER_SEARCH_TOL = 0.5  # the solver's, on a fold's weighted sample, which only has to rank the floors
 
 
 class AsGivenFold(NamedTuple):
@@ -96,7 +31,7 @@ class AsGivenFold(NamedTuple):
 class WeightedFold(NamedTuple):
     """A fold's fit to its weighted sample, with a solution for each candidate.
 
-    `as_given` has the other fit's log odds at the same held-out points.
+    `as_given` has the other fit's values at the same held-out points.
     """
 
     imputer: Drawer | None
@@ -114,7 +49,7 @@ class SampleFit(NamedTuple):
     own_kernel : bool
         Whether it learns another kernel than that of the rows as they stand.
     as_given_share : float
-        The part that the fit as given has in the paper's answer. It is 0 with a kernel of its own.
+        The part that the fit as given has in the paper's estimand. It is 0 with a kernel of its own.
     held_floor : float
         The floor of the held-out weights.
     """
@@ -125,7 +60,7 @@ class SampleFit(NamedTuple):
     held_floor: float
 
     def blend(self, weighted: np.ndarray, as_given: np.ndarray) -> np.ndarray:
-        """The coordinates of the paper's answer, from those of the two fits."""
+        """The coordinates for the paper's estimand, from those of the two fits."""
         return (1 - self.as_given_share) * weighted + self.as_given_share * as_given
 
 
@@ -143,10 +78,10 @@ def fit_as_given(
         raise ValueError("A fold has no usable training rows or no held-out rows. Use other folds, such as cv=5.")
     rows = problem.examples(problem.usable(train))
     kernel = LearntKernel.learn(problem, rows, rng)
-    solver = kernel.solver(rows.inputs, rows.y, kernel.base_rates(rows), memory)
+    solver = kernel.solver(rows.inputs, rows.y, kernel.baseline(rows), memory)
     path = [solver.solve(rows.weight, problem.ridge(lam)) for lam in lams]
     judges = problem.usable(held)
-    trial = HeldOutValues(judges, judges.weight, kernel.log_odds(problem.inputs(judges.X), path))
+    trial = HeldOutValues(judges, judges.weight, kernel.values(problem.inputs(judges.X), path))
     return AsGivenFold(train, held, kernel, path, trial)
 
 
@@ -168,15 +103,15 @@ def fit_weighted(
     if sample_fit.own_kernel:
         rows = problem.imputed_examples(train, fold.train)
         kernel = LearntKernel.learn(problem, rows, rng)
-        start = kernel.base_rates(rows)
-    solver = kernel.solver(problem.inputs(train.X), train.y, start, memory, tol=LOGISTIC_SEARCH_TOL)
+        start = kernel.baseline(rows)
+    solver = kernel.solver(problem.inputs(train.X), train.y, start, memory, tol=SOLVER_SEARCH_TOL)
     by_lam = [solve_floors(problem, solver, train, floors, lam) for lam in sample_fit.grid.lams.values]
     solutions = [sample_fit.blend(solution, start) for by_floor in zip(*by_lam, strict=True) for solution in by_floor]
 
     inputs = problem.inputs(held.X)
-    as_given = fold.kernel.log_odds(inputs, [fold.path[place]])
+    as_given = fold.kernel.values(inputs, [fold.path[place]])
     weights = held.weights(sample_fit.held_floor) * held.subject_weight[held.subject]
-    trial = HeldOutValues(held, weights, kernel.log_odds(inputs, solutions))
+    trial = HeldOutValues(held, weights, kernel.values(inputs, solutions))
     return WeightedFold(nuisance.imputer, kernel, solutions, trial, as_given[:, 0])
 
 

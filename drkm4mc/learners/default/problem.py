@@ -15,6 +15,7 @@ from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.nuisance import SEARCH_LEAST_ROWS, rows_for_models
 from drkm4mc.missing.weighting.sample import WeightedSample
 from drkm4mc.options import check_budget
+from drkm4mc.outcomes.outcome import Outcome
 from drkm4mc.parallel import SAMPLE_BLOCK_CELLS, blocks
 from drkm4mc.tables.schema import Schema
 from drkm4mc.tables.warping import WARP_ROWS
@@ -29,7 +30,7 @@ LEARNT_SEARCH_CELLS = 10_000_000  # the same for a wide table
 
 @dataclass(frozen=True)
 class LearningProblem:
-    """The kernel's inputs and terms, which have seen no label.
+    """The kernel's inputs and terms, which have seen no outcome.
 
     Attributes
     ----------
@@ -42,6 +43,7 @@ class LearningProblem:
     """
 
     plan: FitPlan
+    outcome: Outcome
     filling: Filling
     terms: Terms
     column_of_group: np.ndarray
@@ -69,14 +71,14 @@ class LearningProblem:
 
     def examples(self, subjects: Subjects) -> Examples:
         weight = subjects.weight * self.row_worth
-        return Examples(self.inputs(subjects.X), subjects.y, weight, subjects.cluster, subjects.n_classes)
+        return Examples(self.inputs(subjects.X), subjects.y, weight, subjects.cluster, subjects.outcome)
 
     def imputed_examples(self, sample: WeightedSample, subjects: Subjects) -> Examples:
         """The complete rows and the imputed copies of a sample of these subjects, without the corrections."""
         anchors = np.flatnonzero(sample.anchor)
         weight = self.point_weights(sample, 1.0)[anchors]
         cluster = subjects.cluster[sample.subject[anchors]]
-        return Examples(self.inputs(sample.X[anchors]), sample.y[anchors], weight, cluster, subjects.n_classes)
+        return Examples(self.inputs(sample.X[anchors]), sample.y[anchors], weight, cluster, subjects.outcome)
 
     def point_weights(self, sample: WeightedSample, floor: float) -> np.ndarray:
         """Signed weights, on the scale of those of `examples`."""
@@ -88,7 +90,7 @@ class LearningProblem:
     def n_centres(self, n_rows: int) -> int:
         per_row = WIDE_CENTRES_PER_ROW if len(self.terms.group) > self.n_rows else CENTRES_PER_ROW
         usual = min(np.clip(n_rows // 20, *CENTRES), per_row * min(n_rows, self.n_clusters))
-        return self.plan.settings.rank or max(1, int(usual))
+        return self.plan.n_components or max(1, int(usual))
 
 
 def _usable(subjects: Subjects, plan: FitPlan) -> Subjects:
@@ -97,9 +99,9 @@ def _usable(subjects: Subjects, plan: FitPlan) -> Subjects:
 
 
 def prepare(subjects: Subjects, schema: Schema, plan: FitPlan, rng: np.random.Generator) -> LearningProblem:
-    """Everything that needs no label. CC and WCC see only the complete rows."""
+    """Everything that needs no outcome. CC and WCC see only the complete rows."""
     usable = _usable(subjects, plan)
-    modelled = rows_for_models(usable, rng, plan.settings.memory)
+    modelled = rows_for_models(usable, rng, plan.memory)
     filling = Filling.fit(modelled.X, modelled.weight, schema)
 
     column_of_group, group = np.unique(schema.column_of[filling.used], return_inverse=True)
@@ -113,33 +115,40 @@ def prepare(subjects: Subjects, schema: Schema, plan: FitPlan, rng: np.random.Ge
     n_rows = usable.effective_size
     terms = Terms(group, first_guess, steps)
     return LearningProblem(
-        plan, filling, terms, column_of_group, n_rows / usable.weight.sum(), n_rows, subjects.cluster.max() + 1
+        plan,
+        subjects.outcome,
+        filling,
+        terms,
+        column_of_group,
+        n_rows / usable.weight.sum(),
+        n_rows,
+        subjects.cluster.max() + 1,
     )
 
 
 def search_budget(problem: LearningProblem, subjects: Subjects) -> tuple[int, int, float]:
     """The threads, the most rows, and the bytes for each thread's stored features."""
-    settings = problem.plan.settings
+    plan = problem.plan
     n_inputs = len(problem.terms.group)
     n_additive = n_inputs + len(problem.terms.steps.source)
     n_centres = problem.n_centres(len(subjects))
     n_coordinates = n_centres + min(n_additive, 2 * MOST_ADDITIVE_AXES, 2 * len(subjects))
     points_per_row = problem.plan.recipe.points(subjects) / len(subjects)
-    bytes_per_row = 16 * (n_centres + n_additive) + points_per_row * (16 * n_inputs + 60 * subjects.n_classes)
+    bytes_per_row = 16 * (n_centres + n_additive) + points_per_row * (16 * n_inputs + 60 * subjects.outcome.n_strata)
     fixed_bytes = 32 * n_coordinates**2 + 8 * n_coordinates * n_inputs
 
     least_rows = min(len(subjects), SEARCH_LEAST_ROWS)
     check_budget(
         "The learnt kernel",
         fixed_bytes + least_rows * bytes_per_row,
-        settings.memory,
+        plan.memory,
         "use fewer columns or n_components",
     )
-    affordable_rows = (settings.memory - fixed_bytes) / 2 / bytes_per_row
+    affordable_rows = (plan.memory - fixed_bytes) / 2 / bytes_per_row
     usual_rows = np.clip(LEARNT_SEARCH_CELLS // n_inputs, 2000, LEARNT_SEARCH_ROWS)
     n_rows = int(max(least_rows, min(len(subjects), usual_rows, affordable_rows)))
 
     thread_bytes = fixed_bytes + n_rows * bytes_per_row
-    stored_bytes = min(settings.memory / 4, 4 * n_rows * points_per_row * (n_centres + n_additive + 1))
-    n_jobs = np.clip(settings.memory // (thread_bytes + stored_bytes), 1, effective_n_jobs(settings.n_jobs))
+    stored_bytes = min(plan.memory / 4, 4 * n_rows * points_per_row * (n_centres + n_additive + 1))
+    n_jobs = np.clip(plan.memory // (thread_bytes + stored_bytes), 1, effective_n_jobs(plan.n_jobs))
     return int(n_jobs), n_rows, stored_bytes

@@ -1,15 +1,16 @@
-"""The rule of a machine with a learnt kernel: calibrated log odds, for the one question that the model answers."""
+"""The rule of a machine with a learnt kernel: calibrated values, for the model's one estimand."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
 from drkm4mc.learners.default.inputs.filling import Filling
 from drkm4mc.learners.default.kernel.basis import BASIS_BLOCKS_PER_TASK, LearntFunction
-from drkm4mc.missing.imputation.population import Completion, average_over_gaps
+from drkm4mc.learners.default.small_classes import with_constant_small_classes
+from drkm4mc.missing.imputation.population import Population, average_over_gaps
 from drkm4mc.options import Estimand
-from drkm4mc.outcomes.one_vs_rest import class_probabilities, log_odds_of
+from drkm4mc.outcomes.outcome import Outcome
 from drkm4mc.parallel import blocks, in_threads
 
 
@@ -24,9 +25,7 @@ class LearntKernelRule:
     if_complete : LearntFunction
         Gives P(y | x) had every row been complete, for "random".
     relevance_by_estimand : dict
-        For each question that the rule can answer, each of the user's columns' share of the kernel.
-    class_shift : ndarray of shape (n_functions,)
-        The class weights, as log odds.
+        For each estimand that the rule offers, each of the user's columns' share of the kernel.
     """
 
     filling: Filling
@@ -34,8 +33,8 @@ class LearntKernelRule:
     if_complete: LearntFunction
     future_gaps: Estimand
     relevance_by_estimand: dict[Estimand, np.ndarray]
-    completion: Completion
-    class_shift: np.ndarray
+    completion: Population
+    outcome: Outcome
     n_jobs: int | None = 1
     verbose: bool = False
 
@@ -52,33 +51,41 @@ class LearntKernelRule:
         averaged = gaps if self.future_gaps == "random" else self.filling.flags.unfamiliar(gaps)
         needs_average = averaged.any(axis=1)
         if not needs_average.any():
-            return self._in_threads(X) + self.class_shift
-        log_odds = np.empty((len(X), len(self.class_shift)))
-        log_odds[~needs_average] = self._in_threads(X[~needs_average])
-        probabilities = average_over_gaps(
-            lambda points: class_probabilities(self._directly(points)),
+            return self._in_threads(X) + self.outcome.offset
+        values = np.empty((len(X), self.outcome.n_functions))
+        values[~needs_average] = self._in_threads(X[~needs_average])
+        distribution = average_over_gaps(
+            lambda points: self.outcome.distribution(self._directly(points)),
             X[needs_average],
             self.completion,
             self.n_jobs,
             label=self._label,
             averaged=averaged[needs_average],
         )
-        log_odds[needs_average] = log_odds_of(probabilities)
-        return log_odds + self.class_shift
+        values[needs_average] = self.outcome.link(distribution)
+        return values + self.outcome.offset
 
     def as_they_stand(self, X: np.ndarray) -> np.ndarray:
-        """The answer "same" for training rows, whose gaps are taken to be familiar."""
-        return self.as_given(self.filling(X)) + self.class_shift
+        """The values under "same" for training rows, whose gaps are taken to be familiar."""
+        return self.as_given(self.filling(X)) + self.outcome.offset
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
-        return class_probabilities(values)
+        return self.outcome.distribution(values)
+
+    def hiding_small_classes(self, is_small: np.ndarray, shares: np.ndarray) -> Self:
+        if not is_small.any():
+            return self
+        as_given = with_constant_small_classes(self.as_given, is_small, shares)
+        return replace(
+            self, as_given=as_given, if_complete=with_constant_small_classes(self.if_complete, is_small, shares)
+        )
 
     def check_shapes(self, width: int, n_functions: int) -> None:
         """NumPy would broadcast some wrong shapes into wrong values."""
         flags = self.filling.flags
         n_inputs = len(self.filling.used) + len(flags.rate)
         by_column = (flags.flag_of, flags.familiar, flags.raises_flag)
-        is_whole = all(array.shape == (width,) for array in by_column) and self.class_shift.shape == (n_functions,)
+        is_whole = all(array.shape == (width,) for array in by_column) and self.outcome.offset.shape == (n_functions,)
         for function in (self.as_given, self.if_complete):
             basis = function.basis
             is_whole &= (function.coef.shape, basis.scales.shape) == ((len(basis), n_functions), (n_inputs,))
@@ -97,6 +104,6 @@ class LearntKernelRule:
         return np.concatenate(list(in_threads(lambda task: self._directly(X[task]), tasks, self.n_jobs, self._label)))
 
     def _directly(self, X: np.ndarray) -> np.ndarray:
-        """Log odds with any gaps filled and flagged, shape (n_rows, n_functions)."""
+        """The values with any gaps filled and flagged, shape (n_rows, n_functions)."""
         function = self.as_given if self.future_gaps == "same" else self.if_complete
         return function(self.filling(X))

@@ -10,17 +10,9 @@ from drkm4mc.learners.default.folds import AsGivenFold, SampleFit, WeightedFold,
 from drkm4mc.learners.default.judging import Judged, judge
 from drkm4mc.learners.default.problem import LearningProblem, search_budget
 from drkm4mc.learners.tuning.folds import make_splits
-from drkm4mc.learners.tuning.grid import (
-    AIPW_FLOOR_RATE,
-    NO_FLOOR,
-    NO_SIGMA,
-    Axis,
-    Grid,
-    floor_axis,
-    judging_floor,
-)
+from drkm4mc.learners.tuning.grid import AIPW_FLOOR_RATE, NO_FLOOR, Axis, Grid, floor_axis, judging_floor
 from drkm4mc.missing.subjects import Subjects
-from drkm4mc.missing.weighting.dependence import dependence_on_label
+from drkm4mc.missing.weighting.dependence import dependence_on_outcome
 from drkm4mc.options import check_positive
 from drkm4mc.parallel import in_threads
 
@@ -82,21 +74,23 @@ def tune(problem: LearningProblem, subjects: Subjects, rng: np.random.Generator)
         return list(in_threads(lambda task: work(*task), tasks, n_jobs, plan.progress(stage)))
 
     lams = _lam_axis(problem, LEARNT_LAM_DECADES)
-    grid = Grid(lams, NO_SIGMA, NO_FLOOR, round(n_rows), LEARNT_PENALTY_RATE)
+    grid = Grid(lams, NO_FLOOR, round(n_rows), penalty_rate=LEARNT_PENALTY_RATE)
     folds = in_each_fold(
         lambda split, own_rng: fit_as_given(problem, searched, split, lams.values, memory, own_rng),
         make_splits(plan.folding, searched, rng),
         "learning the kernel",
     )
-    as_given = judge([fold.trial for fold in folds], grid, plan, n_rows)
+    as_given = judge([fold.trial for fold in folds], grid, problem, n_rows)
     if not plan.recipe.needs_propensity(subjects):
         return Searches(searched, share, folds, as_given, None)
 
     sample_fit = _plan_weighting(problem, searched, replace(grid, floors=floors), as_given.search.best.lam)
     weighted_folds = in_each_fold(
-        lambda fold, own_rng: fit_weighted(problem, fold, as_given.place, sample_fit, memory, own_rng), folds, "tuning"
+        lambda fold, own_rng: fit_weighted(problem, fold, as_given.search.place, sample_fit, memory, own_rng),
+        folds,
+        "tuning",
     )
-    judged = judge([fold.trial for fold in weighted_folds], sample_fit.grid, plan, n_rows)
+    judged = judge([fold.trial for fold in weighted_folds], sample_fit.grid, problem, n_rows)
     return Searches(searched, share, folds, as_given, WeightedSearch(sample_fit, weighted_folds, judged))
 
 
@@ -108,7 +102,7 @@ def _lam_axis(problem: LearningProblem, decades: tuple[float, ...]) -> Axis:
 
 
 def _plan_weighting(problem: LearningProblem, searched: Subjects, grid: Grid, as_given_lam: float) -> SampleFit:
-    """Where gaps say nothing of the label, the two fits estimate one thing, and their mean is better than either.
+    """Where gaps say nothing of the outcome, the two fits estimate one thing, and their mean is better than either.
 
     Where they do, the fit as given has no part in the other. If they say much, it is not even a guide: the weighted
     sample gets its own λ and, with DR, its own kernel.
@@ -116,7 +110,7 @@ def _plan_weighting(problem: LearningProblem, searched: Subjects, grid: Grid, as
     recipe = problem.plan.recipe
     held_floor = judging_floor(recipe, searched, grid.rows, AIPW_FLOOR_RATE)
     grid = replace(grid, penalty_rate=LEARNT_FLOOR_PENALTY_RATE)
-    dependence = dependence_on_label(searched)
+    dependence = dependence_on_outcome(searched)
     if dependence > STRONG_DEPENDENCE:
         grid = replace(grid, lams=_lam_axis(problem, WEIGHTED_LAM_DECADES))
         return SampleFit(grid, recipe.method.uses_imputer, 0.0, held_floor)

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.special import expit, softmax
 
+from drkm4mc.outcomes.one_vs_rest import indicators
+
 CALIBRATION_SLOPES = (0.02, 60.0, 64)  # from, to and how many, per root mean square of the decision values
 ROWS_FOR_A_SLOPE_PER_SIDE = 30  # on each side of the boundary: an asymmetric curve against its noise
 
@@ -38,7 +40,7 @@ def fit_slopes(values: np.ndarray, y: np.ndarray, shares: np.ndarray, n: int) ->
     The log loss would not do: it is unbounded, so a negative weight could drive it to minus infinity.
     """
     n_classes = max(2, values.shape[1])
-    targets = (n * (y[:, None] == np.arange(n_classes)) + 1) / (n + n_classes)  # never quite certain
+    targets = (n * indicators(y, n_classes) + 1) / (n + n_classes)  # never quite certain
     candidates = np.geomspace(*CALIBRATION_SLOPES) / max(np.sqrt(np.mean(values**2)), 1e-100)
     shares_by_side = shares * np.stack([values[:, 0] < 0, values[:, 0] >= 0])
 

@@ -1,14 +1,16 @@
 """The rule of a machine with a fixed kernel: f on scaled columns, averaged over what a row's gaps might hold."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
 from drkm4mc.learners.paper.calibration import calibrated_probabilities
 from drkm4mc.learners.paper.machine.kernels import Expansion
-from drkm4mc.missing.imputation.population import Completion, average_over_gaps
+from drkm4mc.learners.paper.machine.settings import Settings
+from drkm4mc.missing.imputation.population import Population, average_over_gaps
 from drkm4mc.options import Estimand
+from drkm4mc.outcomes.classes import Classes
 from drkm4mc.tables.scaling import Scaling
 
 PREDICTION_TASK_CELLS = 2**22  # small enough that a long prediction is shared among the cores and can be interrupted
@@ -20,7 +22,7 @@ class FixedKernelRule:
 
     scaling: Scaling
     function: Expansion
-    completion: Completion
+    completion: Population
     slopes: np.ndarray | None
     n_jobs: int | None = 1
     verbose: bool = False
@@ -28,6 +30,23 @@ class FixedKernelRule:
     future_gaps: ClassVar[Estimand] = "random"
     relevance: ClassVar[None] = None
     far_values: ClassVar[str] = "This kernel cannot predict well for such a row; the default one can."
+
+    @classmethod
+    def of(
+        cls, scaling: Scaling, function: Expansion, population: Population, classes: Classes, settings: Settings
+    ) -> Self:
+        """Not yet calibrated. A row's gaps are averaged over with the classes in their weighted shares."""
+        if np.ptp(classes.weight) > 0:
+            shares = population.normals.prior * classes.weight
+            population = population.with_prior(shares / shares.sum())
+        return cls(scaling, function, population, None, settings.n_jobs, verbose=settings.label is not None)
+
+    def hiding_small_classes(self, is_small: np.ndarray, shares: np.ndarray) -> Self:
+        """A small class's function becomes a constant. Its slopes were in proportion to its rows' values."""
+        if not is_small.any() or self.holds_rows:
+            return self
+        is_kept = ~is_small if len(is_small) > 2 else np.zeros(1)
+        return replace(self, function=replace(self.function, coef=self.function.coef * is_kept))
 
     @property
     def has_probabilities(self) -> bool:

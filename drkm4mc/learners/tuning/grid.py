@@ -7,17 +7,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from drkm4mc.learners.paper.machine.kernels import Kernel
-from drkm4mc.learners.paper.machine.losses import QUADRATIC, Loss
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.recipe import Recipe
-from drkm4mc.options import Candidates, check_fraction, check_positive
+from drkm4mc.options import Candidates, check_fraction
 
-USUAL_LAM_QUADRATIC = 2.0  # times 1/n. Larger is smoother: less variance, more bias
-USUAL_LAM_OTHER = 0.7  # times 1/n, for the other losses, whose slopes are gentler
-USUAL_SIGMA = 0.6  # over the columns' total variance. Larger follows finer shapes, and needs more rows
-LAM_DECADES = (1.5, 1.0, 0.5, 0.0, -0.5, -1.0, -1.5)  # about the usual value. More values cost time
-SIGMA_DECADES = (-1.0, -0.5, 0.0, 0.5, 1.0)  # each costs a kernel matrix in every fold
 FLOORS = (1.0, 0.3, 0.1, 0.02)  # a lower floor trusts the imputer less, and gives noisier weights
 PENALTY_RATE = 2.0  # times 1/n, for each squared decade from the usual values: luck against adaptation
 PENALTY_PER_FLOOR_DECADE = 2.0  # in squared decades: how much a correction must show before it is used
@@ -29,8 +22,8 @@ AIPW_FLOOR_RATE = 1.5  # the same where the weights also calibrate or measure, s
 
 class Candidate(NamedTuple):
     lam: float
-    sigma: float
     floor: float
+    sigma: float | None
 
 
 @dataclass(frozen=True)
@@ -60,26 +53,7 @@ class Axis:
         return np.zeros(len(values)) if self.usual is None else np.abs(np.log10(values / self.usual))
 
 
-NO_SIGMA = Axis((1.0,))
 NO_FLOOR = Axis((0.0,))
-
-
-def lam_axis(lam: Candidates, kernel: Kernel, loss: Loss, rows: int, variance: float) -> Axis:
-    """`variance` is the sum of the columns' variances as the kernel sees them."""
-    if lam is not None:
-        return Axis.given("lam", lam, check_positive, falling=True)
-    usual = (USUAL_LAM_QUADRATIC if loss.kind == QUADRATIC else USUAL_LAM_OTHER) / rows
-    if kernel.is_linear:
-        usual *= variance
-    return Axis.around(usual, LAM_DECADES)
-
-
-def sigma_axis(sigma: Candidates, kernel: Kernel, variance: float) -> Axis:
-    if sigma is None:
-        axis = Axis.around(USUAL_SIGMA / variance, SIGMA_DECADES)
-    else:
-        axis = Axis.given("sigma", sigma, check_positive, falling=False)
-    return NO_SIGMA if kernel.is_linear else axis
 
 
 def floor_axis(floor: Candidates, recipe: Recipe, subjects: Subjects) -> Axis:
@@ -103,19 +77,23 @@ def judging_floor(recipe: Recipe, subjects: Subjects, rows: int, rate: float = J
 
 @dataclass(frozen=True)
 class Grid:
-    """Every combination of three axes, for a machine that learns from `rows` rows."""
+    """Every combination of the axes, for a machine that learns from `rows` rows. Only a Gaussian kernel has σ."""
 
     lams: Axis
-    sigmas: Axis
     floors: Axis
     rows: int
+    sigmas: Axis | None = None
     penalty_rate: float = PENALTY_RATE
+
+    @property
+    def sigma_values(self) -> tuple[float | None, ...]:
+        return self.sigmas.values if self.sigmas else (None,)
 
     @property
     def candidates(self) -> list[Candidate]:
         """By σ, then floor, then λ: the order in which they are fitted."""
-        combinations = product(self.sigmas.values, self.floors.values, self.lams.values)
-        return [Candidate(lam, sigma, floor) for sigma, floor, lam in combinations]
+        combinations = product(self.sigma_values, self.floors.values, self.lams.values)
+        return [Candidate(lam, floor, sigma) for sigma, floor, lam in combinations]
 
     def for_share(self, share: float) -> Self:
         """The grid for a search on this share of the rows."""
@@ -134,10 +112,9 @@ class Grid:
         On few rows, the best of 140 noisy scores is mostly the luckiest. The penalty falls as 1/n, faster
         than the noise, so with enough rows the scores alone decide.
         """
-        lam, sigma, floor = np.array(self.candidates).T
-        distance = (
-            self.lams.decades_from_usual(lam) ** 2
-            + self.sigmas.decades_from_usual(sigma) ** 2
-            + PENALTY_PER_FLOOR_DECADE * self.floors.decades_from_usual(floor)
-        )
+        lam, floor, sigma = np.array(self.candidates, float).T
+        distance = self.lams.decades_from_usual(lam) ** 2
+        if self.sigmas:
+            distance += self.sigmas.decades_from_usual(sigma) ** 2
+        distance += PENALTY_PER_FLOOR_DECADE * self.floors.decades_from_usual(floor)
         return self.penalty_rate * distance / max(self.rows, PENALTY_LEAST_ROWS)

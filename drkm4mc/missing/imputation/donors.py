@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import RandomForestRegressor
 
-from drkm4mc.missing.imputation.normal import NormalImputer
+from drkm4mc.missing.imputation.normal_imputers import NormalImputer
 from drkm4mc.options import check_count, make_rng
 from drkm4mc.outcomes.one_vs_rest import class_columns
 
@@ -94,19 +94,7 @@ class DonorImputer(BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
-        """Grow a forest for each group of columns, on the rows that observe it.
-
-        Parameters
-        ----------
-        X : ndarray of shape (n_rows, n_columns)
-            Floats, with NaN for gaps.
-        y : ndarray of shape (n_rows,)
-            Class numbers from 0.
-
-        Returns
-        -------
-        self
-        """
+        """Grow a forest for each group of columns, on the rows that observe it. See `Imputer.fit`."""
         rng = make_rng(self.random_state)
         self.start_ = NormalImputer().fit(X, y)
         self.groups_ = _missing_together(np.isnan(X))
@@ -136,24 +124,7 @@ class DonorImputer(BaseEstimator):
         return np.hstack([others, class_columns(y, len(normals.prior))])
 
     def draw(self, X: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
-        """Fill each row's gaps from donors. Columns that have none keep the normal imputer's draws.
-
-        Parameters
-        ----------
-        X : ndarray of shape (n_rows, n_columns)
-            Floats, with NaN for gaps.
-        y : ndarray of shape (n_rows,)
-            Class numbers from 0.
-        m : int
-            The number of copies of each row.
-        rng : numpy.random.Generator
-            The source of all randomness in the draws.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, m, n_columns)
-            Copies of the rows, with every gap filled.
-        """
+        """Fill each row's gaps from donors, or else with the normal imputer's draws. See `Imputer.draw`."""
         filled = self.start_.draw(X, y, m, rng).reshape(-1, X.shape[1])
         gaps = np.repeat(np.isnan(X), m, axis=0)
         labels = np.repeat(y, m)

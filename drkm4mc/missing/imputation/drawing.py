@@ -7,7 +7,7 @@ import numpy as np
 
 
 class Drawer(Protocol):
-    """Whatever can fill gaps given the class: a fitted imputer, or a fitted model's own description of the rows."""
+    """Whatever can fill gaps given the stratum: a fitted imputer, or a fitted model's own description of the rows."""
 
     def draw(self, X: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
         """Completed copies of each row, shape (n_rows, m, n_columns). See `Imputer.draw`."""
@@ -39,3 +39,10 @@ def to_valid_levels(drawn: np.ndarray, categories: Sequence[slice]) -> np.ndarra
             level = indicators.argmax(axis=-1)
             indicators[:] = level[..., None] == np.arange(n_indicators)
     return drawn
+
+
+def systematic_choices(weights: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
+    """m of each row's places, shape (n_rows, m), in proportion to its `weights`: even steps from a random start."""
+    cumulative = np.cumsum(weights, axis=1)
+    positions = (np.arange(m) + rng.random((len(weights), 1))) / m * cumulative[:, -1:]
+    return (positions[:, :, None] >= cumulative[:, None, :-1]).sum(axis=2)

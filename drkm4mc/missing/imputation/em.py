@@ -7,7 +7,8 @@ from sklearn.base import BaseEstimator
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 
-from drkm4mc.missing.imputation.class_normals import draws, stratified_noise
+from drkm4mc.missing.imputation.dense_normals import draws, stratified_noise
+from drkm4mc.missing.imputation.drawing import systematic_choices
 from drkm4mc.missing.imputation.normal import fit_normals
 from drkm4mc.missing.imputation.regression import LEAST_VARIANCE
 from drkm4mc.missing.weighting.propensity import seeded_clone
@@ -64,24 +65,12 @@ class EMImputer(BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
-        """Fit the classifier and the normal density, on a sample of the rows if there are many.
-
-        Parameters
-        ----------
-        X : ndarray of shape (n_rows, n_columns)
-            Floats, with NaN for gaps.
-        y : ndarray of shape (n_rows,)
-            Class numbers from 0.
-
-        Returns
-        -------
-        self
-        """
+        """Fit the classifier and the normal density, on a sample of the rows if there are many. See `Imputer.fit`."""
         rng = make_rng(self.random_state)
         n_proposals = check_count("n_proposals", self.n_proposals, 2)
         max_iter = check_count("max_iter", self.max_iter)
 
-        start = fit_normals(X, np.zeros(len(X), int), n_classes=1, flexible=False)
+        start = fit_normals(X, np.zeros(len(X), int), n_strata=1, flexible=False)
         self.scaling_ = start.scaling
         self.mean_ = start.mean[0]
         self.precision_ = start.precision[0]
@@ -137,24 +126,7 @@ class EMImputer(BaseEstimator):
         return likelihood / likelihood.sum(axis=1, keepdims=True)
 
     def draw(self, X: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
-        """Draw proposals from the normal density, and resample them in proportion to P(y | x).
-
-        Parameters
-        ----------
-        X : ndarray of shape (n_rows, n_columns)
-            Floats, with NaN for gaps.
-        y : ndarray of shape (n_rows,)
-            Class numbers from 0.
-        m : int
-            The number of copies of each row.
-        rng : numpy.random.Generator
-            The source of all randomness in the draws.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, m, n_columns)
-            Copies of the rows, with every gap filled.
-        """
+        """Draw proposals from the normal density, and resample them in proportion to P(y | x). See `Imputer.draw`."""
         n_rows, n_columns = X.shape
         n_proposals = max(self.n_proposals, EM_PROPOSALS_PER_DRAW * m)
         drawn = np.empty((n_rows, m, n_columns))
@@ -162,9 +134,6 @@ class EMImputer(BaseEstimator):
             Z = self.scaling_(X[block])
             noise = stratified_noise(np.isnan(Z).sum(), n_proposals, rng)
             proposals = draws(Z, self.mean_, self.precision_, noise)
-            # Systematic resampling: m evenly spaced positions, with one random offset for each row.
-            cumulative = np.cumsum(self._shares(proposals, y[block]), axis=1)
-            positions = (np.arange(m) + rng.random((len(Z), 1))) / m
-            chosen = (positions[:, :, None] > cumulative[:, None, :-1]).sum(axis=2)
+            chosen = systematic_choices(self._shares(proposals, y[block]), m, rng)
             drawn[block] = self.scaling_.undo(np.take_along_axis(proposals, chosen[:, :, None], axis=1))
         return np.where(np.isnan(X)[:, None], drawn, X[:, None])

@@ -16,12 +16,12 @@ LEAST_UNIQUE_SHARE = 0.1  # of a column's variance: near copies against overconf
 
 @dataclass(frozen=True)
 class FactorNormals:
-    """z = mean[class] + loadings @ factors + noise. It offers what `ClassNormals` does, on standardised rows.
+    """z = mean[stratum] + loadings @ factors + noise. It offers what `DenseNormals` does, on standardised rows.
 
     Attributes
     ----------
-    prior : ndarray of shape (n_classes,)
-    mean : ndarray of shape (n_classes, n_columns)
+    prior : ndarray of shape (n_strata,)
+    mean : ndarray of shape (n_strata, n_columns)
     loadings : ndarray of shape (n_columns, n_factors)
     uniqueness : ndarray of shape (n_columns,)
         The variance of the noise.
@@ -33,11 +33,11 @@ class FactorNormals:
     uniqueness: np.ndarray
 
     @classmethod
-    def fit(cls, Z: np.ndarray, y: np.ndarray, n_classes: int, weight: np.ndarray) -> Self:
+    def fit(cls, Z: np.ndarray, y: np.ndarray, n_strata: int, weight: np.ndarray) -> Self:
         """Alternate between the principal components of the filled rows and filling the gaps from them."""
         observed = ~np.isnan(Z)
-        mean, variance = _class_means(Z, observed, y, n_classes, weight)
-        prior = np.bincount(y, weight, n_classes) / weight.sum()
+        mean, variance = _stratum_means(Z, observed, y, n_strata, weight)
+        prior = np.bincount(y, weight, n_strata) / weight.sum()
         residuals = np.where(observed, Z - mean[y], 0.0)
         root_share = np.sqrt(weight / weight.sum())[:, None]
         for _ in range(FACTOR_PASSES):
@@ -64,13 +64,13 @@ class FactorNormals:
         evidence = (residuals / self.uniqueness) @ self.loadings
         return np.linalg.solve(precision, evidence[..., None])[..., 0], precision
 
-    def fill(self, Z: np.ndarray, label: int) -> np.ndarray:
+    def fill(self, Z: np.ndarray, stratum: int) -> np.ndarray:
         """The rows with conditional means in their gaps, shape (n_rows, n_columns)."""
         gaps = np.isnan(Z)
-        factors, _ = self._factors(np.where(gaps, 0.0, Z - self.mean[label]), self._information(~gaps))
-        return np.where(gaps, self.mean[label] + factors @ self.loadings.T, Z)
+        factors, _ = self._factors(np.where(gaps, 0.0, Z - self.mean[stratum]), self._information(~gaps))
+        return np.where(gaps, self.mean[stratum] + factors @ self.loadings.T, Z)
 
-    def complete(self, Z: np.ndarray, label: int, noise: np.ndarray) -> np.ndarray:
+    def complete(self, Z: np.ndarray, stratum: int, noise: np.ndarray) -> np.ndarray:
         """Draws of shape (n_rows, n_draws, n_columns), from `noise` of shape (n_missing_cells, n_draws).
 
         In units of the noise, a row's gaps have the covariance I + CCᵀ, where C has a column for each factor.
@@ -87,18 +87,18 @@ class FactorNormals:
         shared = (to_axes * h[:, None]) @ to_axes.mT @ (self._scaled_loadings.T @ shocks)
         shocks += self._scaled_loadings @ shared
         shocks *= (gaps * np.sqrt(self.uniqueness))[..., None]
-        return self.fill(Z, label)[:, None] + shocks.mT
+        return self.fill(Z, stratum)[:, None] + shocks.mT
 
     def posterior(self, Z: np.ndarray) -> np.ndarray:
-        """Each class's probability given a row's observed columns, shape (n_rows, n_classes)."""
+        """Each stratum's probability given a row's observed columns, shape (n_rows, n_strata)."""
         observed = ~np.isnan(Z)
         information = self._information(observed)
         squared_distance = np.empty((len(Z), len(self.prior)))
-        for label, mean in enumerate(self.mean):
+        for stratum, mean in enumerate(self.mean):
             residuals = np.where(observed, Z - mean, 0.0)
             factors, precision = self._factors(residuals, information)
             explained = np.einsum("ia,iab,ib->i", factors, precision, factors)
-            squared_distance[:, label] = residuals**2 @ (1 / self.uniqueness) - explained
+            squared_distance[:, stratum] = residuals**2 @ (1 / self.uniqueness) - explained
         return softmax(np.log(np.maximum(self.prior, 1e-300)) - squared_distance / 2, axis=1)
 
     @cached_property
@@ -107,10 +107,10 @@ class FactorNormals:
         inner = np.eye(self.loadings.shape[1]) + self._scaled_loadings.T @ self._scaled_loadings
         return self.loadings / self.uniqueness[:, None] @ np.linalg.cholesky(np.linalg.inv(inner))
 
-    def times_precision(self, residuals: np.ndarray, label: int) -> np.ndarray:
+    def times_precision(self, residuals: np.ndarray, stratum: int) -> np.ndarray:
         return residuals / self.uniqueness - residuals @ self._precision_loadings @ self._precision_loadings.T
 
-    def blocks(self, columns: np.ndarray, label: int) -> tuple[np.ndarray, np.ndarray]:
+    def blocks(self, columns: np.ndarray, stratum: int) -> tuple[np.ndarray, np.ndarray]:
         """The precision and the covariance among each row of `columns`, shape (n_sets, size, size)."""
         identity = np.eye(columns.shape[1])
         uniqueness = self.uniqueness[columns][..., None]
@@ -119,11 +119,11 @@ class FactorNormals:
         return identity / uniqueness - lost @ lost.mT, identity * uniqueness + loadings @ loadings.mT
 
 
-def _class_means(
-    Z: np.ndarray, observed: np.ndarray, y: np.ndarray, n_classes: int, weight: np.ndarray
+def _stratum_means(
+    Z: np.ndarray, observed: np.ndarray, y: np.ndarray, n_strata: int, weight: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each class's means, shrunk by the share of their differences that is noise, and the variances about them."""
-    membership = (y == np.arange(n_classes)[:, None]) * weight
+    """Each stratum's means, shrunk by the share of their differences that is noise, and the variances about them."""
+    membership = (y == np.arange(n_strata)[:, None]) * weight
     values = np.where(observed, Z, 0.0)
     counts = membership @ observed
     total = np.maximum(counts.sum(axis=0), 1e-9)
@@ -131,7 +131,7 @@ def _class_means(
     differences = (membership @ values - counts * common) / np.maximum(counts, 1e-9)
     spread = weight @ ((values - common) * observed) ** 2
     between = (counts * differences**2).sum()
-    expected_by_chance = (n_classes - 1) * (spread / total).sum()
+    expected_by_chance = (n_strata - 1) * (spread / total).sum()
     mean = common + differences * max(0.0, 1 - expected_by_chance / max(between, 1e-300))
     variance = weight @ ((values - mean[y]) * observed) ** 2 / total
     return mean, np.maximum(variance, 1e-3)

@@ -5,10 +5,11 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
+from drkm4mc.advice import Advice, option
 from drkm4mc.missing.imputation.donors import DonorImputer
 from drkm4mc.missing.imputation.em import EMImputer
 from drkm4mc.missing.imputation.mixed import MixedImputer
-from drkm4mc.missing.imputation.normal import NormalImputer, RegressionImputer
+from drkm4mc.missing.imputation.normal_imputers import NormalImputer, RegressionImputer
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.propensity import seeded_clone
 from drkm4mc.options import UnsuitableTableError, check_choice
@@ -91,13 +92,13 @@ def fit_imputer(imputer: str | Imputer, subjects: Subjects, seed: int) -> Impute
     template = IMPUTERS[imputer]() if isinstance(imputer, str) else imputer
     n_columns = subjects.X.shape[1]
     if isinstance(template, NormalImputer | EMImputer | DonorImputer) and n_columns > MAX_DENSE_COLUMNS:
-        raise UnsuitableTableError(
-            f"{type(template).__name__} takes at most {MAX_DENSE_COLUMNS:,} columns, not {n_columns:,}. "
-            "Use imputer='mixed'."
-        )
+        cause = f"{type(template).__name__} takes at most {MAX_DENSE_COLUMNS:,} columns, not {n_columns:,}."
+        raise UnsuitableTableError(Advice(cause, " Use ", option("imputer", "mixed"), "."))
     model = seeded_clone(template, seed)
     offered = {"sample_weight": subjects.weight, "categories": subjects.categories}
     model.fit(
-        subjects.X, subjects.y, **{name: value for name, value in offered.items() if has_fit_parameter(model, name)}
+        subjects.X,
+        subjects.stratum,
+        **{name: value for name, value in offered.items() if has_fit_parameter(model, name)},
     )
     return model

@@ -13,7 +13,7 @@ from drkm4mc.tables.handful import least_rows
 
 FULLY_SCORED_LEVELS = 10  # a larger category gets a few scores, not one for each level: time against detail
 MOST_LEVEL_SCORES = 3
-LEVEL_PRIOR_ROWS = 1.0  # for each level, towards its frequency in all classes: noise against bias
+LEVEL_PRIOR_ROWS = 1.0  # for each level, towards its frequency in all strata: noise against bias
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class LevelScores:
         Their columns in the normal model.
     scores : ndarray of shape (n_categories, n_levels, n_scores)
         Each category's levels are in order of their first score.
-    frequency : ndarray of shape (n_classes, n_categories, n_levels)
+    frequency : ndarray of shape (n_strata, n_categories, n_levels)
     """
 
     encoded: np.ndarray
@@ -51,11 +51,11 @@ class LevelScores:
         out[:, self.modelled] = (membership @ self.scores).swapaxes(0, 1)
 
     def draw(
-        self, drawn: np.ndarray, pull: np.ndarray, normals: ScoreNormals, label: int, X: np.ndarray, out: np.ndarray
+        self, drawn: np.ndarray, pull: np.ndarray, normals: ScoreNormals, stratum: int, X: np.ndarray, out: np.ndarray
     ) -> None:
         """Write a level into `out` for each gap of X, given the rest of the normal draws.
 
-        Rounding a normal draw would distort the levels' frequencies. Here each level's frequency in the class is
+        Rounding a normal draw would distort the levels' frequencies. Here each level's frequency in the stratum is
         multiplied by the likelihood of the other columns, as in discriminant analysis. The draw's own residual
         then picks the level, so that no new randomness enters.
 
@@ -63,21 +63,21 @@ class LevelScores:
         ----------
         drawn : ndarray of shape (n_rows, n_draws, n_modelled_columns)
         pull : ndarray of the same shape
-            The draws' distance from the class's mean, times its precision.
+            The draws' distance from the stratum's mean, times its precision.
         X : ndarray of shape (n_rows, n_columns)
         out : ndarray of shape (n_rows, n_draws, n_columns)
         """
         row, category = np.nonzero(np.isnan(X[:, self.encoded[:, 0]]))
         if len(row) == 0:
             return
-        precision, covariance = normals.blocks(self.modelled, label)
-        centred = self.scores - normals.mean[label][self.modelled][:, None]
+        precision, covariance = normals.blocks(self.modelled, stratum)
+        centred = self.scores - normals.mean[stratum][self.modelled][:, None]
         curvature = ((centred @ (precision - np.linalg.inv(covariance))) * centred).sum(axis=2)
-        log_prior = np.log(self.frequency[label]) - curvature / 2
+        log_prior = np.log(self.frequency[stratum]) - curvature / 2
 
         cells = row[:, None], slice(None), self.modelled[category]
         own_pull = pull[cells].mT
-        own_distance = drawn[cells].mT - normals.mean[label][self.modelled[category]][:, None]
+        own_distance = drawn[cells].mT - normals.mean[stratum][self.modelled[category]][:, None]
         pull_of_the_rest = own_distance @ precision[category] - own_pull
         probabilities = softmax(log_prior[category, None] + pull_of_the_rest @ centred[category].mT, axis=2)
 
@@ -96,16 +96,16 @@ class _Category(NamedTuple):
 
 
 def score_levels(
-    X: np.ndarray, y: np.ndarray, n_classes: int, spans: Sequence[slice], numbers: np.ndarray, first_column: int
+    X: np.ndarray, y: np.ndarray, n_strata: int, spans: Sequence[slice], numbers: np.ndarray, first_column: int
 ) -> list[LevelScores]:
     """Score the categories at `spans`, whose columns in the normal model start at `first_column`.
 
     `numbers`, shape (n_rows, n_numeric), holds the numeric columns' scores, which place the levels of a large category.
     """
-    classes = (y == np.arange(n_classes)[:, None]).astype(float)
+    strata = (y == np.arange(n_strata)[:, None]).astype(float)
     alike = defaultdict(list)
     for span in spans:
-        category = _describe(X[:, span], np.arange(span.start, span.stop), classes, numbers)
+        category = _describe(X[:, span], np.arange(span.start, span.stop), strata, numbers)
         alike[category.scores.shape].append(category)
 
     groups = []
@@ -117,7 +117,7 @@ def score_levels(
     return groups
 
 
-def _describe(cells: np.ndarray, encoded: np.ndarray, classes: np.ndarray, numbers: np.ndarray) -> _Category:
+def _describe(cells: np.ndarray, encoded: np.ndarray, strata: np.ndarray, numbers: np.ndarray) -> _Category:
     if len(encoded) == 1:
         seen = cells[~np.isnan(cells)]
         values = np.array([[seen.min()], [seen.max()]]) if len(seen) else np.zeros((2, 1))
@@ -125,12 +125,12 @@ def _describe(cells: np.ndarray, encoded: np.ndarray, classes: np.ndarray, numbe
     else:
         values = np.eye(len(encoded))
         membership = np.nan_to_num(cells)
-    by_class = classes @ membership
+    by_stratum = strata @ membership
     least = least_rows(len(cells))
-    by_class[(by_class > 0) & (by_class < least)] = least / 2  # an exact count might tell one row's label
-    counts = by_class.sum(axis=0)
+    by_stratum[(by_stratum > 0) & (by_stratum < least)] = least / 2  # an exact count might tell one row's outcome
+    counts = by_stratum.sum(axis=0)
     overall = (counts + 0.01) / (counts + 0.01).sum()
-    frequency = by_class + LEVEL_PRIOR_ROWS * len(counts) * overall
+    frequency = by_stratum + LEVEL_PRIOR_ROWS * len(counts) * overall
     frequency /= frequency.sum(axis=1, keepdims=True)
 
     few_levels = len(counts) <= FULLY_SCORED_LEVELS

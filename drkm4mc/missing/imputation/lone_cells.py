@@ -8,14 +8,14 @@ from drkm4mc.tables.handful import HANDFUL, departures, least_rows, usual_values
 
 
 def hide_lone_cells(X: np.ndarray, y: np.ndarray, categories: Sequence[slice]) -> np.ndarray:
-    """The rows with a gap wherever only a handful in a class depart from its usual value, or observe the column."""
+    """The rows with a gap wherever only a handful in a stratum depart from its usual value, or observe the column."""
     is_lone = np.zeros(X.shape, bool)
-    for label in np.unique(y):
-        in_class = y == label
-        rows = X[in_class]
+    for stratum in np.unique(y):
+        in_stratum = y == stratum
+        rows = X[in_stratum]
         least = min(HANDFUL, least_rows(len(X)), 1 + len(rows) // (HANDFUL - 1))
         for marked in (departures(rows, usual_values(rows)), ~np.isnan(rows)):
-            is_lone[in_class] |= marked & (marked.sum(axis=0) < least)
+            is_lone[in_stratum] |= marked & (marked.sum(axis=0) < least)
     if not is_lone.any():
         return X
     for span in categories:

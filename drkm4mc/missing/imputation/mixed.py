@@ -1,17 +1,16 @@
 """The default imputer: a normal model of robust scores, with curved relations and true levels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from drkm4mc.missing.imputation.class_normals import draw_by_class
 from drkm4mc.missing.imputation.levels import LevelScores, score_levels
 from drkm4mc.missing.imputation.lone_cells import hide_lone_cells
-from drkm4mc.missing.imputation.normal import ScoreNormals, fit_scores
-from drkm4mc.missing.imputation.population import Completions, complete_by_class, noise_at
+from drkm4mc.missing.imputation.normal import fit_scores
+from drkm4mc.missing.imputation.population import Population
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.tables.warping import Warping, has_two_values
 
@@ -19,7 +18,7 @@ CURVE_CANDIDATES = 60  # a table with more scores is not searched for curves: ti
 MOST_CURVES = 8  # bent relations against noise
 ROWS_PER_CURVE = 30
 CURVE_EVIDENCE = 4.0  # a χ² beyond twice the log of the number of tests: missed curves against false ones
-CURVE_SOFTENING = 1.0  # larger is nearer a parabola, smaller nearer |z|
+CURVE_SOFTENING = 1.0  # larger is nearer a parabola, smaller nearer |z|. Part of the saved format
 
 
 @dataclass(frozen=True)
@@ -50,15 +49,14 @@ class Scoring:
 
 
 @dataclass(frozen=True)
-class MixedPopulation:
-    """The distribution of a table's rows in each class. It holds no row, so a fitted model can keep it."""
+class MixedPopulation(Population):
+    """A normal distribution of the columns' scores, from which numbers and levels are drawn back."""
 
     scoring: Scoring
-    normals: ScoreNormals
 
     @classmethod
     def fit(
-        cls, X: np.ndarray, y: np.ndarray, n_classes: int, weight: np.ndarray, categories: Sequence[slice] = ()
+        cls, X: np.ndarray, y: np.ndarray, n_strata: int, weight: np.ndarray, categories: Sequence[slice] = ()
     ) -> Self:
         spans = [span for span in categories if span.stop - span.start > 1]
         is_numeric = np.ones(X.shape[1], bool)
@@ -69,40 +67,28 @@ class MixedPopulation:
         numeric = np.flatnonzero(is_numeric & ~two_valued)
 
         warping = Warping.fit(X[:, numeric])
-        levels = score_levels(X, y, n_classes, spans, warping(X[:, numeric]), len(numeric))
+        levels = score_levels(X, y, n_strata, spans, warping(X[:, numeric]), len(numeric))
         straight = Scoring(numeric, warping, levels, curved=np.empty(0, int))
         shown = hide_lone_cells(X, y, categories)
-        scoring = replace(straight, curved=_find_curves(straight(shown), len(numeric), y, n_classes))
-        return cls(scoring, fit_scores(scoring(shown), y, n_classes, weight))
+        scoring = replace(straight, curved=_find_curves(straight(shown), len(numeric), y, n_strata))
+        return cls(fit_scores(scoring(shown), y, n_strata, weight), scoring)
 
-    def complete(self, X: np.ndarray, label: int, noise: np.ndarray) -> np.ndarray:
-        """Draws of shape (n_rows, n_draws, n_columns), for rows taken to be of one class.
+    def modelled(self, X: np.ndarray) -> np.ndarray:
+        return self.scoring(X)
 
-        `noise` has a row for each gap among the rows' scores.
-        """
+    def complete(self, X: np.ndarray, stratum: int, noise: np.ndarray) -> np.ndarray:
         numeric = self.scoring.numeric
-        drawn = self.normals.complete(self.scoring(X), label, noise)
+        drawn = self.normals.complete(self.scoring(X), stratum, noise)
         n_rows, n_draws, _ = drawn.shape
         numbers = self.scoring.warping.undo(drawn[..., : len(numeric)].reshape(n_rows * n_draws, len(numeric)))
         points = np.repeat(X[:, None], n_draws, axis=1)
         given = points[..., numeric]
         points[..., numeric] = np.where(np.isnan(given), numbers.reshape(given.shape), given)
         if np.isnan(points[:, 0]).any():
-            pull = self.normals.times_precision(drawn - self.normals.mean[label], label)
+            pull = self.normals.times_precision(drawn - self.normals.mean[stratum], stratum)
             for group in self.scoring.levels:
-                group.draw(drawn, pull, self.normals, label, X, out=points)
+                group.draw(drawn, pull, self.normals, stratum, X, out=points)
         return points
-
-    def draw(self, X: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
-        """Stratified draws for each row given its class, shape (n_rows, m, n_columns)."""
-        return draw_by_class(self.complete, X, np.isnan(self.scoring(X)), y, m, rng)
-
-    def complete_at(self, X: np.ndarray, label: int, nodes: np.ndarray) -> np.ndarray:
-        return self.complete(X, label, noise_at(nodes, np.isnan(self.scoring(X))))
-
-    def completions(self, X: np.ndarray) -> Iterator[Completions]:
-        Z = self.scoring(X)
-        return complete_by_class(self.complete, X, np.isnan(Z), self.normals.posterior(Z))
 
 
 def _curve(z: np.ndarray) -> np.ndarray:
@@ -110,12 +96,12 @@ def _curve(z: np.ndarray) -> np.ndarray:
     return 3 * (np.sqrt(CURVE_SOFTENING + z * z) - np.sqrt(CURVE_SOFTENING + 0.85))
 
 
-def _find_curves(Z: np.ndarray, n_numeric: int, y: np.ndarray, n_classes: int) -> np.ndarray:
+def _find_curves(Z: np.ndarray, n_numeric: int, y: np.ndarray, n_strata: int) -> np.ndarray:
     """The numeric scores whose curve clearly adds to the linear prediction of another one that has gaps."""
     gaps = np.isnan(Z)
     if not 0 < n_numeric <= Z.shape[1] <= min(CURVE_CANDIDATES, len(Z) // 2):
         return np.empty(0, int)
-    design = np.column_stack([np.where(gaps, 0.0, Z), y[:, None] == np.arange(n_classes)])
+    design = np.column_stack([np.where(gaps, 0.0, Z), y[:, None] == np.arange(n_strata)])
     curves = np.where(gaps[:, :n_numeric], 0.0, _curve(Z[:, :n_numeric]))
     evidence = np.zeros(n_numeric)
     for column in np.flatnonzero(gaps[:, :n_numeric].any(axis=0)):
@@ -180,12 +166,7 @@ class MixedImputer(BaseEstimator):
         return self
 
     def draw(self, X: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
-        """Draw each row's gaps given its observed columns and its class. See `Imputer.draw`.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, m, n_columns)
-        """
+        """Stratified draws, as `Imputer.draw` describes."""
         prior = self.model_.normals.prior
         # A class too rare to reach this training fold is drawn as the commonest one.
         return self.model_.draw(X, np.where(y < len(prior), y, prior.argmax()), m, rng)
@@ -193,6 +174,7 @@ class MixedImputer(BaseEstimator):
 
 def mixed_population(imputer: object, subjects: Subjects) -> MixedPopulation:
     """The mixed model of these subjects. The default imputer has already fitted it."""
-    if type(imputer) is MixedImputer and len(imputer.model_.normals.prior) == subjects.n_classes:
+    n_strata = subjects.outcome.n_strata
+    if type(imputer) is MixedImputer and len(imputer.model_.normals.prior) == n_strata:
         return imputer.model_
-    return MixedPopulation.fit(subjects.X, subjects.y, subjects.n_classes, subjects.weight, subjects.categories)
+    return MixedPopulation.fit(subjects.X, subjects.stratum, n_strata, subjects.weight, subjects.categories)

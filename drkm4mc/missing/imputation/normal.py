@@ -1,18 +1,17 @@
-"""The normal and regression imputers, and the fit of their normal model.
+"""Fitting a normal distribution to each stratum, from rows with gaps.
 
-Columns are put in order of how often they are observed, and each run of them is regressed on the class
+Columns are put in order of how often they are observed, and each run of them is regressed on the stratum
 and the columns before it. With one block or nested patterns a single pass gives the answer. Otherwise
 the gaps that break the order are filled by their conditional moments, and the passes repeat (EM).
 """
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
-from drkm4mc.missing.imputation.class_normals import ClassNormals, expectations
+from drkm4mc.missing.imputation.dense_normals import DenseNormals, expectations
 from drkm4mc.missing.imputation.factors import FactorNormals
-from drkm4mc.missing.imputation.regression import LEAST_VARIANCE, Regression, regress_by_class
+from drkm4mc.missing.imputation.regression import LEAST_VARIANCE, Regression, regress_by_stratum
 from drkm4mc.tables.scaling import Scaling
 
 IMPUTER_PASSES = 30  # of EM: time against the last digits
@@ -20,7 +19,7 @@ IMPUTER_TOL_RATE = 0.1  # over √n: EM stops once no moment moves by this much.
 SCORE_PASSES = 6  # of EM: time against the last digits
 DENSE_NORMAL_COLUMNS = (30, 100)  # as many as the rows, within these; a wider table gets a factor model
 
-ScoreNormals = ClassNormals | FactorNormals
+ScoreNormals = DenseNormals | FactorNormals
 
 
 class _Run(NamedTuple):
@@ -29,8 +28,8 @@ class _Run(NamedTuple):
     Attributes
     ----------
     start, end : int
-    rows : list of ndarray of shape (n_class_rows, n_columns), one for each class
-    weights : list of ndarray of shape (n_class_rows,), one for each class
+    rows : list of ndarray of shape (n_stratum_rows, n_columns), one for each stratum
+    weights : list of ndarray of shape (n_stratum_rows,), one for each stratum
     """
 
     start: int
@@ -40,12 +39,12 @@ class _Run(NamedTuple):
 
 
 class _Parameters(NamedTuple):
-    """Each class's normal distribution of the ordered columns.
+    """Each stratum's normal distribution of the ordered columns.
 
     Attributes
     ----------
-    mean : ndarray of shape (n_classes, n_columns)
-    covariance, precision : ndarray of shape (n_classes, n_columns, n_columns)
+    mean : ndarray of shape (n_strata, n_columns)
+    covariance, precision : ndarray of shape (n_strata, n_columns, n_columns)
     """
 
     mean: np.ndarray
@@ -54,20 +53,20 @@ class _Parameters(NamedTuple):
 
 
 def fit_normals(
-    X: np.ndarray, y: np.ndarray, n_classes: int, weight: np.ndarray | None = None, flexible: bool = True
-) -> ClassNormals:
-    """Fit a normal distribution to each class from all rows, complete or not.
+    X: np.ndarray, y: np.ndarray, n_strata: int, weight: np.ndarray | None = None, flexible: bool = True
+) -> DenseNormals:
+    """Fit a normal distribution to each stratum from all rows, complete or not.
 
     Parameters
     ----------
     X : ndarray of shape (n_rows, n_columns)
         NaN marks the gaps.
     y : ndarray of shape (n_rows,)
-        Class numbers from 0.
-    n_classes : int
+        Strata, numbered from 0.
+    n_strata : int
     weight : ndarray of shape (n_rows,), optional
     flexible : bool, default=True
-        Whether to unskew the columns, use a ridge and let the classes' covariances differ.
+        Whether to unskew the columns, use a ridge and let the strata's covariances differ.
 
     Returns
     -------
@@ -75,50 +74,50 @@ def fit_normals(
     """
     if weight is None:
         weight = np.ones(len(X))
-    return _fit_scaled(X, y, n_classes, weight, Scaling.fit(X, weight, unskew=flexible), flexible, IMPUTER_PASSES)
+    return _fit_scaled(X, y, n_strata, weight, Scaling.fit(X, weight, unskew=flexible), flexible, IMPUTER_PASSES)
 
 
-def fit_scores(Z: np.ndarray, y: np.ndarray, n_classes: int, weight: np.ndarray) -> ScoreNormals:
+def fit_scores(Z: np.ndarray, y: np.ndarray, n_strata: int, weight: np.ndarray) -> ScoreNormals:
     """The same for columns that are already scores, with a factor model if they are many."""
     n_rows, n_columns = Z.shape
     if n_columns > np.clip(n_rows, *DENSE_NORMAL_COLUMNS):
-        return FactorNormals.fit(Z, y, n_classes, weight)
+        return FactorNormals.fit(Z, y, n_strata, weight)
     unchanged = Scaling.linear(np.zeros(n_columns), np.ones(n_columns))
-    return _fit_scaled(Z, y, n_classes, weight, unchanged, flexible=True, passes=SCORE_PASSES)
+    return _fit_scaled(Z, y, n_strata, weight, unchanged, flexible=True, passes=SCORE_PASSES)
 
 
 def _fit_scaled(
-    X: np.ndarray, y: np.ndarray, n_classes: int, weight: np.ndarray, scaling: Scaling, flexible: bool, passes: int
-) -> ClassNormals:
+    X: np.ndarray, y: np.ndarray, n_strata: int, weight: np.ndarray, scaling: Scaling, flexible: bool, passes: int
+) -> DenseNormals:
     fewest_gaps_first = np.argsort(np.isnan(X).sum(axis=0), kind="stable")
-    fitted = _fit_ordered(scaling(X)[:, fewest_gaps_first], y, n_classes, weight, flexible, passes)
+    fitted = _fit_ordered(scaling(X)[:, fewest_gaps_first], y, n_strata, weight, flexible, passes)
 
     original_order = np.argsort(fewest_gaps_first)
-    return ClassNormals(
+    return DenseNormals(
         scaling=scaling,
-        prior=np.bincount(y, weight, n_classes) / weight.sum(),
+        prior=np.bincount(y, weight, n_strata) / weight.sum(),
         mean=fitted.mean[:, original_order].copy(order="C"),
         precision=fitted.precision[:, original_order][:, :, original_order].copy(order="C"),
     )
 
 
 def _fit_ordered(
-    Z: np.ndarray, y: np.ndarray, n_classes: int, weight: np.ndarray, flexible: bool, passes: int
+    Z: np.ndarray, y: np.ndarray, n_strata: int, weight: np.ndarray, flexible: bool, passes: int
 ) -> _Parameters:
     """EM from standard normals, on standardised columns that have the fewest gaps first."""
     n_rows, n_columns = Z.shape
     observed = ~np.isnan(Z)
     row_ends = _past_last_observed(observed)
-    runs = _split_into_runs(Z, y, n_classes, weight, row_ends)
+    runs = _split_into_runs(Z, y, n_strata, weight, row_ends)
     monotone = (observed.sum(axis=1) == row_ends).all()  # no gap comes before an observed column
     tol = IMPUTER_TOL_RATE / np.sqrt(n_rows)
 
-    identity = np.tile(np.eye(n_columns), (n_classes, 1, 1))
-    current = _Parameters(np.zeros((n_classes, n_columns)), identity, identity)
+    identity = np.tile(np.eye(n_columns), (n_strata, 1, 1))
+    current = _Parameters(np.zeros((n_strata, n_columns)), identity, identity)
     for _ in range(1 if monotone else passes):
         previous = current
         regressions = _regress_runs(runs, previous, flexible)
-        current = _chain_regressions(runs, regressions, n_classes, n_columns)
+        current = _chain_regressions(runs, regressions, n_strata, n_columns)
         mean_change = np.abs(current.mean - previous.mean).max()
         covariance_change = np.abs(current.covariance - previous.covariance).max()
         if mean_change < tol and covariance_change < tol:
@@ -133,32 +132,32 @@ def _past_last_observed(observed: np.ndarray) -> np.ndarray:
 
 
 def _split_into_runs(
-    Z: np.ndarray, y: np.ndarray, n_classes: int, weight: np.ndarray, row_ends: np.ndarray
+    Z: np.ndarray, y: np.ndarray, n_strata: int, weight: np.ndarray, row_ends: np.ndarray
 ) -> list[_Run]:
     """Cut the columns wherever some row's observed values end."""
     runs = []
     start = 0
     for end in np.union1d(row_ends[row_ends > 0], [Z.shape[1]]):
-        by_class = [(row_ends == end) & (y == label) for label in range(n_classes)]
-        runs.append(_Run(start, end, [Z[rows] for rows in by_class], [weight[rows] for rows in by_class]))
+        by_stratum = [(row_ends == end) & (y == stratum) for stratum in range(n_strata)]
+        runs.append(_Run(start, end, [Z[rows] for rows in by_stratum], [weight[rows] for rows in by_stratum]))
         start = end
     return runs
 
 
 def _regress_runs(runs: list[_Run], current: _Parameters, flexible: bool) -> list[list[Regression]]:
-    """One pass of EM: the regression of each run on the columns before it, by run and class.
+    """One pass of EM: the regression of each run on the columns before it, by run and stratum.
 
     A run learns from the rows that end with it or later, so the moments accumulate from the last run backwards.
     """
-    n_classes, n_columns = current.mean.shape
-    moments = np.zeros((n_classes, 1 + n_columns, 1 + n_columns))
+    n_strata, n_columns = current.mean.shape
+    moments = np.zeros((n_strata, 1 + n_columns, 1 + n_columns))
     regressions = []
     for run in reversed(runs):
-        for label, (rows, weight) in enumerate(zip(run.rows, run.weights, strict=True)):
+        for stratum, (rows, weight) in enumerate(zip(run.rows, run.weights, strict=True)):
             if len(rows):
-                _add_expected_moments(moments[label], rows, weight, current.mean[label], current.precision[label])
+                _add_expected_moments(moments[stratum], rows, weight, current.mean[stratum], current.precision[stratum])
         up_to_run = moments[:, : 1 + run.end, : 1 + run.end]
-        regressions.append(regress_by_class(up_to_run, run.start, flexible))
+        regressions.append(regress_by_stratum(up_to_run, run.start, flexible))
     return regressions[::-1]
 
 
@@ -173,120 +172,27 @@ def _add_expected_moments(
 
 
 def _chain_regressions(
-    runs: list[_Run], regressions: list[list[Regression]], n_classes: int, n_columns: int
+    runs: list[_Run], regressions: list[list[Regression]], n_strata: int, n_columns: int
 ) -> _Parameters:
     """The joint distributions that the runs' regressions imply, extended by one run at a time."""
-    mean = np.zeros((n_classes, n_columns))
-    covariance = np.zeros((n_classes, n_columns, n_columns))
-    precision = np.zeros((n_classes, n_columns, n_columns))
-    for run, by_class in zip(runs, regressions, strict=True):
+    mean = np.zeros((n_strata, n_columns))
+    covariance = np.zeros((n_strata, n_columns, n_columns))
+    precision = np.zeros((n_strata, n_columns, n_columns))
+    for run, by_stratum in zip(runs, regressions, strict=True):
         earlier = slice(run.start)
         added = slice(run.start, run.end)
         identity = np.eye(run.end - run.start)
-        for label, (intercept, slopes, residual_covariance) in enumerate(by_class):
+        for stratum, (intercept, slopes, residual_covariance) in enumerate(by_stratum):
             residual_covariance = (residual_covariance + residual_covariance.T) / 2 + LEAST_VARIANCE * identity
-            mean[label, added] = intercept + mean[label, earlier] @ slopes
+            mean[stratum, added] = intercept + mean[stratum, earlier] @ slopes
 
-            cross_covariance = covariance[label, earlier, earlier] @ slopes
-            covariance[label, earlier, added] = cross_covariance
-            covariance[label, added, earlier] = cross_covariance.T
-            covariance[label, added, added] = residual_covariance + slopes.T @ cross_covariance
+            cross_covariance = covariance[stratum, earlier, earlier] @ slopes
+            covariance[stratum, earlier, added] = cross_covariance
+            covariance[stratum, added, earlier] = cross_covariance.T
+            covariance[stratum, added, added] = residual_covariance + slopes.T @ cross_covariance
 
             # The runs' residuals are independent, so each adds a term to the precision.
             to_residuals = np.vstack([-slopes, identity])
             term = to_residuals @ np.linalg.solve(residual_covariance, to_residuals.T)
-            precision[label, : run.end, : run.end] += term
+            precision[stratum, : run.end, : run.end] += term
     return _Parameters(mean, covariance, precision)
-
-
-class NormalImputer(BaseEstimator):
-    """Draws from a normal distribution for each class, shrunk towards a common one as far as the data ask.
-
-    Skewed columns are modelled after a power transform. It learns from all rows, so it needs no complete one.
-    This is `imputer="normal"`. It takes no parameters.
-
-    Attributes
-    ----------
-    normals_ : ClassNormals
-        The fitted distributions, and the scaling under which they are normal.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from drkm4mc import NormalImputer
-    >>> X = np.array([[0.0, 0.1], [1.0, 0.9], [2.0, 2.2], [3.0, 2.9], [4.0, np.nan]])
-    >>> y = np.array([0, 1, 0, 1, 0])
-    >>> imputer = NormalImputer().fit(X, y)
-    >>> copies = imputer.draw(X[4:], y[4:], 3, np.random.default_rng(0))
-    >>> copies.shape
-    (1, 3, 2)
-    >>> copies[0, :, 0]  # the observed value is kept
-    array([4., 4., 4.])
-    >>> bool(np.isnan(copies).any())
-    False
-    """
-
-    _flexible = True
-
-    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
-        """Fit each class's normal distribution.
-
-        Parameters
-        ----------
-        X : ndarray of shape (n_rows, n_columns)
-            Floats, with NaN for gaps.
-        y : ndarray of shape (n_rows,)
-            Class numbers from 0.
-        sample_weight : ndarray of shape (n_rows,), default=None
-            How many rows each counts as. None is 1 for all.
-
-        Returns
-        -------
-        self
-        """
-        n_classes = max(2, y.max() + 1)
-        self.normals_ = fit_normals(X, y, n_classes, sample_weight, self._flexible)
-        return self
-
-    def draw(self, X: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
-        """Draw each row's gaps given its observed columns and its class. The draws are stratified.
-
-        Parameters
-        ----------
-        X : ndarray of shape (n_rows, n_columns)
-            Floats, with NaN for gaps.
-        y : ndarray of shape (n_rows,)
-            Class numbers from 0.
-        m : int
-            The number of copies of each row.
-        rng : numpy.random.Generator
-            The source of all randomness in the draws.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, m, n_columns)
-            Copies of the rows, with every gap filled.
-        """
-        prior = self.normals_.prior
-        # A class too rare to reach this training fold is drawn as the commonest one.
-        known_class = np.where(y < len(prior), y, prior.argmax())
-        return self.normals_.draw(X, known_class, m, rng)
-
-
-class RegressionImputer(NormalImputer):
-    """Least squares on the observed columns and the class, with normal residuals: the paper's imputer.
-
-    Unlike `NormalImputer` it has no ridge and no power transform, and the classes share their slopes and
-    covariance. This is `imputer="regression"`. It takes no parameters.
-
-    Attributes
-    ----------
-    normals_ : ClassNormals
-        The normal distributions that the regressions imply.
-
-    References
-    ----------
-    .. [1] T. Liu and Y. Goldberg, "Kernel machines with missing covariates", 2023. doi:10.1214/23-EJS2158
-    """
-
-    _flexible = False

@@ -1,21 +1,23 @@
-"""Averaging a function over what a row's gaps might hold, without knowing its class."""
+"""A table's distribution, and averaging a function over what a row's gaps might hold without knowing its outcome."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtri
 
-from drkm4mc.missing.imputation.class_normals import ClassNormals, Completer
-from drkm4mc.missing.imputation.drawing import Drawer, to_valid_levels
+from drkm4mc.missing.imputation.dense_normals import DenseNormals, stratified_noise
+from drkm4mc.missing.imputation.drawing import to_valid_levels
+from drkm4mc.missing.imputation.factors import FactorNormals
 from drkm4mc.parallel import blocks, in_threads
 
 COMPLETION_BLOCK_CELLS = 2**19  # in a block of work: memory against Python's overhead
 COMPLETION_BLOCK_ROWS = 4096  # the most rows completed at a time: the processor's cache against Python's overhead
-COMPLETION_NODES = 16  # completions for each class: the average's accuracy against time
-NEGLIGIBLE_PROBABILITY = 1e-4  # a class less likely than this for a row is not visited
+COMPLETION_NODES = 16  # for each stratum: the average's accuracy against time. Part of the saved format
+NEGLIGIBLE_PROBABILITY = 1e-4  # a stratum less likely than this for a row is not visited. Part of the saved format
 
 
 @cache
@@ -54,71 +56,80 @@ class Completions(NamedTuple):
     points: np.ndarray
 
 
-class Completion(Protocol):
-    """A model of what a row's gaps might hold when its class is unknown."""
+@dataclass(frozen=True)
+class Population(ABC):
+    """The distribution of a table's rows in each stratum. It holds no row, so a fitted model can keep it."""
+
+    normals: DenseNormals | FactorNormals
+
+    @abstractmethod
+    def modelled(self, X: np.ndarray) -> np.ndarray:
+        """Encoded rows as `normals` takes them."""
+
+    @abstractmethod
+    def complete(self, X: np.ndarray, stratum: int, noise: np.ndarray) -> np.ndarray:
+        """Draws in one stratum, shape (n_rows, n_draws, n_columns). `noise` has a row for each gap in `modelled`."""
+
+    def with_prior(self, shares: np.ndarray) -> Self:
+        return replace(self, normals=replace(self.normals, prior=shares))
+
+    def draw(self, X: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
+        """Stratified draws for each row given its stratum `y`, shape (n_rows, m, n_columns)."""
+        row_of_gap, _ = np.nonzero(np.isnan(self.modelled(X)))
+        noise = stratified_noise(len(row_of_gap), m, rng)
+        drawn = np.empty((len(X), m, X.shape[1]))
+        for stratum in np.unique(y):
+            rows = y == stratum
+            drawn[rows] = self.complete(X[rows], int(stratum), noise[rows[row_of_gap]])
+        return drawn
+
+    def complete_at(self, X: np.ndarray, stratum: int, nodes: np.ndarray) -> np.ndarray:
+        """Completions in one stratum, shape (n_rows, n_nodes, n_columns). Row j of `nodes` serves a row's j-th gap."""
+        return self.complete(X, stratum, _noise_at(nodes, np.isnan(self.modelled(X))))
 
     def completions(self, X: np.ndarray) -> Iterator[Completions]:
-        """Fixed completions of rows with gaps. Each row's shares sum to 1, and no row affects another."""
+        """Fixed completions of rows in each likely stratum. Each row's shares sum to 1, and no row affects another."""
+        Z = self.modelled(X)
+        posterior = self.normals.posterior(Z)
+        posterior[posterior < NEGLIGIBLE_PROBABILITY] = 0
+        for stratum in np.flatnonzero(posterior.any(axis=0)):
+            rows = np.flatnonzero(posterior[:, stratum])
+            points = self.complete(X[rows], int(stratum), _noise_at(_nodes(), np.isnan(Z[rows])))
+            yield Completions(rows, posterior[rows, stratum] / posterior[rows].sum(axis=1), points)
 
 
-class Population(Completion, Drawer, Protocol):
-    """The distribution of a table's rows, which fills gaps with or without the class."""
-
-    def complete_at(self, X: np.ndarray, label: int, nodes: np.ndarray) -> np.ndarray:
-        """Completions in one class, shape (n_rows, n_nodes, n_columns). Row j of `nodes` serves a row's j-th gap."""
-
-
-def noise_at(nodes: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+def _noise_at(nodes: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     """A row of `nodes` for each gap, in reading order. They start again in a row with more gaps than that."""
     place_in_row = np.cumsum(gaps, axis=1) - 1
     return nodes[place_in_row[gaps] % len(nodes)]
 
 
-def complete_by_class(
-    complete: Completer, X: np.ndarray, gaps: np.ndarray, probabilities: np.ndarray
-) -> Iterator[Completions]:
-    """Complete each row in each class, in proportion to `probabilities`. `gaps` marks the cells that need a node."""
-    probabilities = np.where(probabilities < NEGLIGIBLE_PROBABILITY, 0, probabilities)
-    for label in np.flatnonzero(probabilities.any(axis=0)):
-        rows = np.flatnonzero(probabilities[:, label])
-        noise = noise_at(_nodes(), gaps[rows])
-        yield Completions(
-            rows, probabilities[rows, label] / probabilities[rows].sum(axis=1), complete(X[rows], int(label), noise)
-        )
-
-
 @dataclass(frozen=True)
-class NormalPopulation:
-    """A normal distribution of the encoded columns in each class, with categories rounded to the nearest level.
+class NormalPopulation(Population):
+    """A normal distribution of the encoded columns, with categories rounded to the nearest level.
 
     So are the numeric columns in `two_valued`, which has the two values of each.
     """
 
-    normals: ClassNormals
+    normals: DenseNormals
     categories: tuple[slice, ...] = ()
     two_valued: dict[int, tuple[float, float]] = field(default_factory=dict)
 
-    def _valid(self, points: np.ndarray, X: np.ndarray) -> np.ndarray:
+    def modelled(self, X: np.ndarray) -> np.ndarray:
+        return X
+
+    def complete(self, X: np.ndarray, stratum: int, noise: np.ndarray) -> np.ndarray:
+        points = self.normals.complete(X, stratum, noise)
         for column, (low, high) in self.two_valued.items():
             rows = np.isnan(X[:, column])
             points[rows, :, column] = np.where(points[rows, :, column] > (low + high) / 2, high, low)
         return to_valid_levels(points, self.categories)
 
-    def draw(self, X: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
-        return self._valid(self.normals.draw(X, y, m, rng), X)
-
-    def complete_at(self, X: np.ndarray, label: int, nodes: np.ndarray) -> np.ndarray:
-        return self._valid(self.normals.complete(X, label, noise_at(nodes, np.isnan(X))), X)
-
-    def completions(self, X: np.ndarray) -> Iterator[Completions]:
-        for completed in complete_by_class(self.normals.complete, X, np.isnan(X), self.normals.posterior(X)):
-            yield completed._replace(points=self._valid(completed.points, X[completed.rows]))
-
 
 def average_over_gaps(
     function: Callable[[np.ndarray], np.ndarray],
     X: np.ndarray,
-    completion: Completion,
+    completion: Population,
     n_jobs: int | None = 1,
     block_rows: int = COMPLETION_BLOCK_ROWS,
     label: str | None = None,
@@ -133,7 +144,7 @@ def average_over_gaps(
     function : callable
         From complete points of shape (n_points, n_columns) to values of shape (n_points, n_outputs).
     X : ndarray of shape (n_rows, n_columns)
-    completion : Completion
+    completion : Population
     n_jobs : int or None, default=1
         The number of threads.
     block_rows : int, optional

@@ -1,4 +1,4 @@
-"""Regressing some columns, the responses, on the class and other columns, from sums of products alone.
+"""Regressing some columns, the responses, on the stratum and other columns, from sums of products alone.
 
 Sums of products are all that EM's E-step yields. *Moments* are the weighted sums of products of
 (1, predictors, responses), and a *scatter* matrix holds sums of products about the means.
@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 IMPUTER_RIDGE_SHARE = 0.25  # of the best-predicting ridge: noise averages out over imputed rows, bias does not
-ROWS_FOR_OWN_SLOPES = 20  # beyond two for each column, before a class's regression may leave the common one
+ROWS_FOR_OWN_SLOPES = 20  # beyond two for each column, before a stratum's regression may leave the common one
 IMPUTER_RIDGE_DECADES = (-7, 3, 31)  # from, to and how many candidate ridges, per row: time against a finer choice
-POOLED_COVARIANCE_ROWS = 4  # the pooled covariance counts as this many rows of each class: noise against bias
+POOLED_COVARIANCE_ROWS = 4  # the pooled covariance counts as this many rows of each stratum: noise against bias
 POOLED_COVARIANCE_ROWS_PER_COLUMN = 2  # and this many more for each column that it covers
 
 
@@ -20,7 +20,7 @@ _RIDGES_PER_ROW = np.logspace(*IMPUTER_RIDGE_DECADES)
 
 
 class Regression(NamedTuple):
-    """One class's model: responses = intercept + predictors @ slopes + normal residuals.
+    """One stratum's model: responses = intercept + predictors @ slopes + normal residuals.
 
     Attributes
     ----------
@@ -34,33 +34,33 @@ class Regression(NamedTuple):
     residual_covariance: np.ndarray
 
 
-def regress_by_class(moments: np.ndarray, n_predictors: int, flexible: bool) -> list[Regression]:
-    """Fit a regression for each class.
+def regress_by_stratum(moments: np.ndarray, n_predictors: int, flexible: bool) -> list[Regression]:
+    """Fit a regression for each stratum.
 
     Parameters
     ----------
-    moments : ndarray of shape (n_classes, 1 + n_predictors + n_responses, 1 + n_predictors + n_responses)
+    moments : ndarray of shape (n_strata, 1 + n_predictors + n_responses, 1 + n_predictors + n_responses)
     n_predictors : int
     flexible : bool
-        If false, this is least squares, and the classes differ only in their intercepts. If true, there is a
-        ridge, and each class gets its own slopes and covariance, shrunk towards the common ones.
+        If false, this is least squares, and the strata differ only in their intercepts. If true, there is a
+        ridge, and each stratum gets its own slopes and covariance, shrunk towards the common ones.
 
     Returns
     -------
-    list of Regression, of length n_classes
+    list of Regression, of length n_strata
     """
-    n_classes = len(moments)
+    n_strata = len(moments)
     n_responses = moments.shape[1] - 1 - n_predictors
-    n_terms = n_classes + n_predictors
-    indicator_scale = np.sqrt(n_classes)  # makes a class's indicator about as large as a standardised column
+    n_terms = n_strata + n_predictors
+    indicator_scale = np.sqrt(n_strata)  # makes a stratum's indicator about as large as a standardised column
     n_rows, mean, scatter = _centre(_pool_with_indicators(moments, indicator_scale))
 
     # Less shrinkage than would predict best: noise averages out over the imputed rows, and bias does not.
     ridge_share = IMPUTER_RIDGE_SHARE if flexible else 0
     coef, residual_scatter = _ridge_regression(scatter, n_terms, n_rows, ridge_share)
-    class_effects = indicator_scale * coef[:n_classes]
-    intercepts = mean[n_terms:] - mean[:n_terms] @ coef + class_effects
-    slopes = coef[n_classes:]
+    stratum_effects = indicator_scale * coef[:n_strata]
+    intercepts = mean[n_terms:] - mean[:n_terms] @ coef + stratum_effects
+    slopes = coef[n_strata:]
 
     if not flexible:
         covariance = residual_scatter / n_rows if n_rows else np.eye(n_responses)
@@ -69,30 +69,30 @@ def regress_by_class(moments: np.ndarray, n_predictors: int, flexible: bool) -> 
     jitter = np.eye(n_responses) / (1 + n_rows) ** 2
     covariance = _shrink_correlations((residual_scatter + jitter) / max(n_rows - 1, 1), n_rows)
     return [
-        _adapt_to_class(Regression(intercept, slopes, covariance), class_moments)
-        for intercept, class_moments in zip(intercepts, moments, strict=True)
+        _adapt_to_stratum(Regression(intercept, slopes, covariance), stratum_moments)
+        for intercept, stratum_moments in zip(intercepts, moments, strict=True)
     ]
 
 
 def _pool_with_indicators(moments: np.ndarray, indicator_scale: float) -> np.ndarray:
-    """All classes' sums of products of (1, scaled class indicators, predictors, responses)."""
-    n_classes, n_variables, _ = moments.shape
-    size = n_classes + n_variables
-    indicators = slice(1, n_classes + 1)
-    others = np.concatenate([[0], np.arange(n_classes + 1, size)])
-    class_sums = moments[:, 0]
-    class_counts = class_sums[:, 0]
+    """All strata's sums of products of (1, scaled stratum indicators, predictors, responses)."""
+    n_strata, n_variables, _ = moments.shape
+    size = n_strata + n_variables
+    indicators = slice(1, n_strata + 1)
+    others = np.concatenate([[0], np.arange(n_strata + 1, size)])
+    stratum_sums = moments[:, 0]
+    stratum_counts = stratum_sums[:, 0]
 
     pooled = np.zeros((size, size))
     pooled[np.ix_(others, others)] = moments.sum(axis=0)
-    pooled[indicators, others] = indicator_scale * class_sums
-    pooled[others, indicators] = indicator_scale * class_sums.T
-    pooled[indicators, indicators] = np.diag(n_classes * class_counts)
+    pooled[indicators, others] = indicator_scale * stratum_sums
+    pooled[others, indicators] = indicator_scale * stratum_sums.T
+    pooled[indicators, indicators] = np.diag(n_strata * stratum_counts)
     return pooled
 
 
-def _adapt_to_class(common: Regression, moments: np.ndarray) -> Regression:
-    """Move the common regression towards one class, by regressing that class's residuals from it."""
+def _adapt_to_stratum(common: Regression, moments: np.ndarray) -> Regression:
+    """Move the common regression towards one stratum, by regressing that stratum's residuals from it."""
     n_predictors, n_responses = common.slopes.shape
     first_response = 1 + n_predictors
     to_residuals = np.eye(first_response + n_responses)
@@ -107,7 +107,7 @@ def _adapt_to_class(common: Regression, moments: np.ndarray) -> Regression:
     else:
         extra_slopes = np.zeros((n_predictors, n_responses))
         residual_scatter = scatter[n_predictors:, n_predictors:]
-    # The intercept does not take up the class's mean residual, so that counts as spread.
+    # The intercept does not take up the stratum's mean residual, so that counts as spread.
     residual_scatter = residual_scatter + n_rows * np.outer(residual_mean, residual_mean)
 
     prior_rows = POOLED_COVARIANCE_ROWS + POOLED_COVARIANCE_ROWS_PER_COLUMN * n_responses

@@ -18,7 +18,6 @@ from drkm4mc.missing.weighting.propensity import (
     PropensityOption,
     fit_propensity,
 )
-from drkm4mc.outcomes.one_vs_rest import class_columns
 from drkm4mc.tables.scaling import Scaling
 
 ADAPTIVE_PATTERN_ROWS = 25  # a rarer pattern learns more from the pool of rare ones than from a model of its own
@@ -67,8 +66,8 @@ class CorrectionWeights:
 
 
 def _predictors(subjects: Subjects, Z: np.ndarray, rows: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """What a propensity model sees of some rows: the columns of Z outside a pattern's `mask`, and the class as ±1."""
-    return Z[rows][:, ~mask], class_columns(subjects.y[rows], subjects.n_classes)
+    """What a propensity model sees of some rows: the columns of Z outside a pattern's `mask`, and the outcome."""
+    return Z[rows][:, ~mask], subjects.outcome.as_predictors(subjects.y[rows])
 
 
 class Nested:

@@ -7,14 +7,13 @@ from scipy.special import log_expit
 
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.propensity import binary_regression, design_matrix
-from drkm4mc.outcomes.one_vs_rest import class_columns
 from drkm4mc.tables.warping import Warping
 
 DEPENDENCE_EVIDENCE = 3.5  # standard deviations of a χ² that show gaps to depend on the label: bias against noise
 DEPENDENCE_COLUMNS = 40  # the most that the test allows for: time
 
 
-def dependence_on_label(subjects: Subjects) -> float:
+def dependence_on_outcome(subjects: Subjects) -> float:
     """The deviance for each row that the label explains in a model of being complete, or 0 if chance would.
 
     Few complete rows show little, so having fewer gaps than most rows is tried as well.
@@ -24,22 +23,22 @@ def dependence_on_label(subjects: Subjects) -> float:
     Z = Warping.fit(X)(X)
     n_gaps = gaps.sum(axis=1)
     usual = np.median(n_gaps)
-    outcomes = [n_gaps == 0, n_gaps < usual] if usual > 1 else [n_gaps == 0]
-    return max((gain for outcome in outcomes for gain in _clear_gains(subjects, Z, outcome)), default=0.0)
+    splits = [n_gaps == 0, n_gaps < usual] if usual > 1 else [n_gaps == 0]
+    return max((gain for is_fuller in splits for gain in _clear_gains(subjects, Z, is_fuller)), default=0.0)
 
 
-def _clear_gains(subjects: Subjects, Z: np.ndarray, outcome: np.ndarray) -> Iterator[float]:
-    """From those likelihood-ratio tests that pass: of the class, and of its products with the columns Z."""
-    signs = class_columns(subjects.y, subjects.n_classes)
-    outcome_sign = np.where(outcome, 1, -1)
+def _clear_gains(subjects: Subjects, Z: np.ndarray, is_fuller: np.ndarray) -> Iterator[float]:
+    """From those likelihood-ratio tests that pass: of the outcome, and of its products with the columns Z."""
+    outcome_columns = subjects.outcome.as_predictors(subjects.y)
+    fuller_sign = np.where(is_fuller, 1, -1)
     weight = subjects.weight * subjects.weight.sum() / (subjects.weight @ subjects.weight)
 
     def deviance(design: np.ndarray) -> float:
-        coef = binary_regression(design, outcome, weight, "logit", ridge=1.0)
-        return -2 * weight @ log_expit(outcome_sign * (coef[0] + design @ coef[1:]))
+        coef = binary_regression(design, is_fuller, weight, "logit", ridge=1.0)
+        return -2 * weight @ log_expit(fuller_sign * (coef[0] + design @ coef[1:]))
 
     without_label = deviance(Z)
-    for design in (np.hstack([Z, signs]), design_matrix(Z, signs)):
+    for design in (np.hstack([Z, outcome_columns]), design_matrix(Z, outcome_columns)):
         n_terms = design.shape[1] - Z.shape[1]
         excess = without_label - deviance(design) - n_terms
         if excess > DEPENDENCE_EVIDENCE * np.sqrt(2 * n_terms):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drkm4mc.missing.imputation.drawing import Drawer, draw_valid
+from drkm4mc.missing.imputation.drawing import Drawer, draw_valid, systematic_choices
 from drkm4mc.missing.imputation.imputers import Imputer, fit_imputer
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.corrections import (
@@ -18,7 +18,6 @@ from drkm4mc.missing.weighting.corrections import (
 from drkm4mc.missing.weighting.methods import Method
 from drkm4mc.missing.weighting.propensity import PROPENSITY_PRODUCTS, PropensityOption
 from drkm4mc.missing.weighting.sample import WeightedSample
-from drkm4mc.outcomes.one_vs_rest import count_functions
 from drkm4mc.parallel import SAMPLE_BLOCK_CELLS, blocks, with_progress
 from drkm4mc.tables.scaling import Scaling
 
@@ -33,7 +32,7 @@ NUISANCE_LEAST_ROWS = 1000  # however wide the table
 def rows_within(memory: float, subjects: Subjects) -> float:
     """How many rows the nuisance models can work on at a time, in half of `memory` bytes."""
     n_columns = subjects.X.shape[1]
-    n_functions = count_functions(subjects.n_classes)
+    n_functions = subjects.outcome.n_functions
     n_terms = n_columns + n_functions + min(n_columns * n_functions, PROPENSITY_PRODUCTS)
     n_patterns = min(len(subjects.patterns.masks), MODELLED_PATTERNS)
     return max(SEARCH_LEAST_ROWS, memory / 2 / (32 * n_terms + 64 * n_columns + 64 * n_patterns))
@@ -169,7 +168,7 @@ class Nuisance:
                 continue
             corrected, correction_copies, weights = self._draw_corrections(part, corrections, floors, rng)
             incomplete = np.flatnonzero(~part.patterns.complete)
-            imputed_copies = self._impute(part.X[incomplete], part.y[incomplete], m, part.categories, rng)
+            imputed_copies = self._impute(part.X[incomplete], part.stratum[incomplete], m, part.categories, rng)
             points.add(block.start + incomplete, imputed_copies, anchor=1 / m)
             points.add(block.start + corrected, correction_copies, anchor=0.0)
             copy_weights.append(weights)
@@ -203,13 +202,13 @@ class Nuisance:
         return np.ones(len(subjects))
 
     def _impute(
-        self, X: np.ndarray, y: np.ndarray, m: int, categories: Sequence[slice], rng: np.random.Generator
+        self, X: np.ndarray, stratum: np.ndarray, m: int, categories: Sequence[slice], rng: np.random.Generator
     ) -> np.ndarray:
         """Completed copies, shape (n_rows, m, n_columns). The imputer is never handed an empty table."""
         assert self.imputer is not None
         if len(X) == 0:
             return np.empty((0, m, X.shape[1]))
-        return draw_valid(self.imputer, X, y, m, categories, rng)
+        return draw_valid(self.imputer, X, stratum, m, categories, rng)
 
     def _draw_corrections(
         self, subjects: Subjects, corrections: CorrectionWeights, floors: Sequence[float], rng: np.random.Generator
@@ -233,13 +232,13 @@ class Nuisance:
             # A row's copies all have one pattern, so they can be drawn together, and stratified.
             terms = np.zeros((len(rows), m), np.intp)
             masked = np.where(masks[0], np.nan, subjects.X[rows])
-            copies = self._impute(masked, subjects.y[rows], m, subjects.categories, rng)
+            copies = self._impute(masked, subjects.stratum[rows], m, subjects.categories, rng)
         else:
-            terms = _choose_terms(probabilities, m, rng)
+            terms = systematic_choices(probabilities, m, rng)
             patterns = self.missingness.patterns_of(terms.ravel(), rng)
             row_of_copy = np.repeat(rows, m)
             masked = np.where(masks[patterns], np.nan, subjects.X[row_of_copy])
-            copies = self._impute(masked, subjects.y[row_of_copy], 1, subjects.categories, rng)
+            copies = self._impute(masked, subjects.stratum[row_of_copy], 1, subjects.categories, rng)
             copies = copies.reshape(len(rows), m, masks.shape[1])
         return rows, copies, _weights_of_copies(corrections, rows, terms, probabilities)
 
@@ -259,14 +258,6 @@ def _term_probabilities(corrections: CorrectionWeights, floors: Sequence[float])
     rows = np.flatnonzero(summed_shares.any(axis=1))
     summed_shares = summed_shares[rows]
     return rows, summed_shares / summed_shares.sum(axis=1, keepdims=True)
-
-
-def _choose_terms(probabilities: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
-    """The term of each copy, shape (n_corrected, m), by systematic sampling: even steps from a random start."""
-    cumulative = np.cumsum(probabilities, axis=1)
-    offset = rng.random((len(probabilities), 1))
-    positions = (np.arange(m) + offset) / m * cumulative[:, -1:]
-    return (positions[:, :, None] >= cumulative[:, None, :-1]).sum(axis=2)
 
 
 def _weights_of_copies(

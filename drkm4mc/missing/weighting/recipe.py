@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from drkm4mc.advice import Advice
 from drkm4mc.missing.imputation.drawing import Drawer
 from drkm4mc.missing.imputation.imputers import Imputer, check_imputer
 from drkm4mc.missing.subjects import Subjects
@@ -12,6 +13,7 @@ from drkm4mc.missing.weighting.methods import Method
 from drkm4mc.missing.weighting.nuisance import CopyCounts, Nuisance, most_points
 from drkm4mc.missing.weighting.propensity import SteppedPropensity, check_propensity
 from drkm4mc.options import ImputerName, UnsuitableTableError, check_count
+from drkm4mc.outcomes.classes import classes_of
 
 FEW_COMPLETE_ROWS = 10  # with fewer, the doubly robust correction is all noise, and is off unless asked for
 SEARCH_COMPLETE_SHARE = 0.75  # of a search by CC or WCC is kept for complete rows; the rest only serve the propensities
@@ -48,10 +50,10 @@ class Recipe:
         if not self.method.uses_propensity and self.propensity != Recipe.propensity:
             raise ValueError("CC has no propensity model. Leave out propensity, or use WCC or DR.")
 
-    def check(self, subjects: Subjects, classes: np.ndarray) -> None:
+    def check(self, subjects: Subjects) -> None:
         """Refuse a table that this method cannot learn from."""
         if not self.method.uses_imputer:
-            self._check_complete_rows(subjects, classes)
+            self._check_complete_rows(subjects)
         elif subjects.propensity is not None and len(subjects.patterns.masks) > 1:
             raise ValueError(
                 f"Known propensities describe one pattern of gaps, but X has {len(subjects.patterns.masks)}. "
@@ -60,16 +62,19 @@ class Recipe:
         if subjects.propensity is not None and not self.method.uses_propensity:
             raise ValueError("CC does not use propensities. Leave them out, or use wcc() or dr().")
 
-    def _check_complete_rows(self, subjects: Subjects, classes: np.ndarray) -> None:
+    def _check_complete_rows(self, subjects: Subjects) -> None:
+        classes = classes_of(subjects)
         complete = np.bincount(subjects.y[subjects.patterns.complete], minlength=len(classes))
         if complete.all():
             return
-        by_class = zip(classes.tolist(), complete, np.bincount(subjects.y), strict=True)
+        by_class = zip(classes.labels.tolist(), complete, np.bincount(subjects.y), strict=True)
         counts = "; ".join(f"{label!r}: {some} of {rows}" for label, some, rows in by_class)
-        raise UnsuitableTableError(
-            f"{self.method.name.upper()} learns from complete rows only, and a class has no complete row "
-            f"({counts}). Use the doubly robust method, dr(), or drop the columns with most gaps."
+        cause = (
+            f"{self.method.name.upper()} learns from complete rows only, and a class has no complete row ({counts})."
         )
+        use_dr = Advice("dr()", for_command="--method dr")
+        remedy = Advice(" Use the doubly robust method, ", use_dr, ", or drop the columns with most gaps.")
+        raise UnsuitableTableError(Advice(cause, remedy))
 
     def needs_propensity(self, subjects: Subjects) -> bool:
         return self.method.uses_propensity and not subjects.patterns.complete.all()

@@ -20,7 +20,7 @@ class WeightedSample:
     method : Method
     X : ndarray of shape (n_points, n_columns)
     y : ndarray of shape (n_points,)
-        Class numbers from 0.
+        Each point's encoded outcome.
     subject : ndarray of shape (n_points,)
         The row that each point came from.
     imputed : ndarray of bool, shape (n_points,)

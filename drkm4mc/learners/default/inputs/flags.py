@@ -66,7 +66,7 @@ class Flags:
 
     def ranked(self, by_value: np.ndarray, by_flag: np.ndarray, gaps: np.ndarray) -> Self:
         """With the relevance of each encoded column's values and of each flag, and the training rows' `gaps`."""
-        raises_flag, counted = rank_gaps(self.flag_of, self.familiar, by_value, by_flag)
+        raises_flag, counted = rank_gaps(self.flag_of, self.familiar, by_value, by_flag, USED_SHARE)
         n_gaps = np.sort(gaps[:, counted].sum(axis=1))
         n_rarest = min(len(gaps), max(FAMILIAR_GAPS, int(FAMILIAR_ROW_SHARE * len(gaps))))
         return replace(self, raises_flag=raises_flag, counted=counted, most_gaps=max(1, int(n_gaps[-n_rarest])))
@@ -113,10 +113,10 @@ class Flags:
 
 
 def rank_gaps(
-    flag_of: np.ndarray, familiar: np.ndarray, by_value: np.ndarray, by_flag: np.ndarray
+    flag_of: np.ndarray, familiar: np.ndarray, by_value: np.ndarray, by_flag: np.ndarray, used_share: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """`raises_flag` and `counted` of `Flags`. `by_value` has the shape (n_encoded_columns,), `by_flag` (n_flags,)."""
-    least_relevance = USED_SHARE * max(by_value.max(), by_flag.max(initial=0))
+    least_relevance = used_share * max(by_value.max(), by_flag.max(initial=0))
     is_used = by_value > least_relevance
     raises_flag = np.zeros(len(flag_of), bool)
     counted = []

@@ -1,4 +1,4 @@
-"""Learning the kernel's weights, by the marginal likelihood of a Gaussian process on the labels.
+"""Learning the kernel's weights, by the marginal likelihood of a Gaussian process on the outcome.
 
 Each step looks at a small random block of rows, so the time does not grow with the table.
 """
@@ -12,6 +12,7 @@ import numpy as np
 from drkm4mc.learners.default.kernel.arithmetic import matern_and_decay
 from drkm4mc.learners.default.kernel.terms import Terms
 from drkm4mc.learners.numerics.factorising import inverse_of_lower, lower_factor
+from drkm4mc.outcomes.outcome import Outcome
 
 FIRST_TERM_WEIGHTS = (0.3, 0.2, 0.08)  # the prior's centre for the Matérn, linear and step weights, over all columns
 FIRST_AMPLITUDE = 0.7  # the same for the Matérn term, in variances of the label
@@ -21,7 +22,7 @@ INTERCEPT_SHARE = 0.1  # the variance of a block's mean label
 WEIGHT_SEARCH = (28, 320, 0.32)  # in a fold: steps, rows in a block, and a log weight's move. Time is cubic in the rows
 WEIGHT_REFINEMENT = (6, 640, 0.13)  # the same for the final kernel, from the folds' mean: finer shapes against time
 WEIGHT_MEMORY = (0.7, 0.9)  # of Adam's mean and square: smoothing against lag
-BLOCK_BALANCE = 0.5  # 0 draws blocks like the table, and 1 with equal classes: a rare class's say against bias
+BLOCK_BALANCE = 0.5  # 0 draws blocks like the table, and 1 with equal strata: a rare one's say against bias
 WEIGHT_PRIOR_SPREAD = 1.3  # of the log weights: dropping useless columns against chasing noise
 COMMON_PRIOR_SPREAD = 2.2  # of each term's common weight: finding the kind of shape against chasing noise
 WEIGHT_PRIOR_ROWS = 600  # the spread is at most √(rows over this)
@@ -48,12 +49,16 @@ class Examples(NamedTuple):
     y: np.ndarray
     weight: np.ndarray
     cluster: np.ndarray
-    n_classes: int
+    outcome: Outcome
+
+    @property
+    def stratum(self) -> np.ndarray:
+        return self.outcome.strata(self.y)
 
 
 @dataclass(frozen=True)
 class ArdWeights:
-    """The kernel's weights, on the scale of log odds.
+    """The kernel's weight for each column and term: automatic relevance determination (ARD).
 
     Attributes
     ----------
@@ -64,6 +69,10 @@ class ArdWeights:
 
     by_group: np.ndarray
     amplitude: float
+
+    def times(self, variance: float) -> "ArdWeights":
+        """The weights of the kernel that is this many times as large."""
+        return ArdWeights(self.by_group * np.array([1, variance, variance])[:, None], self.amplitude * variance)
 
     def matern_scales(self, terms: Terms) -> np.ndarray:
         """What multiplies each input before distances are taken, shape (n_inputs,)."""
@@ -106,7 +115,7 @@ class LogWeights(NamedTuple):
         return cls(*(np.mean(parts, axis=0) for parts in zip(*several, strict=True)))
 
     def weights(self, terms: Terms) -> ArdWeights:
-        """On the scale of the standardised labels."""
+        """On the scale of the standardised targets."""
         first_guess = np.outer(FIRST_TERM_WEIGHTS, terms.first_guess)
         by_group = first_guess * np.exp(self.own + self.common[:, None])
         return ArdWeights(by_group, FIRST_AMPLITUDE * float(np.exp(self.amplitude)))
@@ -117,7 +126,7 @@ class LogWeights(NamedTuple):
 
 
 class Learnt(NamedTuple):
-    """`loo_error`, shape (n_rows,), is how badly its last block predicted each row's label, or 0 if it was in none."""
+    """`loo_error`, shape (n_rows,), is each row's squared leave-one-out residual in its last block, or 0."""
 
     logs: LogWeights
     weights: ArdWeights
@@ -129,10 +138,10 @@ def learn_weights(terms: Terms, rows: Examples, rng: np.random.Generator, start:
 
     Small blocks are quick, but favour smoother kernels than the whole table supports.
     """
-    class_total = np.bincount(rows.y, rows.weight, rows.n_classes)
-    probability = rows.weight / class_total[rows.y] ** BLOCK_BALANCE
+    stratum_total = np.bincount(rows.stratum, rows.weight)
+    probability = rows.weight / stratum_total[rows.stratum] ** BLOCK_BALANCE
     probability /= probability.sum()
-    targets, label_variance = _standardised_labels(rows, probability)
+    targets, target_variance = _standardised_targets(rows, probability)
     n_independent = rows.weight.sum()
     n_steps, block_rows, full_rate = WEIGHT_SEARCH if start is None else WEIGHT_REFINEMENT
     if start is not None and n_independent <= WEIGHT_SEARCH[1]:
@@ -145,19 +154,22 @@ def learn_weights(terms: Terms, rows: Examples, rng: np.random.Generator, start:
     loo_error = np.zeros(len(rows.y))
     for step in range(n_steps):
         block = _draw_block(probability, rows.cluster, block_size, rng)
-        from_block, loo_error[block] = _gradient(logs, terms, rows.inputs[block], additive[block], targets[block])
+        from_block, loo_error[block] = _gradient(
+            logs, terms, rows.inputs[block], additive[block], targets[block], rows.outcome.n_free_functions
+        )
         from_prior = _prior_gradient(logs, n_independent)
         rate = full_rate * min(1.0, 2.1 - 2 * step / n_steps)
         gradient = (own * n_independent / len(block) + prior for own, prior in zip(from_block, from_prior, strict=True))
         moves = (optimiser.move(part) for optimiser, part in zip(optimisers, gradient, strict=True))
         logs = LogWeights(*(value + rate * move for value, move in zip(logs, moves, strict=True)))
-    return Learnt(logs, _as_log_odds(logs, terms, label_variance), loo_error)
+    gain = rows.outcome.link_variance(target_variance, logs.free_noise + LEAST_NOISE)
+    return Learnt(logs, logs.weights(terms).times(gain), loo_error)
 
 
-def _standardised_labels(rows: Examples, probability: np.ndarray) -> tuple[np.ndarray, float]:
-    """Class indicators of mean 0 and variance 1 in a block, shape (n_rows, n_functions), and their old variance."""
-    indicators = rows.y[:, None] == np.arange(rows.n_classes == 2, rows.n_classes)
-    centred = indicators - probability @ indicators
+def _standardised_targets(rows: Examples, probability: np.ndarray) -> tuple[np.ndarray, float]:
+    """Of mean 0 and variance 1 in a block, shape (n_rows, n_functions), and their old variance."""
+    targets = rows.outcome.as_targets(rows.y)
+    centred = targets - probability @ targets
     variance = max(float((probability @ centred**2).mean()), 1e-3)
     return (centred / np.sqrt(variance)).astype(np.float32), variance
 
@@ -176,7 +188,7 @@ def _draw_block(probability: np.ndarray, cluster: np.ndarray, size: int, rng: np
 
 
 def _gradient(
-    logs: LogWeights, terms: Terms, inputs: np.ndarray, additive: np.ndarray, targets: np.ndarray
+    logs: LogWeights, terms: Terms, inputs: np.ndarray, additive: np.ndarray, targets: np.ndarray, n_free: int
 ) -> tuple[LogWeights, np.ndarray]:
     """The gradient of one block's log marginal likelihood, and its rows' squared leave-one-out residuals."""
     weights = logs.weights(terms)
@@ -194,10 +206,10 @@ def _gradient(
     dual = inverse @ targets
     loo_error = ((dual / inverse.diagonal()[:, None]) ** 2).sum(axis=1)
 
-    # The derivative in each entry of the covariance. The indicators of several classes sum to 1, so one is redundant.
+    # The derivative in each entry of the covariance. Only `n_free` of the targets are independent.
     n_functions = targets.shape[1]
     sensitivity = np.einsum("ik,jk->ij", dual, dual) - n_functions * inverse
-    sensitivity *= np.float32(max(n_functions - 1, 1) / n_functions / 2)
+    sensitivity *= np.float32(n_free / n_functions / 2)
 
     n_groups = len(terms.first_guess)
     decay *= sensitivity
@@ -226,13 +238,6 @@ def _prior_gradient(logs: LogWeights, n_rows: float) -> LogWeights:
         amplitude=-logs.amplitude / common_variance,
         noise=np.zeros(()),
     )
-
-
-def _as_log_odds(logs: LogWeights, terms: Terms, label_variance: float) -> ArdWeights:
-    """As in discriminant analysis, log odds are the regression of the label over its residual variance."""
-    weights = logs.weights(terms)
-    gain = 1 / (label_variance * (logs.free_noise + LEAST_NOISE) ** 2)
-    return ArdWeights(weights.by_group * np.array([1, gain, gain])[:, None], weights.amplitude * gain)
 
 
 class _Adam:

@@ -16,7 +16,7 @@ CENTRE_NEIGHBOURS = 12  # rows mixed into a centre: hiding each row against stay
 CENTRE_NOISE = 0.1  # added to each centre, in standard deviations: the same trade
 CENTRE_JITTER = 1e-4  # on the diagonal among centres: single precision against the finest shapes
 MOST_ADDITIVE_AXES = 500  # weak columns of a wide table against time, which grows as the square
-INTERCEPT_SPREAD = 10.0  # the intercept's prior, in log odds: all but free
+INTERCEPT_SPREAD = 10.0  # the intercept's prior, on the scale of the link: all but free
 BASIS_BLOCK_CELLS = 2**17  # the processor's cache against Python's overhead
 BASIS_BLOCKS_PER_TASK = 64
 
@@ -68,7 +68,7 @@ class Basis:
 
 @dataclass(frozen=True)
 class LearntFunction:
-    """Log odds on a basis. `coef` has the shape (n_features, n_functions), the intercept last."""
+    """Values on a basis. `coef` has the shape (n_features, n_functions), the intercept last."""
 
     basis: Basis
     coef: np.ndarray
@@ -98,6 +98,10 @@ class Prior(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.whiten) + (len(self.scales) if self.axes is None else self.axes.shape[1]) + 1
+
+    def of_constant(self, values: np.ndarray) -> np.ndarray:
+        """The coordinates of the function that has these `values` everywhere, shape (size, n_functions)."""
+        return np.vstack([np.zeros((self.size - 1, len(values))), values / INTERCEPT_SPREAD])
 
     def to_coefficients(self, coordinates: np.ndarray) -> np.ndarray:
         """From shape (size, n_functions) to (n_features, n_functions)."""
@@ -133,18 +137,19 @@ def make_basis(
 def _draw_centres(
     rows: Examples, scales: np.ndarray, loo_error: np.ndarray, n_centres: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Draws from normal fits to small neighbourhoods of one class, more of them where the labels are hard.
+    """Draws from normal fits to small neighbourhoods in one stratum, more of them where the outcome is hard.
 
-    Each mixes a dozen rows at random and adds noise, so no row can be read from it. A class with fewer rows
+    Each mixes a dozen rows at random and adds noise, so no row can be read from it. A stratum with fewer rows
     borrows neighbours from the others.
     """
     n_rows, n_inputs = rows.inputs.shape
-    class_total = np.bincount(rows.y, loo_error + 1e-9)
-    probability = (loo_error + 1e-9) / class_total[rows.y] * np.sqrt(np.bincount(rows.y))[rows.y]
+    stratum = rows.stratum
+    stratum_total = np.bincount(stratum, loo_error + 1e-9)
+    probability = (loo_error + 1e-9) / stratum_total[stratum] * np.sqrt(np.bincount(stratum))[stratum]
     anchors = rng.choice(n_rows, n_centres, p=probability / probability.sum())
 
     scaled = rows.inputs * scales
-    nearness = matern(scaled[anchors], scaled) + (rows.y[anchors, None] == rows.y)
+    nearness = matern(scaled[anchors], scaled) + (stratum[anchors, None] == stratum)
     n_neighbours = min(CENTRE_NEIGHBOURS, n_rows)
     neighbours = np.argpartition(-nearness, n_neighbours - 1, axis=1)[:, :n_neighbours]
     departures = rng.standard_normal(neighbours.shape, np.float32) / np.float32(np.sqrt(n_neighbours))

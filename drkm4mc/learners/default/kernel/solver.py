@@ -1,106 +1,36 @@
-"""Penalised logistic regression on a basis, for two classes or more, under signed weights.
+"""Penalised maximum likelihood on a basis, under signed weights.
 
 It minimises ½·ridge·‖f‖² + Σ weight · -log P(y | f), by conjugate gradients with a Hessian from some of the points.
-The classes share one at first. A solve that is slow, as when they are nearly separable, gets one for each.
+The functions share one at first. A solve that is slow, as when classes are nearly separable, gets one for each.
 
 A negative weight keeps its sign, where the paper's machine moves it to the opposite label. The corrections then
-cancel exactly, and the probabilities stay right. Such a point would gain without end from being misclassified, so
-its pull fades once its label is much less likely than under a fit without corrections.
+cancel exactly, and the probabilities stay right. Such a point would gain without end from being mispredicted, so
+its pull fades once its outcome is much less likely than under a fit without corrections.
 """
 
 import warnings
-from collections.abc import Callable
 from copy import copy
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg import cho_solve
 from sklearn.exceptions import ConvergenceWarning
 
-from drkm4mc.compiling import compiled
-from drkm4mc.learners.default.kernel.basis import BASIS_BLOCKS_PER_TASK, INTERCEPT_SPREAD, Basis, Prior
+from drkm4mc.learners.default.kernel.feature_matrix import FeatureMatrix
 from drkm4mc.learners.numerics.factorising import lower_factor
-from drkm4mc.outcomes.one_vs_rest import class_probabilities, count_functions
-from drkm4mc.parallel import blocks, in_threads
+from drkm4mc.outcomes.outcome import Outcome
 
-FADING_SHARE = 0.2  # of its label's trusted chance, below which a negative weight fades: bias against running away
-HESSIAN_POINTS = (2000, 30_000)  # a thirtieth of the points, within these: its cost against more steps
+FADING_SHARE = 0.2  # of its trusted likelihood, below which a negative weight fades: bias against running away
 HESSIAN_RENEWALS = (
     12,
     30,
     60,
     120,
 )  # the steps at which a slow solve gets a Hessian for each function: cost against steps
-LOGISTIC_TOL_PER_ROW = 4e-6  # the same for a large table, where each step is a slow pass
+TOL_PER_ROW = 4e-6  # the same for a large table, where each step is a slow pass
 ROUNDING_TOLS = 20  # tolerances that may be left where the gradient is mostly rounding, as with many equal rows
-LOGISTIC_LINE_SHARE = 0.15  # of the first slope, at which a line search stops: its passes against more steps
+LINE_SEARCH_SHARE = 0.15  # of the first slope, at which a line search stops: its passes against more steps
 _MAX_STEPS = 200
 _MAX_LINE_STEPS = 30
-
-
-class FeatureMatrix:
-    """The features of some points: stored if `memory` allows, and otherwise computed again in each pass."""
-
-    def __init__(self, basis: Basis, prior: Prior, inputs: np.ndarray, memory: float, n_jobs: int | None = 1) -> None:
-        self.basis = basis
-        self.prior = prior
-        self.inputs = inputs
-        self.n_jobs = n_jobs
-        self.stored = None
-        if 4 * len(inputs) * len(basis) <= memory:
-            stored = np.empty((len(inputs), len(basis)), np.float32)
-            self._over_blocks(lambda part: np.copyto(stored[part], basis(inputs[part])))
-            self.stored = stored
-        self.n_sampled = int(np.clip(len(inputs) // 30, *HESSIAN_POINTS))
-
-    def values(self, coordinates: np.ndarray) -> np.ndarray:
-        """f at each point, shape (n_points, n_functions)."""
-        coef = self.prior.to_coefficients(coordinates)
-        if self.stored is not None:
-            return (self.stored @ coef).astype(float)
-        return np.concatenate(self._over_blocks(lambda part: self.basis.combine(self.inputs[part], coef)), dtype=float)
-
-    def gradient(self, residuals: np.ndarray) -> np.ndarray:
-        """The points' features times their residuals, summed: shape (n_coordinates, n_functions)."""
-        residuals = residuals.astype(np.float32)
-        if self.stored is not None:
-            sums = residuals.T @ self.stored
-        else:
-            parts = self._over_blocks(lambda part: residuals[part].T @ self.basis(self.inputs[part]))
-            sums = np.sum(parts, axis=0, dtype=float).astype(np.float32)
-        return self.prior.whitened(sums).T.astype(float)
-
-    def _whitened(self, points: np.ndarray | slice) -> np.ndarray:
-        return self.prior.whitened(self.basis(self.inputs[points]) if self.stored is None else self.stored[points])
-
-    @cached_property
-    def _evenly_spaced(self) -> tuple[slice, np.ndarray]:
-        points = slice(None, None, -(-len(self.inputs) // self.n_sampled))
-        return points, self._whitened(points)
-
-    def rough_hessian(self, curvature: np.ndarray) -> np.ndarray:
-        """An estimate of Σ curvature·φφᵀ from evenly spaced points, whose features are found only once."""
-        points, features = self._evenly_spaced
-        return _gram(features, curvature[points] * len(curvature) / len(features))
-
-    def hessian(self, curvature: np.ndarray) -> np.ndarray:
-        """The same from points chosen in proportion to their curvature, of which a few may hold nearly all."""
-        cumulative = np.cumsum(curvature)
-        stride = cumulative[-1] / self.n_sampled
-        chosen = np.searchsorted(cumulative, stride * np.arange(0.5, self.n_sampled))
-        points, times = np.unique(chosen, return_counts=True)
-        return _gram(self._whitened(points), stride * times)
-
-    def _over_blocks(self, work: Callable[[slice], np.ndarray | None]) -> list:
-        parts = blocks(len(self.inputs), self.basis.block_rows)
-        tasks = [parts[task] for task in blocks(len(parts), BASIS_BLOCKS_PER_TASK)]
-        done = in_threads(lambda task: [work(part) for part in task], tasks, self.n_jobs)
-        return [result for results in done for result in results]
-
-
-def _gram(features: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    rooted = features * np.sqrt(weight).astype(np.float32)[:, None]
-    return (rooted.T @ rooted).astype(float)
 
 
 def _factor(hessian: np.ndarray, ridge: float) -> np.ndarray:
@@ -108,97 +38,55 @@ def _factor(hessian: np.ndarray, ridge: float) -> np.ndarray:
     return lower_factor(hessian)
 
 
-def _newton_step(factors: list[np.ndarray], gradient: np.ndarray) -> np.ndarray:
-    """`factors` has one Cholesky factor for all the functions, or one for each."""
-    parts = zip(factors, np.hsplit(gradient, len(factors)), strict=True)
-    step = np.hstack([cho_solve((factor, True), -part, check_finite=False) for factor, part in parts])
-    if len(factors) > 1:
-        step -= step.mean(axis=1, keepdims=True)  # a move of all the classes together changes no probability
-    return step
-
-
-@compiled(nogil=True, error_model="numpy")
-def _residuals(values: np.ndarray, y: np.ndarray, weight: np.ndarray, fading: np.ndarray) -> np.ndarray:
-    """The loss's derivative in `values`, shape (n_points, n_functions). It fades where P(y) is below `fading`."""
-    n_points, n_functions = values.shape
-    residuals = np.empty((n_points, n_functions))
-    for point in range(n_points):
-        if n_functions == 1:
-            probability = 1 / (1 + np.exp(-values[point, 0]))
-            likelihood = probability if y[point] else 1 - probability
-            residuals[point, 0] = probability - y[point]
-        else:
-            largest = values[point].max()
-            total = 0.0
-            for label in range(n_functions):
-                residuals[point, label] = np.exp(values[point, label] - largest)
-                total += residuals[point, label]
-            for label in range(n_functions):
-                residuals[point, label] /= total
-            likelihood = residuals[point, y[point]]
-            residuals[point, y[point]] -= 1
-        pull = weight[point] * likelihood / fading[point] if likelihood < fading[point] else weight[point]
-        for label in range(n_functions):
-            residuals[point, label] *= pull
-    return residuals
-
-
 class Solver:
-    """Solves a series of problems on one design, each from the solution before.
+    """Solves a series of problems on one set of points, each from the solution before.
 
     It stops when Newton's method expects to gain less than half of `tol`, or a little more that is only the rounding
     of single precision. It warns if it runs out of steps first.
     """
 
-    def __init__(self, design: FeatureMatrix, y: np.ndarray, coordinates: np.ndarray, tol: float) -> None:
+    def __init__(
+        self, features: FeatureMatrix, outcome: Outcome, y: np.ndarray, coordinates: np.ndarray, tol: float
+    ) -> None:
         self.tol = tol
-        self.design = design
+        self.features = features
+        self.outcome = outcome
         self.y = y
         self.coordinates = coordinates
-        self.values = design.values(coordinates)
+        self.values = features.values(coordinates)
         self.trusted_likelihood = np.zeros(len(y))
-
-    @staticmethod
-    def base_rates(prior: Prior, y: np.ndarray, weight: np.ndarray, n_classes: int) -> np.ndarray:
-        """The coordinates of the function that gives every point the classes' shares."""
-        log_shares = np.log(np.bincount(y, weight, n_classes) + 0.5)
-        coordinates = np.zeros((prior.size, count_functions(n_classes)))
-        coordinates[-1] = np.diff(log_shares) if n_classes == 2 else log_shares - log_shares.mean()
-        return coordinates / INTERCEPT_SPREAD
 
     def branch(self) -> "Solver":
         """A solver that goes on from here, and whose negative weights may not pull far from the present solution."""
         other = copy(self)
-        other.trusted_likelihood = class_probabilities(self.values)[np.arange(len(self.y)), self.y]
+        other.trusted_likelihood = self.outcome.likelihood(self.values, self.y)
         return other
 
     def preconditioner(self, weight: np.ndarray, ridge: float) -> np.ndarray:
-        """The Cholesky factor of a rough Hessian at the present solution, which all the classes share."""
-        probabilities = class_probabilities(self.values)
-        variance = (probabilities * (1 - probabilities)).sum(axis=1) / max(2, self.values.shape[1] - 1)
-        return _factor(self.design.rough_hessian(variance * np.maximum(weight, 0)), ridge)
+        """The Cholesky factor of a rough Hessian at the present solution, which all the functions share."""
+        curvature = self.outcome.curvature(self.values).sum(axis=1) / self.outcome.n_free_functions
+        return _factor(self.features.rough_hessian(curvature * np.maximum(weight, 0)), ridge)
 
     def _sharper_preconditioners(self, weight: np.ndarray, ridge: float) -> list[np.ndarray]:
-        """A factor for each function, from the points where its class is in doubt."""
-        probabilities = class_probabilities(self.values)[:, -self.values.shape[1] :]
-        curvatures = probabilities.T * (1 - probabilities.T) * np.maximum(weight, 0)
-        return [_factor(self.design.hessian(curvature), ridge) for curvature in curvatures]
+        """A factor for each function, from the points where it is in doubt."""
+        curvatures = self.outcome.curvature(self.values).T * np.maximum(weight, 0)
+        return [_factor(self.features.hessian(curvature), ridge) for curvature in curvatures]
 
     def solve(self, weight: np.ndarray, ridge: float, factor: np.ndarray | None = None) -> np.ndarray:
         """The solution's coordinates, shape (n_coordinates, n_functions). `factor` is from `preconditioner`."""
         factors = [self.preconditioner(weight, ridge) if factor is None else factor]
         fading = np.where(weight < 0, FADING_SHARE * self.trusted_likelihood, 0.0)
-        tol = max(self.tol, LOGISTIC_TOL_PER_ROW * weight.sum())
+        tol = max(self.tol, TOL_PER_ROW * weight.sum())
 
-        residuals = _residuals(self.values, self.y, weight, fading)
+        residuals = self.outcome.gradient(self.values, self.y, weight, fading)
         direction = previous_gradient = np.zeros_like(self.coordinates)
         previous_decrement = np.inf
         for step in range(_MAX_STEPS):
             if step in HESSIAN_RENEWALS:
                 factors = self._sharper_preconditioners(weight, ridge)
                 previous_decrement = np.inf
-            gradient = self.design.gradient(residuals) + ridge * self.coordinates
-            newton_step = _newton_step(factors, gradient)
+            gradient = self.features.gradient(residuals) + ridge * self.coordinates
+            newton_step = self._newton_step(factors, gradient)
             decrement = -np.vdot(gradient, newton_step)
             if decrement < tol:
                 return self.coordinates
@@ -206,7 +94,7 @@ class Solver:
             direction = newton_step + max(0.0, momentum) * direction
             if np.vdot(gradient, direction) >= 0:
                 direction = newton_step
-            change = self.design.values(direction)
+            change = self.features.values(direction)
             slope = np.vdot(residuals, change) + ridge * np.vdot(self.coordinates, direction)
             is_rounding = slope > np.vdot(gradient, direction) / 2  # in exact arithmetic the two slopes are equal
             if is_rounding and decrement < ROUNDING_TOLS * tol:
@@ -220,6 +108,14 @@ class Solver:
             stacklevel=2,
         )
         return self.coordinates
+
+    def _newton_step(self, factors: list[np.ndarray], gradient: np.ndarray) -> np.ndarray:
+        """`factors` has one Cholesky factor for all the functions, or one for each."""
+        parts = zip(factors, np.hsplit(gradient, len(factors)), strict=True)
+        step = np.hstack([cho_solve((factor, True), -part, check_finite=False) for factor, part in parts])
+        if len(factors) > self.outcome.n_free_functions:
+            step -= step.mean(axis=1, keepdims=True)
+        return step
 
     def _descend(
         self,
@@ -240,9 +136,9 @@ class Solver:
         for _ in range(_MAX_LINE_STEPS):
             values = self.values + length * change
             coordinates = self.coordinates + length * direction
-            residuals = _residuals(values, self.y, weight, fading)
+            residuals = self.outcome.gradient(values, self.y, weight, fading)
             slope = np.vdot(residuals, change) + ridge * np.vdot(coordinates, direction)
-            if abs(slope) < -LOGISTIC_LINE_SHARE * first_slope:
+            if abs(slope) < -LINE_SEARCH_SHARE * first_slope:
                 break
             if slope < 0:
                 short, short_slope = length, slope

@@ -24,8 +24,8 @@ class GaussianKernel:
     name: ClassVar[str] = "rbf"
     is_linear: ClassVar[bool] = False
 
-    def with_sigma(self, sigma: float) -> Self:
-        return replace(self, sigma=float(sigma))
+    def with_sigma(self, sigma: float | None) -> Self:
+        return self if sigma is None else replace(self, sigma=float(sigma))
 
     def gram(self, points: np.ndarray) -> np.ndarray:
         """The kernel matrix, shape (n_points, n_points), in double precision."""
@@ -65,7 +65,7 @@ class LinearKernel:
     is_linear: ClassVar[bool] = True
     sigma: ClassVar[None] = None
 
-    def with_sigma(self, sigma: float) -> Self:
+    def with_sigma(self, sigma: float | None) -> Self:
         return self
 
     def gram(self, points: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Fitting kernel machines along a path of λ, by the route that `routes.plan` chooses."""
+"""Fitting kernel machines along a path of λ, by the route that `plan_route` chooses."""
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from drkm4mc.learners.paper.machine.features import Features, least_squares_path
 from drkm4mc.learners.paper.machine.kernels import Expansion, Kernel
 from drkm4mc.learners.paper.machine.losses import HINGE, QUADRATIC, Loss, flip_negative
-from drkm4mc.learners.paper.machine.routes import EXACT_ROUTE_POINTS, Route, plan, workspace_cells
+from drkm4mc.learners.paper.machine.routes import EXACT_ROUTE_POINTS, Route, plan_route, workspace_cells
 from drkm4mc.learners.paper.machine.settings import Settings
 from drkm4mc.learners.paper.solvers import newton, working_set
 from drkm4mc.learners.paper.solvers.reference import solve_with_quadprog
@@ -54,7 +54,7 @@ def fit_paths(
     labels: np.ndarray,
     weights: np.ndarray,
     lams: Sequence[float],
-    sigma: float,
+    sigma: float | None,
     settings: Settings,
 ) -> Fits:
     """Minimise λ‖f‖² + Σ |w| φ(sign(w) y f) for every row w of `weights`, λ, and row y of `labels`.
@@ -70,8 +70,8 @@ def fit_paths(
         Of either sign.
     lams : sequence of float
         Largest first.
-    sigma : float
-        The linear kernel ignores it.
+    sigma : float or None
+        The linear kernel has none.
     settings : Settings
 
     Returns
@@ -83,7 +83,7 @@ def fit_paths(
     kernel = settings.kernel.with_sigma(sigma)
     dtype = _choose_precision(points, weights, lams[-1], kernel, settings.tol)
     n_problems = len(weights) * len(lams) * len(labels)
-    route = plan(n_points, n_columns, settings, n_problems, np.dtype(dtype).itemsize)
+    route = plan_route(n_points, n_columns, settings, n_problems, np.dtype(dtype).itemsize)
 
     if route.uses_features:
         features = _make_features(points, weights, kernel, route, settings)

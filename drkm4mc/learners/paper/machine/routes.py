@@ -44,7 +44,7 @@ class Route:
         return self.name in ("linear", "nystroem")
 
 
-def plan(n: int, p: int, settings: Settings, problems: int = 1, itemsize: int = 4) -> Route:
+def plan_route(n: int, p: int, settings: Settings, problems: int = 1, itemsize: int = 4) -> Route:
     """The route for several fits on the same points.
 
     Parameters

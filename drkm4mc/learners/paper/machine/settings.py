@@ -1,7 +1,8 @@
 """The options of a kernel machine, checked once and then passed around as one value."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import get_args
+from typing import Any, get_args
 
 from drkm4mc.learners.paper.machine.kernels import Kernel, make_kernel
 from drkm4mc.learners.paper.machine.losses import HINGE, Loss, make_loss
@@ -21,7 +22,7 @@ class Settings:
     tol : float
         The relative duality gap at which to stop.
     rank : int or None
-        The most Nyström features. None leaves the choice to `routes.plan`.
+        The most Nyström features. None leaves the choice to `plan_route`.
     memory : float
         The budget, in bytes.
     label : str or None
@@ -39,33 +40,21 @@ class Settings:
     label: str | None = None
 
     @classmethod
-    def checked(
-        cls,
-        *,
-        kernel: str,
-        loss: str,
-        lum_gamma: float,
-        fit_intercept: bool,
-        solver: str,
-        tol: float,
-        n_components: int | None,
-        max_memory: str | float,
-        n_jobs: int | None,
-        verbose: bool,
-    ) -> "Settings":
-        """From a user's options, refusing any that is wrong."""
+    def checked(cls, options: Mapping[str, Any]) -> "Settings":
+        """From an estimator's options, refusing any that is wrong."""
+        solver, n_components = options["solver"], options["n_components"]
         check_choice("solver", solver, SOLVERS)
-        margin_loss = make_loss(loss, lum_gamma)
-        if solver == "quadprog" and margin_loss.kind != HINGE:
+        loss = make_loss(options["loss"], options["lum_gamma"])
+        if solver == "quadprog" and loss.kind != HINGE:
             raise ValueError("solver='quadprog' solves the hinge loss only. Pass loss='hinge' or solver='auto'.")
         return cls(
-            kernel=make_kernel(kernel),
-            loss=margin_loss,
-            intercept=check_flag("fit_intercept", fit_intercept),
+            kernel=make_kernel(options["kernel"]),
+            loss=loss,
+            intercept=check_flag("fit_intercept", options["fit_intercept"]),
             solver=solver,
-            tol=check_positive("tol", tol),
+            tol=check_positive("tol", options["tol"]),
             rank=None if n_components is None else check_count("n_components", n_components),
-            memory=check_memory(max_memory),
-            n_jobs=n_jobs,
-            label="fitting" if verbose else None,
+            memory=check_memory(options["max_memory"]),
+            n_jobs=options["n_jobs"],
+            label="fitting" if options["verbose"] else None,
         )

@@ -7,7 +7,7 @@ import pytest
 import drkm4mc as km
 from drkm4mc.files import limits
 
-FILES = Path(__file__).parent / "files"
+FILES = Path(__file__).parents[1] / "fixtures"
 EXPECTED = pd.DataFrame({"x": [1.5, np.nan, 1200.0], "ward": ["süd", "east", np.nan], "y": [1.0, 0.0, 1.0]})
 
 

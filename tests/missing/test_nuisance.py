@@ -6,7 +6,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 import drkm4mc as km
-from drkm4mc.missing.imputation import class_normals as gaussian
+from drkm4mc.missing.imputation import dense_normals as gaussian
 from drkm4mc.missing.imputation.normal import fit_normals
 from drkm4mc.missing.weighting.propensity import binary_regression
 from drkm4mc.tables.scaling import Scaling
@@ -91,7 +91,7 @@ def test_conditioning_matches_the_textbook_formula():
     covariance = A @ A.T + np.eye(5)
     Z[:, 1:][rng.random((40, 4)) < 0.5] = np.nan
     filled, _, spread = gaussian.expectations(Z, mean, np.linalg.inv(covariance), np.ones(40))
-    normals = gaussian.ClassNormals(
+    normals = gaussian.DenseNormals(
         Scaling.linear(np.zeros(5), np.ones(5)),
         np.array([0.3, 0.7]),
         np.stack([mean, 0 * mean]),

@@ -11,7 +11,7 @@ import pytest
 import drkm4mc as km
 from drkm4mc.missing.imputation.mixed import MixedPopulation
 
-STORED = Path(__file__).parent / "files" / "format_2"
+STORED = Path(__file__).parents[1] / "fixtures" / "format_2"
 NUMBERS = ["age", "income", "bmi"]
 
 pytestmark = pytest.mark.filterwarnings("ignore::drkm4mc.TableWarning", "ignore::drkm4mc.FarValueWarning")

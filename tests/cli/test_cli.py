@@ -1,3 +1,4 @@
+import pickle
 import shlex
 
 import numpy as np
@@ -6,7 +7,9 @@ import pandas as pd
 import pytest
 
 import drkm4mc as km
+from drkm4mc.advice import Advice, option
 from drkm4mc.cli.main import main
+from drkm4mc.cli.messages import for_command
 
 
 def run(command):
@@ -159,3 +162,17 @@ def test_a_failure_of_our_own_arithmetic_is_not_reported_as_the_users_mistake(mo
     monkeypatch.setattr("drkm4mc.cli.demo.run", fail)
     with pytest.raises(np.linalg.LinAlgError):
         main(["demo"])
+
+
+def test_options_are_spelled_as_flags_but_a_users_text_is_not(tmp_path, capsys):
+    path = tmp_path / "t.csv"
+    path.write_text("dr() lam=3;y\n1,234;a\n2,345;b\n")
+    assert main(["fit", str(path), "--target", "y", "--sep", ";;", "--out", str(tmp_path / "m.npz")]) == 1
+    assert "as in --sep ';'." in capsys.readouterr().err
+    assert main(["fit", str(path), "--target", "sigma=2", "--decimal", ",", "--out", str(tmp_path / "m.npz")]) == 1
+    assert "no column 'sigma=2'. Its columns are 'dr() lam=3', 'y'." in capsys.readouterr().err
+
+
+def test_advice_keeps_both_spellings_in_another_process():
+    error = pickle.loads(pickle.dumps(ValueError(Advice("Pass ", option("na", [-9, "n a"]), "."))))
+    assert (str(error), for_command(error)) == ("Pass na=[-9, 'n a'].", "Pass --na -9 'n a'.")

@@ -6,31 +6,13 @@ import numpy as np
 import pytest
 from scipy.special import expit
 from sklearn.dummy import DummyClassifier
+from wrong_models import N, WrongImputer, one_block
 
 import drkm4mc as km
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.methods import DR
 from drkm4mc.missing.weighting.recipe import Recipe
 from drkm4mc.outcomes.labelled import read_labelled
-
-N = 150_000
-
-
-class WrongImputer:
-    def fit(self, X, y):
-        return self
-
-    def draw(self, X, y, m, rng):
-        return np.where(np.isnan(X)[:, None], rng.normal(-1, 1, (len(X), m, X.shape[1])), X[:, None])
-
-
-def one_block(rng):
-    y = rng.choice([-1, 1], N)
-    x0 = rng.normal(0.3 * y, 1)
-    full = np.column_stack([x0, 0.5 * x0 + 0.5 * y + rng.normal(size=N)])
-    X = full.copy()
-    X[rng.random(N) > expit(0.2 + 0.9 * x0 * y), 1] = np.nan
-    return X, y, full
 
 
 def three_columns(rng):

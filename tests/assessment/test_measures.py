@@ -1,5 +1,7 @@
 """The measures of `evaluate` and `validate`: against scikit-learn, and against simulated truth."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,14 +13,13 @@ from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.svm import SVC
-from test_robustness import WrongImputer, one_block
+from wrong_models import WrongImputer, one_block
 
 import drkm4mc as km
 from drkm4mc.assessment.intervals import Units, estimate, score_interval
 from drkm4mc.assessment.measures import MEASURES
 from drkm4mc.assessment.predictions import Points
 from drkm4mc.criteria import log_loss, roc_auc
-from drkm4mc.missing.subjects import Subjects
 
 
 @pytest.mark.parametrize(("threshold", "positive"), [(None, None), (0.3, "ill")])
@@ -152,7 +153,7 @@ def test_the_criteria_equal_scikit_learns():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(200, 1, 1)) / 2
     y = (rng.random(200) < expit(3 * values[:, 0, 0])).astype(int)
-    held, shares = Subjects.of(values[:, 0], y, 2), np.full(200, 1 / 200)
+    held, shares = SimpleNamespace(y=y), np.full(200, 1 / 200)
     assert roc_auc(held, values, shares)[0] == pytest.approx(1 - metrics.roc_auc_score(y, values.ravel()))
     assert log_loss(held, values, shares)[0, 0] == pytest.approx(metrics.log_loss(y, expit(3 * values.ravel())))
 

@@ -15,7 +15,7 @@ import drkm4mc as km
 from drkm4mc.reporting.page import page_of, render
 from drkm4mc.storage import model_file
 
-FILES = Path(__file__).parent / "files"
+FILES = Path(__file__).parents[1] / "fixtures"
 
 
 @pytest.mark.parametrize(

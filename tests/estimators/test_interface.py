@@ -46,13 +46,34 @@ def test_the_main_names_have_examples():
     assert {"dr", "wcc", "cc", "compare", "augment", "DoublyRobustClassifier"} <= set(WITH_EXAMPLES)
 
 
-@pytest.mark.parametrize("method", ESTIMATORS)
-def test_a_function_has_its_estimators_options_and_defaults(method):
-    parameters = inspect.signature(getattr(km, method)).parameters
-    defaults = {name: parameter.default for name, parameter in parameters.items()}
+def test_dr_has_its_estimators_options_and_defaults():
+    defaults = {name: parameter.default for name, parameter in inspect.signature(km.dr).parameters.items()}
     for about_rows in ("X", "y", "groups", "sample_weight"):
         del defaults[about_rows]
-    assert defaults == ESTIMATORS[method]().get_params()
+    assert defaults == km.DoublyRobustClassifier().get_params()
+
+
+@pytest.mark.parametrize(
+    ("option", "reason"),
+    [
+        (
+            {"cv": None, "lam": 0.01, "min_propensity": 0.1, "sigma": 1},
+            "cannot take cv=None, since it learns its kernel",
+        ),
+        ({"standardize": False}, "cannot take standardize=False, since it always makes robust scores"),
+        ({"loss": "hinge"}, "cannot take loss='hinge', since it has the logistic loss"),
+    ],
+)
+def test_the_summary_says_why_an_option_selected_the_papers_learner(option, reason, data):
+    text = str(km.dr(data.X, data.y, random_state=0, **option).summary())
+    assert "the paper's machine with the RBF kernel" in text
+    assert reason in text
+    assert "paper's machine" not in str(km.dr(data.X, data.y, kernel="rbf", random_state=0, **option).summary())
+
+
+def test_a_search_has_sigma_only_with_the_gaussian_kernel(fit, data):
+    assert "sigma" not in fit.cv_results_
+    assert len(set(km.cc(data.X, data.y, sigma=[0.1, 1], random_state=0).cv_results_["sigma"])) == 2
 
 
 @pytest.mark.parametrize(

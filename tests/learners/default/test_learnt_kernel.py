@@ -9,7 +9,7 @@ from scipy.stats import multivariate_normal
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from drkm4mc.learners.default.kernel import solver as logistic
+from drkm4mc.learners.default.kernel import solver as solving
 from drkm4mc.learners.default.kernel.ard import (
     INTERCEPT_SHARE,
     LEAST_NOISE,
@@ -21,11 +21,12 @@ from drkm4mc.learners.default.kernel.ard import (
 )
 from drkm4mc.learners.default.kernel.arithmetic import matern
 from drkm4mc.learners.default.kernel.basis import make_basis
-from drkm4mc.learners.default.kernel.solver import FeatureMatrix, Solver
+from drkm4mc.learners.default.kernel.feature_matrix import FeatureMatrix
+from drkm4mc.learners.default.kernel.solver import Solver
 from drkm4mc.learners.default.kernel.terms import Steps, Terms
 from drkm4mc.learners.numerics.factorising import inverse_of_lower, lower_factor
-from drkm4mc.outcomes.one_vs_rest import class_probabilities
-from drkm4mc.outcomes.recalibration import Recalibration
+from drkm4mc.outcomes.classes import Classes
+from drkm4mc.outcomes.log_odds import class_probabilities, recalibrate_log_odds
 
 
 def plain_matern(A, B):
@@ -51,7 +52,7 @@ def problem(n_classes=2, n=300, n_columns=3):
     group = np.maximum(np.arange(n_columns) - 1, 0)
     terms = Terms(group, np.full(n_columns - 1, 1 / n_columns), Steps.fit(X, np.arange(n_columns) < 3))
     weights = ArdWeights(rng.uniform(0.2, 1, (3, n_columns - 1)) / n_columns, 2.0)
-    rows = Examples(X, y, np.ones(n), np.arange(n), n_classes)
+    rows = Examples(X, y, np.ones(n), np.arange(n), Classes.of(np.arange(n_classes)))
     return terms, weights, rows, make_basis(terms, weights, rows, np.ones(n), 150, rng)
 
 
@@ -76,7 +77,7 @@ def test_the_gradient_is_that_of_the_marginal_likelihood():
         return multivariate_normal(cov=covariance).logpdf(targets[:, 0])
 
     at = np.random.default_rng(1).normal(size=11) / 2
-    gradient, _ = _gradient(unpack(at), terms, rows.inputs, terms.additive(rows.inputs), targets)
+    gradient, _ = _gradient(unpack(at), terms, rows.inputs, terms.additive(rows.inputs), targets, 1)
     np.testing.assert_allclose(np.concatenate(gradient, axis=None), approx_fprime(at, log_likelihood, 1e-6), atol=2e-3)
 
 
@@ -105,13 +106,14 @@ def test_a_block_takes_one_row_of_a_cluster():
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize("memory", [1e9, 0])
 def test_the_solver_agrees_with_scikit_learn(n_classes, memory, monkeypatch):
-    monkeypatch.setattr(logistic, "LOGISTIC_TOL_PER_ROW", 0)
+    monkeypatch.setattr(solving, "TOL_PER_ROW", 0)
     _, _, rows, (basis, prior) = problem(n_classes)
     weight = np.random.default_rng(1).uniform(0.5, 2, 300)
     solver = Solver(
         FeatureMatrix(basis, prior, rows.inputs, memory),
+        rows.outcome,
         rows.y,
-        Solver.base_rates(prior, rows.y, weight, n_classes),
+        prior.of_constant(rows.outcome.baseline(rows.y, weight)),
         tol=1e-5,
     )
     solver.solve(weight, ridge=0.5)
@@ -124,19 +126,21 @@ def nearly_separable_solver():
     """Six classes that one column all but decides, which a Hessian shared by the classes describes badly."""
     _, _, rows, (basis, prior) = problem()
     y = np.digitize(rows.inputs[:, 0], np.linspace(-1.2, 1.2, 5))
-    start = Solver.base_rates(prior, y, np.ones(300), 6)
-    return Solver(FeatureMatrix(basis, prior, rows.inputs, 1e9), y, start, tol=1e-3), prior.whitened(basis(rows.inputs))
+    classes = Classes.of(np.arange(6))
+    start = prior.of_constant(classes.baseline(y, np.ones(300)))
+    solver = Solver(FeatureMatrix(basis, prior, rows.inputs, 1e9), classes, y, start, tol=1e-3)
+    return solver, prior.whitened(basis(rows.inputs))
 
 
 def test_nearly_separable_classes_converge_in_few_steps_and_a_solver_that_does_not_says_so(monkeypatch):
-    monkeypatch.setattr(logistic, "_MAX_STEPS", 50)
+    monkeypatch.setattr(solving, "_MAX_STEPS", 50)
     solver, features = nearly_separable_solver()
     solver.solve(np.ones(300), ridge=1e-3)
     peer = LogisticRegression(C=1e3, fit_intercept=False, solver="newton-cg", tol=1e-9)
     expected = peer.fit(features.astype(float), solver.y).predict_proba(features)
     np.testing.assert_allclose(class_probabilities(solver.values), expected, atol=0.03)
 
-    monkeypatch.setattr(logistic, "HESSIAN_RENEWALS", ())
+    monkeypatch.setattr(solving, "HESSIAN_RENEWALS", ())
     with pytest.warns(ConvergenceWarning, match="stopped after 50 steps"):
         nearly_separable_solver()[0].solve(np.ones(300), ridge=1e-3)
 
@@ -149,10 +153,12 @@ def test_a_failed_factorisation_is_raised():
 
 
 def test_negative_weights_keep_their_sign(monkeypatch):
-    monkeypatch.setattr(logistic, "LOGISTIC_TOL_PER_ROW", 0)
+    monkeypatch.setattr(solving, "TOL_PER_ROW", 0)
     _, _, rows, (basis, prior) = problem()
     weight = np.where(np.arange(300) % 10, 1.0, -0.3)
-    solver = Solver(FeatureMatrix(basis, prior, rows.inputs, 1e9), rows.y, np.zeros((prior.size, 1)), tol=1e-5)
+    solver = Solver(
+        FeatureMatrix(basis, prior, rows.inputs, 1e9), rows.outcome, rows.y, np.zeros((prior.size, 1)), tol=1e-5
+    )
     solver.solve(np.maximum(weight, 0), ridge=2.0)
     signed = solver.branch()
     signed.solve(weight, ridge=2.0)
@@ -171,7 +177,9 @@ def test_negative_weights_keep_their_sign(monkeypatch):
 def test_a_large_negative_weight_cannot_run_away():
     _, _, rows, (basis, prior) = problem()
     weight = np.where(np.arange(300) == 0, -30.0, 1.0)
-    solver = Solver(FeatureMatrix(basis, prior, rows.inputs, 1e9), rows.y, np.zeros((prior.size, 1)), tol=1e-5)
+    solver = Solver(
+        FeatureMatrix(basis, prior, rows.inputs, 1e9), rows.outcome, rows.y, np.zeros((prior.size, 1)), tol=1e-5
+    )
     solver.solve(np.maximum(weight, 0), ridge=0.01)
     signed = solver.branch()
     signed.solve(weight, ridge=0.01)
@@ -184,5 +192,5 @@ def test_recalibration_finds_the_slope_and_offset_under_signed_weights():
     y = (rng.random(40_000) < expit(2 * f[:, 0] - 1.5)).astype(int)
     # Each point is joined by a mislabelled pair whose weights cancel.
     shares = np.repeat([1.0, 2, -2], 40_000)
-    found = Recalibration.fit(np.tile(f, (3, 1)), np.concatenate([y, 1 - y, 1 - y]), shares, 40_000)
+    found = recalibrate_log_odds(np.tile(f, (3, 1)), np.concatenate([y, 1 - y, 1 - y]), shares, 40_000)
     assert (found.slope, found.offset[0]) == pytest.approx((2, -1.5), abs=0.06)

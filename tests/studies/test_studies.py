@@ -147,7 +147,7 @@ def test_other_files_and_bad_filters_are_refused(tmp_path, capsys):
 
 
 def test_results_of_format_1_still_open(tmp_path):
-    shutil.copy(Path(__file__).parent / "files" / "study_format_1.sqlite", tmp_path / store.FILE)
+    shutil.copy(Path(__file__).parents[1] / "fixtures" / "study_format_1.sqlite", tmp_path / store.FILE)
     with closing(sqlite3.connect(tmp_path / store.FILE)) as db:
         scores = [score for (score,) in db.execute("SELECT score FROM fits ORDER BY method, rep")]
     assert main([*SMALL, "--reps", "2", "--out", str(tmp_path)]) == 0
@@ -156,7 +156,7 @@ def test_results_of_format_1_still_open(tmp_path):
 
 @pytest.mark.parametrize("finished", [True, False])
 def test_a_run_with_livers_misprinted_gaps_is_shown_but_not_continued(finished, tmp_path, monkeypatch, capsys):
-    shutil.copy(Path(__file__).parent / "files" / "study_format_1_liver.sqlite", tmp_path / store.FILE)
+    shutil.copy(Path(__file__).parents[1] / "fixtures" / "study_format_1_liver.sqlite", tmp_path / store.FILE)
     command = [
         "reproduce",
         "table4",

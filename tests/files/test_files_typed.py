@@ -13,7 +13,7 @@ import pytest
 from drkm4mc.files import limits
 from drkm4mc.files.read import read_file, read_table
 
-FILES = Path(__file__).parent / "files"
+FILES = Path(__file__).parents[1] / "fixtures"
 
 
 def cells(column):

@@ -1,6 +1,5 @@
-"""Normal distributions given the observed part of each row: draws, expectations and class probabilities."""
+"""Normal distributions given the observed part of each row: draws, expectations and stratum probabilities."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -78,26 +77,9 @@ def stratified_noise(n_cells: int, m: int, rng: np.random.Generator) -> np.ndarr
     return ndtri(np.clip(uniform, 1e-16, 1 - 1e-16))
 
 
-# From rows, their class and a row of standard normals for each gap, to draws of shape (n_rows, n_draws, n_columns).
-Completer = Callable[[np.ndarray, int, np.ndarray], np.ndarray]
-
-
-def draw_by_class(
-    complete: Completer, X: np.ndarray, gaps: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Stratified draws for each row given its class. `gaps` marks the cells that need noise."""
-    row_of_gap, _ = np.nonzero(gaps)
-    noise = stratified_noise(len(row_of_gap), m, rng)
-    completed = np.empty((len(X), m, X.shape[1]))
-    for label in np.unique(y):
-        in_class = y == label
-        completed[in_class] = complete(X[in_class], int(label), noise[in_class[row_of_gap]])
-    return completed
-
-
 @dataclass(frozen=True)
-class ClassNormals:
-    """A normal distribution of the standardised columns for each class, and the classes' shares.
+class DenseNormals:
+    """A normal distribution of the standardised columns for each stratum, and the strata's shares.
 
     The methods take X of shape (n_rows, n_columns) in the user's units, with NaN for gaps.
 
@@ -105,9 +87,9 @@ class ClassNormals:
     ----------
     scaling : Scaling
         From the user's units to those of `mean` and `precision`.
-    prior : ndarray of shape (n_classes,)
-    mean : ndarray of shape (n_classes, n_columns)
-    precision : ndarray of shape (n_classes, n_columns, n_columns)
+    prior : ndarray of shape (n_strata,)
+    mean : ndarray of shape (n_strata, n_columns)
+    precision : ndarray of shape (n_strata, n_columns, n_columns)
     """
 
     scaling: Scaling
@@ -115,31 +97,27 @@ class ClassNormals:
     mean: np.ndarray
     precision: np.ndarray
 
-    def complete(self, X: np.ndarray, label: int, noise: np.ndarray) -> np.ndarray:
-        """Draws for rows taken to be of one class, shape (n_rows, n_draws, n_columns).
+    def complete(self, X: np.ndarray, stratum: int, noise: np.ndarray) -> np.ndarray:
+        """Draws for rows taken to be of one stratum, shape (n_rows, n_draws, n_columns).
 
         `noise` has shape (n_missing_cells, n_draws). Observed cells are returned exactly as given.
         """
-        standardised = draws(self.scaling(X), self.mean[label], self.precision[label], noise)
+        standardised = draws(self.scaling(X), self.mean[stratum], self.precision[stratum], noise)
         drawn = self.scaling.undo(standardised)
         return np.where(np.isnan(X)[:, None], drawn, X[:, None])
 
-    def draw(self, X: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
-        """Stratified draws for each row given its class, shape (n_rows, m, n_columns)."""
-        return draw_by_class(self.complete, X, np.isnan(X), y, m, rng)
-
-    def fill(self, X: np.ndarray, label: int) -> np.ndarray:
+    def fill(self, X: np.ndarray, stratum: int) -> np.ndarray:
         """The rows with conditional means in their gaps, shape (n_rows, n_columns)."""
-        filled, _, _ = expectations(self.scaling(X), self.mean[label], self.precision[label])
+        filled, _, _ = expectations(self.scaling(X), self.mean[stratum], self.precision[stratum])
         return self.scaling.undo(filled)
 
-    def times_precision(self, residuals: np.ndarray, label: int) -> np.ndarray:
-        return residuals @ self.precision[label]
+    def times_precision(self, residuals: np.ndarray, stratum: int) -> np.ndarray:
+        return residuals @ self.precision[stratum]
 
-    def blocks(self, columns: np.ndarray, label: int) -> tuple[np.ndarray, np.ndarray]:
+    def blocks(self, columns: np.ndarray, stratum: int) -> tuple[np.ndarray, np.ndarray]:
         """The precision and the covariance among each row of `columns`, shape (n_sets, size, size)."""
         among = columns[:, :, None], columns[:, None, :]
-        return self.precision[label][among], self._covariance[label][among]
+        return self.precision[stratum][among], self._covariance[stratum][among]
 
     @cached_property
     def _log_det_precision(self) -> np.ndarray:
@@ -150,14 +128,14 @@ class ClassNormals:
         return np.linalg.inv(self.precision)
 
     def posterior(self, X: np.ndarray) -> np.ndarray:
-        """Each class's probability given a row's observed columns, shape (n_rows, n_classes)."""
+        """Each stratum's probability given a row's observed columns, shape (n_rows, n_strata)."""
         Z = self.scaling(X)
         log_density = np.empty((len(X), len(self.prior)))
-        for label, (mean, precision) in enumerate(zip(self.mean, self.precision, strict=True)):
+        for stratum, (mean, precision) in enumerate(zip(self.mean, self.precision, strict=True)):
             # The observed columns' density is the joint one over the gaps' conditional one, both at the filled row.
             filled, half_log_det, _ = expectations(Z, mean, precision)
             centred = np.clip(filled - mean, -1e100, 1e100)
             squared_distance = np.einsum("ij,ij->i", centred @ precision, centred)
-            log_density[:, label] = half_log_det + (self._log_det_precision[label] - squared_distance) / 2
+            log_density[:, stratum] = half_log_det + (self._log_det_precision[stratum] - squared_distance) / 2
         log_prior = np.log(np.maximum(self.prior, 1e-300))
         return softmax(log_density + log_prior, axis=1)

@@ -2,6 +2,8 @@
 
 import json
 import re
+import sys
+from dataclasses import make_dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +12,9 @@ import pytest
 
 import drkm4mc as km
 from drkm4mc.storage.model_file import FORMAT
-from drkm4mc.storage.parts import PARTS
+from drkm4mc.storage.parts import PARTS, Layout
 
-FILES = Path(__file__).parent / "files"
+FILES = Path(__file__).parents[1] / "fixtures"
 NAMES = sorted(path.stem for path in (FILES / "format_2").glob("*.npz"))
 MIXED_THE_ANSWERS = ["auto", "auto_agreeing", "class_weight", "lone_patient", "three_classes", "wide"]
 
@@ -78,7 +80,49 @@ def test_a_stored_logistic_regression_warns_that_its_equation_is_not_its_model()
         assert stored("linear_logistic")[0].coef_.shape == (1, 9)
 
 
-def test_the_stored_names_are_those_of_the_format():
-    """If this fails, saved models would no longer open. Keep the stored name, or start a new format."""
+def tuned_constants():
+    """Each numeric constant whose comment says what it trades: its value, and whether it is part of the format."""
+    found = {}
+    for path in Path(km.__file__).parent.rglob("*.py"):
+        for name, value, comment in re.findall(r"^([A-Z_]+) = ([-\d.e_*(), ]+)  # (.*)", path.read_text("utf-8"), re.M):
+            found[name] = eval(value), "Part of the saved format" in comment
+    return found
+
+
+def test_the_stored_names_and_constants_are_those_of_the_format():
+    """If this fails, saved models would no longer open, or would change. Keep the name, or start a new format."""
     names = {part: list(layout.attributes) for part, layout in PARTS.items()}
-    assert names == json.loads((FILES / f"format_{FORMAT}_names.json").read_text())
+    constants = {name: value for name, (value, is_fixed) in tuned_constants().items() if is_fixed}
+    assert {"parts": names, "constants": constants} == json.loads((FILES / f"format_{FORMAT}.json").read_text())
+
+
+def test_no_other_constant_moves_what_a_saved_model_predicts(tmp_path, monkeypatch):
+    X = np.random.default_rng(0).normal(size=(400, 2))
+    X[:, 1] = np.where(np.arange(400) % 3, X[:, 0] ** 2 + X[:, 1] / 4, np.nan)
+    km.dr(X, X[:, 0] > 0.5, future_gaps="random", random_state=0).save(tmp_path / "curved.npz")
+
+    def predictions():
+        old = [model.decision_function(rows) for model, rows, *_ in map(stored, NAMES)]
+        return np.concatenate([*old, km.load(tmp_path / "curved.npz").decision_function(X)], axis=None)
+
+    def double(name):
+        for module in [module for own, module in sys.modules.items() if own.startswith("drkm4mc.")]:
+            if name in vars(module):
+                monkeypatch.setattr(module, name, np.multiply(2, vars(module)[name]).tolist())
+
+    before = predictions()
+    free = [name for name, (_, is_fixed) in tuned_constants().items() if not is_fixed and not name.startswith("_")]
+    assert len(free) > 150
+    for name in free:
+        double(name)
+    np.testing.assert_allclose(predictions(), before, atol=1e-9)
+    double("CURVE_SOFTENING")
+    assert np.abs(predictions() - before).max() > 1e-3
+
+
+def test_a_field_can_be_renamed_in_the_code_alone(monkeypatch):
+    renamed = make_dataclass("Scores", ["error_rate", "low", "high", "auc", "brier"])
+    attributes = PARTS["scores"].attributes | {"error": "error_rate"}
+    model = stored("same")[0]
+    monkeypatch.setitem(PARTS, "scores", Layout(renamed, attributes))
+    assert stored("same")[0].summary().observed_scores.error_rate == model.summary().observed_scores.error

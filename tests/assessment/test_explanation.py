@@ -1,50 +1,28 @@
-"""Importance, coefficients, what gaps leave open, sensitivity, and the plots and report."""
+"""Importance, coefficients, what gaps leave open, sensitivity, and the report."""
 
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.figure import Figure
 from scipy.special import expit, ndtri
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_curve
 
 import drkm4mc as km
 from drkm4mc.cli.main import main
 
 
-@pytest.fixture(scope="module")
-def table():
-    """`strong` and `weak` drive the label, and so does the level "b"."""
-    rng = np.random.default_rng(0)
-    X = pd.DataFrame(rng.normal(size=(3000, 3)), columns=["noise", "weak", "strong"])
-    X["ward"] = rng.choice(list("abc"), 3000)
-    y = (rng.random(3000) < expit(2 * X["strong"] + 0.7 * X["weak"] + (X["ward"] == "b"))).astype(int)
-    return X, X.mask(rng.random(X.shape) < 0.15), y
-
-
-@pytest.fixture(scope="module")
-def model(table):
-    _, gappy, y = table
-    return km.dr(gappy[:1500], y[:1500], random_state=0)
-
-
-def axes():
-    return Figure().subplots()
-
-
-def test_importance(model, table):
-    _, gappy, y = table
-    found = model.importance(gappy[1500:], y[1500:])
+def test_importance(wards_fit, wards):
+    _, gappy, y = wards
+    found = wards_fit.importance(gappy[1500:], y[1500:])
     assert found.index[0] == "strong"
     assert (found.loc[["strong", "weak", "ward"], ["low", "observed_low"]] > 0).all(axis=None)
     assert abs(found.loc["noise", "estimate"]) < 0.002
     assert found.loc["strong", "estimate"] > found.loc["strong", "observed"]  # a gap cannot be shuffled
 
 
-def test_coefficients_are_in_the_users_units(table):
-    X, _, y = table
+def test_coefficients_are_in_the_users_units(wards):
+    X, _, y = wards
     X = X.assign(strong=100 + 50 * X["strong"])
     fit = km.dr(X, y, kernel="linear", loss="logistic", lam=1e-8, random_state=0)
     encoded = pd.get_dummies(X, prefix_sep="=")[fit.coef_names_].to_numpy(float)
@@ -54,19 +32,19 @@ def test_coefficients_are_in_the_users_units(table):
     assert not hasattr(km.dr(X[:50], y[:50]), "coef_")
 
 
-def test_the_range_of_a_rows_risk(model, table):
-    full, gappy, _ = (part[1500:] for part in table)
-    explained = model.explain_gaps(gappy, level=0.8)
-    np.testing.assert_allclose(explained["probability"], model.predict_proba(gappy)[:, 1])
+def test_the_range_of_a_rows_risk(wards_fit, wards):
+    full, gappy, _ = (part[1500:] for part in wards)
+    explained = wards_fit.explain_gaps(gappy, level=0.8)
+    np.testing.assert_allclose(explained["probability"], wards_fit.predict_proba(gappy)[:, 1])
     has_gaps = gappy.isna().any(axis=1)
-    hidden = pd.Series(model.predict_proba(full)[:, 1], full.index)
+    hidden = pd.Series(wards_fit.predict_proba(full)[:, 1], full.index)
     numeric_gap = has_gaps & gappy["ward"].notna()
     assert hidden.between(explained["low"], explained["high"])[numeric_gap].mean() == pytest.approx(0.8, abs=0.06)
     assert explained["probability"].between(explained["low"], explained["high"]).all()
     assert (explained.loc[~has_gaps, "low"] == explained.loc[~has_gaps, "high"]).all()
     assert (explained.loc[~has_gaps, "measure_next"] == "").all()
     assert (explained.loc[gappy["strong"].isna(), "measure_next"] == "strong").mean() > 0.98
-    pd.testing.assert_frame_equal(model.explain_gaps(gappy[:9], level=0.8), explained[:9])
+    pd.testing.assert_frame_equal(wards_fit.explain_gaps(gappy[:9], level=0.8), explained[:9])
 
 
 def test_the_range_holds_the_probability_when_other_columns_all_but_fix_a_gap():
@@ -76,14 +54,14 @@ def test_the_range_holds_the_probability_when_other_columns_all_but_fix_a_gap():
     assert explained["probability"].between(explained["low"], explained["high"]).all()
 
 
-def test_the_range_agrees_with_a_closed_form(model):
+def test_the_range_agrees_with_a_closed_form(wards_fit):
     row = pd.DataFrame({"noise": [0.0], "weak": [np.nan], "strong": [0.0], "ward": ["a"]})
-    low, high = model.explain_gaps(row).loc[0, ["low", "high"]]
+    low, high = wards_fit.explain_gaps(row).loc[0, ["low", "high"]]
     assert (low, high) == pytest.approx(expit(0.7 * ndtri([0.05, 0.95])), abs=0.08)
 
 
-def test_sensitivity_moves_the_risk_as_the_shift_says(table):
-    _, gappy, y = (part[:800] for part in table)
+def test_sensitivity_moves_the_risk_as_the_shift_says(wards):
+    _, gappy, y = (part[:800] for part in wards)
     by_number = km.sensitivity(gappy, y, "strong", [-1, 0, 1], random_state=0)
     assert by_number["risk_with_gaps"].is_monotonic_increasing
     assert by_number.loc[0, ["risk_change", "changed"]].tolist() == [0, 0]
@@ -95,50 +73,17 @@ def test_sensitivity_moves_the_risk_as_the_shift_says(table):
         km.sensitivity(gappy[:100], y[:100], "ward")
 
 
-def test_the_curves_are_the_usual_ones(model, table):
-    _, gappy, y = (part[1500:1650] for part in table)
-    result = model.evaluate(gappy, y)
-    risk = model.predict_proba(gappy)[:, 1]
-    drawn = km.plot_roc(result, axes()).lines[1].get_xydata()
-    np.testing.assert_allclose(drawn, np.column_stack(roc_curve(y, risk, drop_intermediate=False)[:2]), atol=1e-12)
-    for t, benefit in km.plot_decision_curve(result, axes()).lines[0].get_xydata()[::10]:
-        assert benefit == pytest.approx(np.mean((risk >= t) * np.where(y, 1, -t / (1 - t))))
-    predicted, observed = km.plot_calibration(result, axes()).lines[0].get_data()
-    assert (predicted.mean(), observed.mean()) == pytest.approx((risk.mean(), y.mean()), abs=0.02)
-
-
-def test_an_effect_is_the_mean_prediction(model, table):
-    rows = table[0][:100]
-    value, drawn = km.plot_effect(model, "strong", rows, ax=axes()).lines[0].get_xydata()[10]
-    assert drawn == pytest.approx(model.predict_proba(rows.assign(strong=value))[:, 1].mean())
-
-
-def test_the_boundary_is_drawn_over_the_columns_that_matter(model):
-    ax = km.plot_boundary(model, ax=axes())
-    assert (ax.get_xlabel(), ax.get_ylabel()) == ("strong", "weak")
-    strong, weak = ax.collections[-1].get_paths()[0].vertices.T
-    assert np.polyfit(weak, strong, 1)[0] == pytest.approx(-0.35, abs=0.12)
-
-
-@pytest.mark.parametrize("options", [{}, {"kernel": "rbf"}])
-def test_the_star_is_on_the_best_colour(options, data):
-    ax = km.plot_tuning(km.dr(data.X, data.y, random_state=0, **options), axes())
-    column, row = ax.lines[0].get_xydata()[0].astype(int)
-    surface = ax.images[0].get_array()
-    assert surface[row, column] == surface.min()
-
-
-def test_a_seed_gives_the_same_validation_in_python_and_on_the_command_line(table, tmp_path, capsys):
-    _, gappy, y = (part[:150] for part in table)
+def test_a_seed_gives_the_same_validation_in_python_and_on_the_command_line(wards, tmp_path, capsys):
+    _, gappy, y = (part[:150] for part in wards)
     gappy.assign(y=y).to_csv(tmp_path / "t.csv", index=False)
     assert main(["validate", str(tmp_path / "t.csv"), "--target", "y", "--folds", "3", "--seed", "7"]) == 0
     measures = str(km.validate(gappy, y, cv=3, random_state=7)).split("\n\n")[0]
     assert measures in capsys.readouterr().out
 
 
-def test_the_commands(table, tmp_path, monkeypatch, capsys):
+def test_the_commands(wards, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    _, gappy, y = (part[:200] for part in table)
+    _, gappy, y = (part[:200] for part in wards)
     gappy.rename(columns={"strong": "<b>strong"}).assign(y=y.map({0: "well", 1: "ill"})).to_csv("t.csv", index=False)
     decision = ["--threshold", "0.2", "--positive", "ill"]
     assert (

@@ -1,0 +1,173 @@
+"""An outcome of unordered classes, under the logistic link."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.class_weight import compute_class_weight
+
+from drkm4mc.outcomes.log_odds import class_probabilities, log_loss_gradient, log_odds_of, recalibrate_log_odds
+from drkm4mc.outcomes.one_vs_rest import class_columns, count_functions, indicators, signs, winners
+from drkm4mc.outcomes.outcome import Outcome
+from drkm4mc.outcomes.recalibration import Recalibration
+from drkm4mc.tables.levels import case_twins, match_levels
+
+MAX_CLASSES = 50
+
+ClassWeight = dict[object, float] | Literal["balanced"] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Classes(Outcome):
+    """`y` is a place in `labels`. Values are log odds, and a distribution is each class's probability.
+
+    Attributes
+    ----------
+    labels : ndarray of shape (n_classes,)
+        Sorted.
+    order : ndarray of shape (n_classes,)
+        Their places in the order in which they are shown. Of two, the last is the positive one.
+    weight : ndarray of shape (n_classes,)
+        The user's class weights.
+    """
+
+    labels: np.ndarray
+    order: np.ndarray
+    weight: np.ndarray
+
+    @classmethod
+    def of(cls, labels: np.ndarray) -> Self:
+        """Of equal weight, and shown as they are sorted."""
+        return cls(labels, np.arange(len(labels)), np.ones(len(labels)))
+
+    @classmethod
+    def find(cls, labels: np.ndarray, dtype: Any = None) -> tuple[Self, np.ndarray]:
+        """The classes of some rows, and those rows' `y`. The `dtype` of an ordered category gives the order."""
+        distinct, y = _sorted_classes(labels)
+        if not getattr(dtype, "ordered", False):
+            return cls.of(distinct), y
+        return replace(cls.of(distinct), order=np.argsort(dtype.categories.get_indexer(distinct))), y
+
+    def weighted(self, class_weight: ClassWeight, y: np.ndarray, weight: np.ndarray) -> Self:
+        by_class = compute_class_weight(class_weight, classes=self.labels, y=self.labels[y], sample_weight=weight)
+        if not (np.isfinite(by_class) & (by_class > 0)).all():
+            raise ValueError(f"class_weight is {class_weight}. Give every class a positive weight.")
+        return replace(self, weight=by_class)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def by_name(self, by_class: np.ndarray) -> dict[str, Any]:
+        """In the order in which the classes are shown."""
+        return dict(zip(map(str, self.labels[self.order]), by_class[self.order].tolist(), strict=True))
+
+    def signs(self, y: np.ndarray) -> np.ndarray:
+        """The ±1 labels of each decision function, shape (n_functions, n_rows)."""
+        return signs(y, len(self))
+
+    def encode(self, labels: np.ndarray) -> np.ndarray:
+        y = match_levels(pd.Series(labels), self.labels.tolist())
+        if (y < 0).any():
+            stranger = labels[y < 0].tolist()[0]
+            raise ValueError(f"The label {stranger!r} is not one of the model's classes, {self.labels.tolist()}.")
+        return y
+
+    def decode(self, y: np.ndarray) -> pd.Series:
+        labels = pd.Series(self.labels[y])
+        if (np.diff(self.order) > 0).all():
+            return labels
+        return labels.astype(pd.CategoricalDtype(self.labels[self.order], ordered=True))
+
+    @property
+    def n_strata(self) -> int:
+        return len(self)
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        return y
+
+    def as_predictors(self, y: np.ndarray) -> np.ndarray:
+        return class_columns(y, len(self))
+
+    def as_targets(self, y: np.ndarray) -> np.ndarray:
+        return indicators(y, len(self))[:, -self.n_functions :]
+
+    def link_variance(self, target_variance: float, noise_share: float) -> float:
+        """As in discriminant analysis, log odds are the regression of the label over its residual variance."""
+        return 1 / (target_variance * noise_share**2)
+
+    @property
+    def n_functions(self) -> int:
+        return count_functions(len(self))
+
+    @property
+    def n_free_functions(self) -> int:
+        return len(self) - 1
+
+    @cached_property
+    def offset(self) -> np.ndarray:
+        return log_odds_of(self.weight[None] / self.weight.sum())[0]
+
+    def distribution(self, values: np.ndarray) -> np.ndarray:
+        return class_probabilities(values)
+
+    def link(self, distribution: np.ndarray) -> np.ndarray:
+        return log_odds_of(distribution)
+
+    def predict(self, values: np.ndarray) -> np.ndarray:
+        return self.labels[winners(values)]
+
+    def errors(self, values: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return winners(values) != y[:, None]
+
+    def baseline(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """Each class gets half a row more, since a fold may have none of it."""
+        return log_odds_of(np.bincount(y, weight, len(self))[None] + 0.5)[0]
+
+    def baseline_error(self, y: np.ndarray, weight: np.ndarray) -> float:
+        return float(1 - np.bincount(y, weight).max() / weight.sum())
+
+    def likelihood(self, values: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return class_probabilities(values)[np.arange(len(y)), y]
+
+    def gradient(self, values: np.ndarray, y: np.ndarray, weight: np.ndarray, fading: np.ndarray) -> np.ndarray:
+        return log_loss_gradient(values, y, weight, fading)
+
+    def curvature(self, values: np.ndarray) -> np.ndarray:
+        probabilities = class_probabilities(values)[:, -self.n_functions :]
+        return probabilities * (1 - probabilities)
+
+    def distance(self, values: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """In total variation: with two classes, the difference of the risks."""
+        return np.abs(class_probabilities(values) - class_probabilities(others)).sum(axis=1) / 2
+
+    def fit_recalibration(self, values: np.ndarray, y: np.ndarray, shares: np.ndarray, n_rows: float) -> Recalibration:
+        return recalibrate_log_odds(values, y, shares, n_rows)
+
+
+def classes_of(holder: Any) -> Classes:
+    """The outcome of some rows or a model, for what takes classes alone, such as the paper's learner."""
+    assert isinstance(holder.outcome, Classes)
+    return holder.outcome
+
+
+def _sorted_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each label's place among them."""
+    try:
+        classes, codes = np.unique(y, return_inverse=True)
+    except TypeError as error:
+        raise ValueError("The labels mix numbers and text. Write them all the same way.") from error
+    if classes.dtype == object and not isinstance(classes[0], str):
+        classes = np.array(classes.tolist())
+    if classes.dtype.kind == "f" and not np.isfinite(classes).all():
+        raise ValueError("A label is infinity. Correct it or remove its row.")
+    if len(classes) < 2:
+        raise ValueError(f"y holds one class only, {classes.tolist()[0]!r}. Supply rows of at least two classes.")
+    if len(classes) > 2 and classes.dtype.kind == "f" and (classes % 1).any():
+        raise ValueError("Unknown label type: y is continuous. A classifier needs classes: cut y into groups.")
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(f"y holds {len(classes)} classes; the limit is {MAX_CLASSES}. Merge rare classes.")
+    if twins := case_twins([str(label) for label in classes]):
+        raise ValueError(f"The labels include both {twins[0]!r} and {twins[1]!r}. Spell each class one way.")
+    return classes, codes
