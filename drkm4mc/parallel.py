@@ -47,6 +47,12 @@ def blocks(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
+def batches_of_blocks(length: int, size: int, blocks_per_batch: int) -> list[list[slice]]:
+    """Blocks that suit the processor's cache, in batches that are worth a thread's while."""
+    parts = blocks(length, size)
+    return [parts[batch] for batch in blocks(len(parts), blocks_per_batch)]
+
+
 def in_threads(
     function: Callable[[Any], Any], items: Sequence[Any], n_jobs: int | None, label: str | None = None
 ) -> Iterator[Any]:

@@ -25,7 +25,7 @@ def imports(path):
 
 # Each may import only from the layers above it, so those that share a layer know nothing of each other.
 LAYERS = [
-    {"__version__", "advice", "compiling", "parallel"},
+    {"__version__", "advice", "compiling", "parallel", "user_estimators"},
     {"options"},
     {"tables", "files"},
     {"outcomes"},
@@ -61,6 +61,7 @@ def test_the_order_of_imports():
         ("learners/paper/solvers", "missing"),
         ("learners/default", "outcomes.classes"),
         ("missing/imputation", "outcomes.classes"),
+        ("missing/imputation", "missing.weighting"),
     ],
 )
 def test_what_a_folder_knows_nothing_of(folder, unknown):

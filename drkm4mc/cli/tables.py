@@ -12,6 +12,7 @@ from drkm4mc.cli.messages import tell
 from drkm4mc.files.read import Reading, TableFile, read_file
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.options import WeightKind
+from drkm4mc.tables.cleaning import listed_columns
 from drkm4mc.tables.columns import read_numbers
 from drkm4mc.tables.levels import spelling
 from drkm4mc.tables.problems import Problem
@@ -43,7 +44,7 @@ def reading_of(args: Namespace, remembered_na: Collection[str] = ()) -> Reading:
 
 def require_columns(frame: pd.DataFrame, names: Collection[str], path: Path) -> None:
     if absent := [name for name in names if name not in frame.columns]:
-        found = ", ".join(map(repr, frame.columns[:40])) + (", ..." if frame.shape[1] > 40 else "")
+        found = listed_columns(frame.columns, most=40)
         raise ValueError(f"{path} has no column {', '.join(map(repr, absent))}. Its columns are {found}.")
 
 

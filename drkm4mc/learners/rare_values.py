@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from drkm4mc.outcomes.labelled import LabelledRows
+from drkm4mc.tables.cleaning import listed_columns
 from drkm4mc.tables.columns import POOLED
 from drkm4mc.tables.handful import departures, least_rows, usual_values
 from drkm4mc.tables.schema import Schema
-
-_NAMED_COLUMNS = 10
 
 
 def without_rare_levels(rows: LabelledRows, counted: np.ndarray) -> LabelledRows:
@@ -39,7 +38,7 @@ def without_rare_levels(rows: LabelledRows, counted: np.ndarray) -> LabelledRows
     for name, values in changed.items():
         frame[name] = values
     note = (
-        f"In {_listed(list(changed))}, levels of under {least} rows are too rare to learn from or to keep. "
+        f"In {listed_columns(list(changed))}, levels of under {least} rows are too rare to learn from or to keep. "
         "They are pooled or, if too few even so, count as the commonest in training and as gaps afterwards."
     )
     return replace(rows, X=new_schema.encode(frame), schema=new_schema, notes=[*rows.notes, note])
@@ -76,8 +75,9 @@ def without_rare_values(rows: LabelledRows, counted: np.ndarray, keeps_ranks: bo
     X[:, constant] = np.where(np.isnan(X[:, constant]), np.nan, usual[constant])
     X[:, is_scarce] = 0
     unused = (*schema.unused, *_names(schema, is_scarce))
+    names = listed_columns(_names(schema, is_rare | is_scarce))
     note = (
-        f"Under {least} rows have anything but the usual value in {_listed(_names(schema, is_rare | is_scarce))}. "
+        f"Under {least} rows have anything but the usual value in {names}. "
         "That is too few to learn from or to keep, so the model does not use those values."
     )
     return replace(rows, X=X, schema=replace(schema, unused=unused), notes=[*rows.notes, note])
@@ -85,7 +85,3 @@ def without_rare_values(rows: LabelledRows, counted: np.ndarray, keeps_ranks: bo
 
 def _names(schema: Schema, is_marked: np.ndarray) -> list[str]:
     return [schema.names[column] for column in np.unique(schema.column_of[is_marked])]
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(map(repr, names[:_NAMED_COLUMNS])) + (", ..." if len(names) > _NAMED_COLUMNS else "")

@@ -96,7 +96,7 @@ class Summary:
         return self.scores.error if self.scores else None
 
     def choice_notes(self) -> list[str]:
-        """Which question is answered and what the other would score, if it matters."""
+        """Which estimand is taken and what the other would score, if it matters."""
         return [self.questions.note(self.future_gaps)] if self.questions and self.questions.differ else []
 
     @property

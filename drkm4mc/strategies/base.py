@@ -12,7 +12,6 @@ from drkm4mc.estimators.base import DecisionClassifier
 from drkm4mc.estimators.classifiers import CompleteCaseClassifier
 from drkm4mc.learners.tuning.folds import Folding, read_folds
 from drkm4mc.missing.subjects import Subjects
-from drkm4mc.missing.weighting.propensity import seeded_clone, weight_parameter
 from drkm4mc.model.decision import DecisionModel, Rule
 from drkm4mc.options import Seed, random_streams
 from drkm4mc.outcomes.labelled import read_labelled
@@ -20,6 +19,7 @@ from drkm4mc.outcomes.one_vs_rest import count_functions
 from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.weights import SampleWeight
+from drkm4mc.user_estimators import seeded_clone, weight_parameter
 
 
 class Strategy(DecisionClassifier[DecisionModel[Any]], ABC):

@@ -12,7 +12,7 @@ from drkm4mc.estimators.classifiers import (
     WeightedCompleteCaseClassifier,
 )
 from drkm4mc.missing.imputation.normal_imputers import RegressionImputer
-from drkm4mc.missing.weighting.propensity import binary_regression, inverse_link
+from drkm4mc.missing.weighting.binary_regression import binary_regression, inverse_link
 from drkm4mc.r.risks import complete_case_criterion, doubly_robust_criterion
 from drkm4mc.strategies import (
     KNNImputationClassifier,

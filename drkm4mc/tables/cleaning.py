@@ -1,6 +1,7 @@
 """The one cleaning step of a training table, for Python and the command line alike."""
 
 import warnings
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -96,8 +97,12 @@ def _about_codes(codes: dict[object, list[int]]) -> str:
     )
 
 
+def listed_columns(names: Sequence[str], most: int = _NAMED_COLUMNS) -> str:
+    return ", ".join(map(repr, names[:most])) + (", ..." if len(names) > most else "")
+
+
 def _about_empty_columns(names: tuple[str, ...]) -> str:
-    listed = ", ".join(map(repr, names[:_NAMED_COLUMNS])) + (", ..." if len(names) > _NAMED_COLUMNS else "")
+    listed = listed_columns(names)
     return f"Column {listed} has no observed value, and is left out. To use it, supply rows where it is measured."
 
 

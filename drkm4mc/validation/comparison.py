@@ -21,7 +21,6 @@ from drkm4mc.assessment.measures import MEASURES, Measured
 from drkm4mc.assessment.predictions import Points, Predictions, gather
 from drkm4mc.estimators.classifiers import ESTIMATORS
 from drkm4mc.learners.tuning.folds import Folds
-from drkm4mc.missing.weighting.propensity import weight_parameter
 from drkm4mc.options import MetricName, Seed, UnsuitableTableError, check_choice, check_fraction, random_streams
 from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.one_vs_rest import winners
@@ -29,6 +28,7 @@ from drkm4mc.parallel import in_processes, with_progress
 from drkm4mc.reporting.axes import literal, new_axes
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.weights import SampleWeight, Weighting
+from drkm4mc.user_estimators import weight_parameter
 from drkm4mc.validation.cross_fitting import FoldFit, FoldPlan, calibrate_across_folds, fit_fold, join_folds
 
 if TYPE_CHECKING:

@@ -18,7 +18,6 @@ from drkm4mc.assessment.predictions import Scorers
 from drkm4mc.learners.estimands import GapsMatterWarning
 from drkm4mc.learners.tuning.folds import Folds, Split, make_splits, read_folds
 from drkm4mc.missing.subjects import Subjects
-from drkm4mc.missing.weighting.propensity import seeded_clone, weight_parameter
 from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.labelled import LabelledRows, read_labelled
 from drkm4mc.outcomes.log_odds import class_probabilities, recalibrate_log_odds
@@ -27,6 +26,7 @@ from drkm4mc.tables.frames import TableLike, as_frame
 from drkm4mc.tables.problems import TableWarning
 from drkm4mc.tables.ranges import FarValueWarning
 from drkm4mc.tables.weights import SampleWeight
+from drkm4mc.user_estimators import seeded_clone, weight_parameter
 
 RANKING_FOLDS = 10  # into which folds too small to hold both classes are merged: time against fewer training rows
 

@@ -143,7 +143,7 @@ def validate(
     folds = FoldPlan.of(X, y, groups, sample_weight, cv, rng)
     decision = Decision.checked(classes_of(folds.table.rows), threshold, positive)
 
-    # The folds must answer the question that the final model will, so that is fitted first.
+    # The folds must have the estimand that the final model will, so that is fitted first.
     choice = _choice_parameter(template)
     has_gaps = not folds.subjects.patterns.complete.all()
     whole = _fit_whole(folds, template) if choice and has_gaps else None

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 import drkm4mc as km
 from drkm4mc.missing.imputation import dense_normals as gaussian
 from drkm4mc.missing.imputation.normal import fit_normals
-from drkm4mc.missing.weighting.propensity import binary_regression
+from drkm4mc.missing.weighting.binary_regression import binary_regression
 from drkm4mc.tables.scaling import Scaling
 
 

@@ -11,9 +11,9 @@ from drkm4mc.missing.imputation.dense_normals import draws, stratified_noise
 from drkm4mc.missing.imputation.drawing import systematic_choices
 from drkm4mc.missing.imputation.normal import fit_normals
 from drkm4mc.missing.imputation.regression import LEAST_VARIANCE
-from drkm4mc.missing.weighting.propensity import seeded_clone
 from drkm4mc.options import check_count, make_rng
 from drkm4mc.parallel import blocks
+from drkm4mc.user_estimators import seeded_clone
 
 EM_BLOCK_CELLS = 2**22  # in a block of work: memory against Python's overhead
 EM_LEAST_ROWS = 500  # the EM imputer learns from at least this many, however wide the table: memory against noise

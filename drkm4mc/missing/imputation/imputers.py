@@ -11,8 +11,8 @@ from drkm4mc.missing.imputation.em import EMImputer
 from drkm4mc.missing.imputation.mixed import MixedImputer
 from drkm4mc.missing.imputation.normal_imputers import NormalImputer, RegressionImputer
 from drkm4mc.missing.subjects import Subjects
-from drkm4mc.missing.weighting.propensity import seeded_clone
 from drkm4mc.options import UnsuitableTableError, check_choice
+from drkm4mc.user_estimators import seeded_clone
 
 MAX_DENSE_COLUMNS = 1_000  # for a model with a term for every pair of columns
 

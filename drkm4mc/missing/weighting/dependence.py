@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import log_expit
 
 from drkm4mc.missing.subjects import Subjects
-from drkm4mc.missing.weighting.propensity import binary_regression, design_matrix
+from drkm4mc.missing.weighting.binary_regression import binary_regression
+from drkm4mc.missing.weighting.propensity import design_matrix
 from drkm4mc.tables.warping import Warping
 
 DEPENDENCE_EVIDENCE = 3.5  # standard deviations of a χ² that show gaps to depend on the label: bias against noise

@@ -1,19 +1,14 @@
 """Models of whether a row's columns are observed, given its other columns and its class."""
 
-import warnings
-from inspect import signature
-from typing import Any, Protocol, Self, TypeVar, get_args, runtime_checkable
+from typing import Protocol, Self, get_args, runtime_checkable
 
 import numpy as np
-from scipy.special import expit, log_expit, log_ndtr, ndtr
 from sklearn import config_context
-from sklearn.base import BaseEstimator, clone
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeRegressor
-from sklearn.utils.validation import has_fit_parameter
 
+from drkm4mc.missing.weighting.binary_regression import binary_regression, inverse_link
 from drkm4mc.options import LinkName, check_choice
+from drkm4mc.user_estimators import seeded_clone, weight_parameter
 
 PROPENSITY_LEAST_ROWS = 5  # with fewer rows on either side, a constant predicts better than a regression
 PROPENSITY_PRODUCTS = 300  # more products of a column and the class cost more than they explain
@@ -24,10 +19,7 @@ PROPENSITY_LEAF_ROWS = 10  # at least
 PROPENSITY_LEAF_EVIDENCE = 9.0  # a χ² beyond twice the log of the columns: missed steps against false ones
 PROPENSITY_TREE_CELLS = 200_000  # that the tree looks at: time against a step's exact place
 LINKS = get_args(LinkName)
-_MAX_NEWTON_STEPS = 50
 _LEAF_SCALE = 4.0  # a leaf's term is shrunk less than a slope: it has already shown itself
-
-_Model = TypeVar("_Model")
 
 
 @runtime_checkable
@@ -199,21 +191,6 @@ class ClassifierPropensity:
         return self.classifier_.predict_proba(design_matrix(Z, signs))[:, 1]
 
 
-def weight_parameter(classifier: Any) -> str:
-    """The name under which a classifier's `fit` takes sample weights, also inside a Pipeline or a search."""
-    if isinstance(classifier, Pipeline):
-        step, last = classifier.steps[-1]
-        return f"{step}__{weight_parameter(last)}"
-    if has_fit_parameter(classifier, "sample_weight"):
-        return "sample_weight"
-    hands_on = any(part.kind == part.VAR_KEYWORD for part in signature(classifier.fit).parameters.values())
-    if hands_on and hasattr(classifier, "estimator"):
-        return weight_parameter(classifier.estimator)
-    raise ValueError(
-        f"{type(classifier).__name__} takes no sample_weight, so it would ignore yours. Use a classifier that takes it."
-    )
-
-
 def _rarer_count(observed: np.ndarray) -> int:
     return min(observed.sum(), (~observed).sum())
 
@@ -224,77 +201,3 @@ def design_matrix(Z: np.ndarray, signs: np.ndarray, most_products: int = PROPENS
         return np.hstack([Z, signs])
     products = [Z * sign[:, None] for sign in signs.T]
     return np.hstack([Z, signs, *products])
-
-
-def inverse_link(linear_predictor: np.ndarray, link: str) -> np.ndarray:
-    """The probabilities of a logit or probit regression."""
-    return expit(linear_predictor) if link == "logit" else ndtr(linear_predictor)
-
-
-def binary_regression(
-    design: np.ndarray, outcome: np.ndarray, weight: np.ndarray, link: str, ridge: float
-) -> np.ndarray:
-    """Fit a logit or probit regression with the penalty ridge·|slopes|²/2, by Newton's method.
-
-    Parameters
-    ----------
-    design : ndarray of shape (n_rows, n_terms)
-        Without a constant column.
-    outcome : ndarray of bool, shape (n_rows,)
-    weight : ndarray of shape (n_rows,)
-    link : {"logit", "probit"}
-    ridge : float
-
-    Returns
-    -------
-    ndarray of shape (1 + n_terms,)
-        The intercept, then the slopes.
-    """
-    n_rows, n_terms = design.shape
-    # Both links are symmetric, so a row's likelihood depends only on its margin: ±1 times its linear predictor.
-    outcome_sign = np.where(outcome, 1.0, -1.0)
-    signed_design = np.column_stack([np.ones(n_rows), design]) * outcome_sign[:, None]
-    penalty = np.concatenate([[1e-10], np.full(n_terms, max(ridge, 1e-10))])
-    log_probability = log_expit if link == "logit" else log_ndtr
-
-    def objective(coef: np.ndarray) -> float:
-        return weight @ log_probability(signed_design @ coef) - penalty @ coef**2 / 2
-
-    coef = np.zeros(1 + n_terms)
-    for _ in range(_MAX_NEWTON_STEPS):
-        margin = signed_design @ coef
-        log_likelihood = log_probability(margin)
-        score, curvature = _score_and_curvature(margin, log_likelihood, link)
-        gradient = (weight * score) @ signed_design - penalty * coef
-        information = (signed_design.T * (weight * curvature)) @ signed_design + np.diag(penalty)
-        step = np.linalg.solve(information, gradient)
-        if gradient @ step < 1e-10:
-            return coef + step
-        current_objective = weight @ log_likelihood - penalty @ coef**2 / 2
-        while objective(coef + step) < current_objective - 1e-8:
-            step /= 2
-        coef = coef + step
-    warnings.warn(
-        f"The propensity model did not converge in {_MAX_NEWTON_STEPS} steps, so its weights may be off. "
-        "Look for a column that tells exactly which rows are complete, or raise min_propensity.",
-        ConvergenceWarning,
-        stacklevel=2,
-    )
-    return coef
-
-
-def _score_and_curvature(margin: np.ndarray, log_likelihood: np.ndarray, link: str) -> tuple[np.ndarray, np.ndarray]:
-    """The first derivative of each row's log likelihood in its margin, and minus the second."""
-    if link == "logit":
-        score = expit(-margin)
-        return score, score * (1 - score)
-    score = np.exp(-margin * margin / 2 - log_likelihood) / np.sqrt(2 * np.pi)
-    return score, score * (score + margin)
-
-
-def seeded_clone(model: _Model, seed: int) -> _Model:
-    """An unfitted copy in which every unset `random_state` is `seed`."""
-    copy: BaseEstimator = clone(model, safe=False)
-    settings = copy.get_params() if hasattr(copy, "get_params") else {}
-    unset = {name: seed for name, value in settings.items() if name.endswith("random_state") and value is None}
-    return copy.set_params(**unset) if unset else copy

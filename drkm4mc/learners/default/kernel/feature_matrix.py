@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from drkm4mc.learners.default.kernel.basis import BASIS_BLOCKS_PER_TASK, Basis, Prior
-from drkm4mc.parallel import blocks, in_threads
+from drkm4mc.parallel import batches_of_blocks, in_threads
 
 HESSIAN_POINTS = (2000, 30_000)  # a thirtieth of the points, within these: its cost against more steps
 
@@ -65,8 +65,7 @@ class FeatureMatrix:
         return _gram(self._whitened(points), stride * times)
 
     def _over_blocks(self, work: Callable[[slice], np.ndarray | None]) -> list:
-        parts = blocks(len(self.inputs), self.basis.block_rows)
-        tasks = [parts[task] for task in blocks(len(parts), BASIS_BLOCKS_PER_TASK)]
+        tasks = batches_of_blocks(len(self.inputs), self.basis.block_rows, BASIS_BLOCKS_PER_TASK)
         done = in_threads(lambda task: [work(part) for part in task], tasks, self.n_jobs)
         return [result for results in done for result in results]
 

@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 from drkm4mc.learners.paper.machine.arithmetic import as_columns, fill_rbf
 from drkm4mc.learners.paper.machine.kernels import Expansion, Kernel
 from drkm4mc.learners.paper.machine.landmarks import choose_landmarks
-from drkm4mc.parallel import blocks, in_threads
+from drkm4mc.parallel import batches_of_blocks, in_threads
 
 LANDMARK_TOL = 1e-7  # a landmark that the others span this closely is dropped: fewer features against accuracy
 SPARSE_WEIGHT_SHARE = 0.25  # with no more non-zero weights than this, gathering their rows beats reading all
@@ -173,9 +173,9 @@ class Features:
         self, length: int, run: Callable[[list[slice]], _Result], label: str | None = None
     ) -> Iterator[_Result]:
         """Cut range(length) into blocks, and give each thread a few of them at a time."""
-        parts = blocks(length, FEATURE_BLOCK_ROWS)
-        tasks = [parts[task] for task in blocks(len(parts), FEATURE_BLOCKS_PER_TASK)]
-        return in_threads(run, tasks, self.n_jobs, label)
+        return in_threads(
+            run, batches_of_blocks(length, FEATURE_BLOCK_ROWS, FEATURE_BLOCKS_PER_TASK), self.n_jobs, label
+        )
 
     def _for_each_block(self, length: int, fill: Callable[[slice], np.ndarray]) -> None:
         """Call `fill`, which writes its result in place, on each block of range(length)."""
