@@ -138,4 +138,4 @@ def test_compiled_code_runs_with_a_damaged_cache(suffix, tmp_path):
 
 def test_all_cached_code_is_forgiving():
     sources = Path(km.__file__).parent.rglob("*.py")
-    assert [path.name for path in sources if "cache=True" in path.read_text("utf-8")] == ["cache.py"]
+    assert [path.name for path in sources if "cache=True" in path.read_text("utf-8")] == ["compiling.py"]

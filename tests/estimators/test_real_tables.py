@@ -34,7 +34,7 @@ def test_averaging_over_gaps_agrees_with_monte_carlo():
     rows[:, :3] = np.nan
     rng, expected, mean = np.random.default_rng(0), 0, 0
     for label, chance in enumerate(fit.model_.population.normals.posterior(rows).T):
-        drawn = fit.model_.population.normals.draw(rows, np.full(20, label), 1000, rng)
+        drawn = fit.model_.population.draw(rows, np.full(20, label), 1000, rng)
         expected += chance * fit.decision_function(drawn.reshape(-1, 10)).reshape(20, -1).mean(axis=1)
         mean += chance[:, None] * drawn.mean(axis=1)
     ours, plugged_in = (np.abs(fit.decision_function(Z) - expected).mean() for Z in (rows, mean))

@@ -154,7 +154,7 @@ def test_a_rare_outcomes_small_risks_are_compared_on_their_own_scale():
 def test_a_model_that_has_one_answer_refuses_the_other(new):
     gappy, y = new[1][:200], new[2][:200]
     for fit in (km.wcc(gappy, y), km.dr(gappy, y, kernel="linear")):
-        with pytest.raises(ValueError, match="needs a model fitted by dr.. with the learnt kernel"):
+        with pytest.raises(ValueError, match="needs a doubly robust model with the learnt kernel"):
             fit.predict(gappy, future_gaps="same")
     with pytest.raises(ValueError, match="Unknown future_gaps 'Same'"):
         fit.predict(gappy, future_gaps="Same")
