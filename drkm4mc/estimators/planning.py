@@ -24,7 +24,7 @@ from drkm4mc.options import (
 )
 
 _NEEDS_THE_PAPERS = {
-    "sigma": "it has a weight for each column, and no σ",
+    "sigma": "it has a weight for each column, and no one width",
     "loss": "it has the logistic loss alone",
     "standardize": "it always makes robust scores of the columns",
     "unskew": "it always makes robust scores of the columns",
@@ -79,19 +79,14 @@ def _choose_kernel(options: Mapping[str, Any]) -> tuple[KernelOption, list[str]]
         remedy = Advice(". Leave that out, or pass ", option("kernel", "rbf"), ".")
         raise ValueError(Advice("The learnt kernel does not take ", cause, remedy))
     if options.get("future_gaps") == "same":
-        wanted = option("future_gaps", "same")
-        raise ValueError(
-            Advice(wanted, " needs the learnt kernel, and ", cause, " selects the paper's. Leave one out.")
-        )
-    if not names:
-        return kernel, []
-    reasons = (
-        f"The default learner cannot take {option(name, options[name])}, since {_NEEDS_THE_PAPERS[name]}."
-        for name in names
-    )
-    return "rbf", [
-        " ".join(["This is the paper's machine with the RBF kernel, because of the options given.", *reasons])
-    ]
+        conflict = Advice(option("future_gaps", "same"), " needs the learnt kernel, and ", cause)
+        raise ValueError(Advice(conflict, " selects the paper's. Leave one out."))
+    return ("rbf", [_why_the_papers(names, options)]) if names else (kernel, [])
+
+
+def _why_the_papers(names: list[str], options: Mapping[str, Any]) -> str:
+    reasons = [f"{option(name, options[name])}, since {_NEEDS_THE_PAPERS[name]}" for name in names]
+    return f"This is the paper's machine with the RBF kernel. The default learner cannot take {'; nor '.join(reasons)}."
 
 
 def _options_of_the_paper(options: Mapping[str, Any]) -> list[str]:

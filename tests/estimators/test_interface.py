@@ -58,7 +58,7 @@ def test_dr_has_its_estimators_options_and_defaults():
     [
         (
             {"cv": None, "lam": 0.01, "min_propensity": 0.1, "sigma": 1},
-            "cannot take cv=None, since it learns its kernel",
+            "nor cv=None, since it learns its kernel",
         ),
         ({"standardize": False}, "cannot take standardize=False, since it always makes robust scores"),
         ({"loss": "hinge"}, "cannot take loss='hinge', since it has the logistic loss"),

@@ -75,12 +75,11 @@ def fit(rows: LabelledRows, subjects: Subjects, plan: DefaultPlan, streams: list
         relevance["same"] = _shares(by_value + _by_column(by_flag, ranked_flags, rows.schema))
 
     # What a fit on a sample of the rows needed for being shrunk, a fit on all of them needs less.
+    share_if_complete = 1 if searches.weighted else searches.share
     rule = LearntKernelRule(
         filling=replace(problem.filling, flags=ranked_flags),
         as_given=as_given.function(searches.as_given.recalibration.partly(searches.share)),
-        if_complete=if_complete.function(
-            searches.if_complete.recalibration.partly(1 if searches.weighted else searches.share)
-        ),
+        if_complete=if_complete.function(searches.if_complete.recalibration.partly(share_if_complete)),
         future_gaps=choose(plan.future_gaps, contrast),
         relevance_by_estimand=relevance,
         completion=population,

@@ -41,9 +41,8 @@ class LearntKernel:
         loo_error = np.zeros(problem.n_clusters)
         np.maximum.at(loo_error, rows.cluster, by_row)
         n_centres = min(problem.n_centres(len(rows.y)), FOLD_CENTRES)
-        return cls(
-            rows.outcome, logs, weights, loo_error, *make_basis(problem.terms, weights, rows, by_row, n_centres, rng)
-        )
+        basis, prior = make_basis(problem.terms, weights, rows, by_row, n_centres, rng)
+        return cls(rows.outcome, logs, weights, loo_error, basis, prior)
 
     @classmethod
     def pool(
@@ -53,13 +52,8 @@ class LearntKernel:
         logs, weights, _ = learn_weights(problem.terms, rows, rng, LogWeights.mean([kernel.logs for kernel in kernels]))
         loo_error = np.max([kernel.loo_error for kernel in kernels], axis=0)
         n_centres = problem.n_centres(max(len(rows.y), round(problem.n_rows)))
-        return cls(
-            rows.outcome,
-            logs,
-            weights,
-            loo_error,
-            *make_basis(problem.terms, weights, rows, loo_error[rows.cluster], n_centres, rng),
-        )
+        basis, prior = make_basis(problem.terms, weights, rows, loo_error[rows.cluster], n_centres, rng)
+        return cls(rows.outcome, logs, weights, loo_error, basis, prior)
 
     def solver(
         self,

@@ -76,9 +76,8 @@ class LearntKernelRule:
         if not is_small.any():
             return self
         as_given = with_constant_small_classes(self.as_given, is_small, shares)
-        return replace(
-            self, as_given=as_given, if_complete=with_constant_small_classes(self.if_complete, is_small, shares)
-        )
+        if_complete = with_constant_small_classes(self.if_complete, is_small, shares)
+        return replace(self, as_given=as_given, if_complete=if_complete)
 
     def check_shapes(self, width: int, n_functions: int) -> None:
         """NumPy would broadcast some wrong shapes into wrong values."""
