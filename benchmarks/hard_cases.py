@@ -51,6 +51,14 @@ def ordered_for_the_ill(n, rng):
     return table, y
 
 
+def many_levels(n, rng):
+    X = rng.normal(size=(n, 5))
+    level = rng.integers(500, size=n)
+    effects = 1.5 * np.random.default_rng(0).normal(size=500)
+    table, y = labelled(X, effects[level] + X[:, 0] + X[:, 1] * X[:, 2], rng)
+    return table.assign(site=[f"site {own}" for own in level]).mask(rng.random((n, 6)) < [0.1, 0, 0, 0, 0, 0.05]), y
+
+
 def error(X, y, risk):
     return np.mean((risk > 0.5) != y)
 
@@ -79,13 +87,13 @@ CASES = {
     ),
     "Useless columns": (useless_columns, 600, {"error": error}),
     "One typing error": (one_typing_error, 500, {"error": error}),
+    "500 levels": (many_levels, 10_000, {"Brier score": lambda X, y, risk: np.mean((risk - y) ** 2)}),
     "A test ordered for the ill": (
         ordered_for_the_ill,
         1500,
         {"AUC": lambda X, y, risk: roc_auc_score(y, risk), "risk less outcome, rows with gaps": excess_risk_with_gaps},
     ),
 }
-WITH_SAME = {"dr()": ours, 'dr(future_gaps="same")': lambda: ours(future_gaps="same")} | LEARNERS
 
 
 def run_case(name, seed):
@@ -93,7 +101,10 @@ def run_case(name, seed):
     rng = np.random.default_rng(seed)
     train = make(n, rng)
     X, y = make(TEST_ROWS, rng)
-    risks = {learner: new().fit(*train).predict_proba(X)[:, 1] for learner, new in WITH_SAME.items()}
+    fits = {learner: new().fit(*train) for learner, new in LEARNERS.items()}
+    risks = {learner: fit.predict_proba(X)[:, 1] for learner, fit in fits.items()}
+    same = fits["dr()"].predict_proba(X, future_gaps="same")[:, 1]
+    risks = {"dr()": risks["dr()"], 'dr(future_gaps="same")': same} | risks
     return [
         {"Case": name, "Measure": label, **{learner: measure(X, y, risk) for learner, risk in risks.items()}}
         for label, measure in measures.items()

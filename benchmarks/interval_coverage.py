@@ -1,11 +1,11 @@
 """How often 95% intervals hold the truth, and the 90% ranges of explain_gaps() a hidden risk.
 
-python benchmarks/interval_coverage.py [REPLICATIONS] [FILE]
+python benchmarks/interval_coverage.py [REPLICATIONS] [KERNEL] [FILE]
 
 The truth is the measure of the fitted model on many new rows, as given and complete. `evaluate` judges one model on
 new tables of three sizes. `validate` and the summary judge a new model in each replication, of which there are a
-fifth as many. An interval counts only where it is shown, so the widths and the share withheld are given too. FILE gets
-every interval as CSV.
+fifth as many. An interval counts only where it is shown, so the widths and the share withheld are given too.
+KERNEL is the estimator's option, and FILE gets every interval as CSV.
 """
 
 import sys
@@ -23,6 +23,7 @@ from drkm4mc.assessment.predictions import Points
 
 TEST_ROWS = (30, 200, 2000)
 TRAINING_ROWS = 2000
+KERNEL = sys.argv[2] if len(sys.argv) > 2 else "auto"
 KINDS = {"complete": ["low", "high"], "as given": ["observed_low", "observed_high"]}
 
 
@@ -52,7 +53,7 @@ def of_evaluate(scenario, replications):
     warnings.simplefilter("ignore")
     draw = SCENARIOS[scenario]
     train = draw(TRAINING_ROWS, np.random.default_rng(0))
-    fit = km.dr(train.gappy, train.y, groups=train.groups, random_state=0, n_jobs=1)
+    fit = km.dr(train.gappy, train.y, groups=train.groups, kernel=KERNEL, random_state=0, n_jobs=1)
     truth = true_measures(fit, draw(300_000, np.random.default_rng(1)))
     intervals = []
     for n in TEST_ROWS:
@@ -68,7 +69,8 @@ def of_validate_and_the_summary(scenario, replication):
     draw = SCENARIOS[scenario]
     rng = np.random.default_rng([2, replication])
     table = draw(TRAINING_ROWS, rng)
-    result = km.validate(table.gappy, table.y, km.DoublyRobustClassifier(n_jobs=1), table.groups, random_state=rng)
+    estimator = km.DoublyRobustClassifier(kernel=KERNEL, n_jobs=1)
+    result = km.validate(table.gappy, table.y, estimator, table.groups, random_state=rng)
     truth = true_measures(result.estimator, draw(50_000, rng))
     intervals = intervals_of(result, truth, scenario=scenario, source="validate")
     summary = result.estimator.summary()
@@ -118,8 +120,8 @@ if __name__ == "__main__":
     runs = [delayed(of_evaluate)(scenario, replications) for scenario in SCENARIOS]
     runs += [delayed(of_validate_and_the_summary)(name, k) for name in SCENARIOS for k in range(replications // 5)]
     intervals = pd.DataFrame([interval for run in Parallel(-1)(runs) for interval in run])
-    if len(sys.argv) > 2:
-        intervals.to_csv(sys.argv[2], index=False)
+    if len(sys.argv) > 3:
+        intervals.to_csv(sys.argv[3], index=False)
     for _, of_source in intervals.groupby("source", sort=False):
         by_scenario = of_source.groupby("scenario", sort=False)
         show([{of_source["source"].iloc[0]: scenario} | described(own) for scenario, own in by_scenario])

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 from catboost import CatBoostClassifier
+from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
@@ -31,6 +32,24 @@ class CatBoost:
         return self.model.predict_proba(self.prepare(X), thread_count=1)
 
 
+class LightGBM:
+    """The defaults, with native categories."""
+
+    def fit(self, X, y):
+        self.types = {
+            name: column.astype("category").dtype for name, column in X.select_dtypes(exclude="number").items()
+        }
+        self.model = LGBMClassifier(n_jobs=1, verbose=-1).fit(self._prepare(X), y)
+        return self
+
+    def _prepare(self, X):
+        known = X.assign(**{name: X[name].where(X[name].isin(kind.categories)) for name, kind in self.types.items()})
+        return known.astype(self.types).set_axis(range(X.shape[1]), axis=1)
+
+    def predict_proba(self, X):
+        return self.model.predict_proba(self._prepare(X))
+
+
 def _columns(numbers):
     return make_column_transformer(
         (numbers, make_column_selector(dtype_include="number")),
@@ -52,7 +71,8 @@ def logistic():
 def ours(**options):
     warnings.simplefilter("ignore", km.GapsMatterWarning)
     warnings.simplefilter("ignore", km.FarValueWarning)
+    warnings.simplefilter("ignore", km.TableWarning)
     return km.DoublyRobustClassifier(n_jobs=1, **{"random_state": 0} | options)
 
 
-LEARNERS = {"dr()": ours, "CatBoost": CatBoost, "Forest": forest, "Logistic": logistic}
+LEARNERS = {"dr()": ours, "CatBoost": CatBoost, "LightGBM": LightGBM, "Forest": forest, "Logistic": logistic}

@@ -10,6 +10,7 @@ from drkm4mc.outcomes.classes import classes_of
 
 EFFECT_ROWS = 200  # over which a column's effect is averaged: its noise against time
 _STEPS = 40
+_SHOWN_LEVELS = 15  # of a category that is read by its means, from the lowest to the highest
 _MOST_TRIED = 200
 
 
@@ -33,6 +34,10 @@ def effect(model: FittedModel, name: str, rows: np.ndarray) -> pd.DataFrame:
     if levels:
         labels: np.ndarray | list[str] = levels
         settings = np.eye(max(2, len(levels)))[: len(levels), span.start - span.stop :]
+    elif name in schema.level_means:
+        means = schema.level_means[name]
+        shown = np.linspace(0, len(means.levels) - 1, _SHOWN_LEVELS).astype(int)
+        labels, settings = [means.levels[place] for place in shown], means.means[shown, None]
     else:
         labels = np.unique(np.linspace(model.ranges.low[span.start], model.ranges.high[span.start], _STEPS))
         settings = labels[:, None]

@@ -14,6 +14,7 @@ from drkm4mc.assessment.predictions import Points
 
 COMPARED_FITS = 5  # of the folds' fits, which are measured on the same rows to see how much fits vary: time
 FIT_VARIANCE_FACTOR = 3.0  # times that variance is added to a cross-validated figure's: width against coverage
+UNSEEN_FIT_VARIANCE = 0.5  # times the sampling variance, which fits may vary by though the folds agree: the same
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,8 @@ def estimate(
     if measure.kind == "area":
         influence = influence * _counting_pairs_once(points, units)
     variance = max(units.variance(influence, points.subject), measured.least_variance)
-    variance += FIT_VARIANCE_FACTOR * _variance_among_fits(measure, value, by_fit)
+    if among_fits := _variance_among_fits(measure, value, by_fit):
+        variance += FIT_VARIANCE_FACTOR * min(among_fits, _most_variance_among_fits(measure, points, variance))
 
     if measure.kind == "coefficient":
         return Estimate(measure, value, variance, 0.0, slack, units)
@@ -131,6 +133,16 @@ def _variance_among_fits(measure: Measure, value: float, by_fit: Sequence[Points
     if measure is MEASURES["calibration_slope"] and abs(values.mean()) > abs(value):
         values *= value / values.mean()
     return float(values.var(ddof=1))
+
+
+def _most_variance_among_fits(measure: Measure, points: Points, sampling_variance: float) -> float:
+    """What the folds' held-out figures leave room for. Trees also differ in how well they remember their own rows."""
+    fold = points.ranked.fold
+    measured = (measure.of(points.take(fold == own)) for own in np.unique(fold))
+    values = np.array([found.value for found in measured if found])
+    if len(values) < 2:
+        return np.inf
+    return max(0.0, values.var(ddof=1) - len(values) * sampling_variance) + UNSEEN_FIT_VARIANCE * sampling_variance
 
 
 def _counting_pairs_once(points: Points, units: Units) -> np.ndarray:

@@ -55,6 +55,12 @@ class Points:
     positive: int | None
     scorers: Scorers | None = None
 
+    def take(self, points: np.ndarray) -> "Points":
+        scorers = self.scorers and Scorers(*(own[points] for own in self.scorers))
+        arrays = (self.y, self.predicted, self.probabilities, self.weights, self.subject)
+        y, predicted, probabilities, weights, subject = (own[points] for own in arrays)
+        return Points(y, predicted, probabilities, weights, subject, self.positive, scorers)
+
     @cached_property
     def class_rows(self) -> np.ndarray:
         """The subjects in each class, shape (n_classes,)."""

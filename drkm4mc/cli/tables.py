@@ -86,12 +86,11 @@ def read_new_file(
         raise ValueError(
             "This model was fitted on columns without names, so a file's cannot be matched. Fit it on a DataFrame."
         )
-    categories = [name for name, levels in zip(schema.names, schema.levels, strict=True) if levels]
     ids = [name for name in ids if name not in schema.names]
     table = read_file(
         path,
         reading_of(args, schema.na),
-        as_text=[*categories, *labels],
+        as_text=[*schema.category_names, *labels],
         verbatim=[*ids, *schema.unused],
         expected=[*schema.names, *weights],
         only_expected=True,

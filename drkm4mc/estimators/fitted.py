@@ -258,7 +258,7 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
 
     @property
     def relevance_(self) -> pd.Series:
-        """The learnt kernel's weight for each column, as shares that sum to 1."""
+        """Each column's share of the kernel's variance and the trees' gain. They sum to 1."""
         model = self._model()
         if model.relevance is None:
             raise AttributeError("Only the learnt kernel has a weight for each column. Fit with the default kernel.")

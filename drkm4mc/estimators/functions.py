@@ -92,10 +92,10 @@ def dr(
     class_weight : dict or "balanced", optional
         A weight for each class. Probabilities are then those of the reweighted classes.
     kernel : {"auto", "learnt", "rbf", "linear"}, default="auto"
-        "learnt" finds a weight for each column, has an additive part, and uses the logistic loss. "rbf" and
-        "linear" are the paper's. "auto" is "learnt", unless an option that only the paper's machine has is
-        given: `sigma`, another `loss`, `solver`, `cv=None`, or False for `standardize`, `unskew` or
-        `fit_intercept`. Then it is "rbf".
+        "learnt" finds a weight for each column, has an additive part, and uses the logistic loss. "auto" gives
+        boosted trees, or on few rows a plain kernel, a share beside that. "rbf" and "linear" are the paper's. An
+        option that only the paper's machine has turns "auto" into "rbf": `sigma`, another `loss`, `solver`,
+        `cv=None`, or False for `standardize`, `unskew` or `fit_intercept`.
     lam : float or list of float, optional
         The penalty λ on ‖f‖². A number fixes it, a list is a grid to search, and None searches the default grid.
     sigma : float or list of float, optional

@@ -73,6 +73,7 @@ def summarise(
         n_patterns=len(subjects.patterns.masks),
         patterns=common_enough(patterns, len(subjects)),
         kernel=fit.kernel,
+        tree_share=fit.tree_share,
         loss=fit.loss,
         lam=fit.chosen.lam,
         sigma=fit.chosen.sigma,

@@ -48,9 +48,9 @@ def train(rows: LabelledRows, plan: FitPlan) -> Training:
     plan.recipe.check(subjects)
     plan = _reserve_memory(plan, subjects)
 
-    *fit_streams, figures_rng = random_streams(plan.random_state, 3)
+    sample_rng, search_rng, figures_rng, tree_rng = random_streams(plan.random_state, 4)
     with single_threaded_blas():
-        fit = _LEARNERS[type(plan)](rows, subjects, plan, fit_streams)
+        fit = _LEARNERS[type(plan)](rows, subjects, plan, [sample_rng, search_rng, tree_rng])
         figures = cross_validated_figures(fit, figures_rng)
 
     summary = summarise(rows, subjects, plan, fit, figures)

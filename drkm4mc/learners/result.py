@@ -52,5 +52,6 @@ class LearnerFit:
     searched: Subjects | None = None
     fold_models: dict[Estimand, list[FoldModel]] = field(default_factory=dict)
     contrast: EstimandContrast | None = None
+    tree_share: float = 0.0
     unskewed: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

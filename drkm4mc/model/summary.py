@@ -60,6 +60,7 @@ class Summary:
     support: int
     unskewed: list[str]
     baseline_error: float
+    tree_share: float = 0.0
     future_gaps: Estimand = "random"
     questions: EstimandContrast | None = None
     figures: dict[Estimand, Figures] = field(default_factory=dict)
@@ -192,7 +193,11 @@ class Summary:
         settings = ", ".join(f"{name} = {value:.3g}" for name, value in chosen.items() if value is not None)
         among = f", chosen among {self.candidates} candidates" if self.candidates > 1 else ""
         sample = f", on a sample of {self.search_rows:,} rows" if self.search_rows not in (None, self.rows) else ""
-        lines = [("Machine", f"{self.kernel} kernel, {self.loss} loss"), ("Settings", settings + among + sample)]
+        mixture = f" {1 - self.tree_share:.0%}, boosted trees {self.tree_share:.0%}" if self.tree_share else ""
+        lines = [
+            ("Machine", f"{self.kernel} kernel{mixture}, {self.loss} loss"),
+            ("Settings", settings + among + sample),
+        ]
         if self.unskewed:
             lines.append(("Power-transformed", ", ".join(self.unskewed)))
         return lines

@@ -1,6 +1,6 @@
 """Taking in labelled rows: a table, with its labels, weights and any known propensities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from drkm4mc.tables.alignment import check_same_order, per_row
 from drkm4mc.tables.cleaning import clean
 from drkm4mc.tables.clusters import find_clusters
 from drkm4mc.tables.frames import TableLike, as_frame
+from drkm4mc.tables.level_means import LevelMeans
 from drkm4mc.tables.schema import Schema
 from drkm4mc.tables.weights import SampleWeight, Weighting, are_counts, weigh_rows, weight_values
 
@@ -127,9 +128,17 @@ def read_labelled(
         outcome, codes = Classes.find(labels[source], dtype)
     else:
         codes = outcome.encode(labels[source])
-    schema, notes = clean(frame) if schema is None else (schema, [])
+    schema, notes, overflowing = clean(frame) if schema is None else (schema, [], [])
+    out_of_fold = {}
+    for name in overflowing:
+        place = schema.names.index(name)
+        unit = pd.util.hash_pandas_object(frame, index=False).to_numpy() if group_numbers is None else group_numbers
+        means, out_of_fold[place] = LevelMeans.fit(frame.iloc[:, place], outcome.as_targets(codes), weight, unit)
+        schema = replace(schema, level_means=schema.level_means | {name: means})
     check_budget("The encoded table", 10.0 * len(frame) * schema.width, memory, "use fewer rows, columns or levels")
     encoded = schema.encode(frame)
+    for place, values in out_of_fold.items():
+        encoded[:, schema.spans[place].start] = values
     if known is not None:
         _check_known_propensity(known, encoded)
     return LabelledRows(

@@ -26,6 +26,7 @@ def migrate(tree: Part) -> Part:
     labels, class_weight = model.pop("classes"), model.pop("class_weight")
     outcome = Part("classes", {"labels": labels, "order": np.arange(len(labels)), "weight": class_weight})
     model |= {"outcome": outcome, "weight_column": None, "shows_lone_rows": True}
+    model["schema"].fields["level_means"] = {}
     for population in (model["population"], rule["completion"]):
         if population.name == "normal population":
             population.fields["two_valued"] = {}
@@ -41,14 +42,16 @@ def migrate(tree: Part) -> Part:
         )
     if is_learnt:
         del rule["class_shift"]  # the class weights give it
-        rule |= {"outcome": outcome, "future_gaps": summary["future_gaps"]}
+        rule |= {"outcome": outcome, "forest": None, "future_gaps": summary["future_gaps"]}
         rule["relevance_by_estimand"] = dict.fromkeys(["random", "same"] if can_choose else ["random"], relevance)
         widths = [span.stop - span.start for span in encoded_spans(model["schema"].fields["levels"])]
         _rank_flags(rule, np.repeat(relevance, widths))
+        for name in ("as_given", "if_complete"):
+            rule[name] = Part("mixed function", {"kernel": rule[name], "forest_weight": 0.0})
 
     weights = dict(zip(summary["class_rows"], class_weight.tolist(), strict=True))
     summary["class_weight"] = weights if np.ptp(class_weight) else None
-    summary |= {"baseline_error": 1 - commonest_share, "weighting": None}
+    summary |= {"baseline_error": 1 - commonest_share, "weighting": None, "tree_share": 0.0}
     _gather_figures(summary, stored_choice)
     return tree
 

@@ -211,8 +211,8 @@ def _learnt_rule(
     return replace(
         rule,
         filling=replace(filling, warping=warping, normals=normals),
-        as_given=_without_inputs(rule.as_given, dropped),
-        if_complete=_without_inputs(rule.if_complete, dropped),
+        as_given=replace(rule.as_given, kernel=_without_inputs(rule.as_given.kernel, dropped)),
+        if_complete=replace(rule.if_complete, kernel=_without_inputs(rule.if_complete.kernel, dropped)),
     )
 
 

@@ -12,7 +12,8 @@ from drkm4mc.learners.default.inputs.filling import Filling
 from drkm4mc.learners.default.inputs.flags import Flags
 from drkm4mc.learners.default.kernel.basis import Basis, LearntFunction
 from drkm4mc.learners.default.kernel.terms import Steps
-from drkm4mc.learners.default.rule import LearntKernelRule
+from drkm4mc.learners.default.rule import LearntKernelRule, MixedFunction
+from drkm4mc.learners.default.trees.forest import Forest
 from drkm4mc.learners.estimands import EstimandContrast
 from drkm4mc.learners.paper.machine.kernels import Expansion, GaussianKernel, LinearKernel
 from drkm4mc.learners.paper.rule import FixedKernelRule
@@ -26,6 +27,7 @@ from drkm4mc.model.scores import Figures, Scores
 from drkm4mc.model.summary import Summary
 from drkm4mc.outcomes.classes import Classes
 from drkm4mc.storage.tree import Part
+from drkm4mc.tables.level_means import LevelMeans
 from drkm4mc.tables.ranges import Ranges
 from drkm4mc.tables.scaling import Scaling
 from drkm4mc.tables.schema import Schema
@@ -52,14 +54,15 @@ PARTS = {
         "target_name id_columns group_column weight_column shows_lone_rows",
     ),
     "classes": _layout(Classes, "labels order weight"),
-    "schema": _layout(Schema, "names levels named ordered pooled unused na"),
+    "schema": _layout(Schema, "names levels named ordered pooled unused na level_means"),
+    "level means": _layout(LevelMeans, "levels means"),
     "ranges": _layout(Ranges, "low high least most"),
     "summary": _layout(
         Summary,
         "method rows complete_rows columns class_rows structure n_patterns patterns kernel loss lam sigma",
         "min_propensity candidates search_rows propensity_range floored_range rows_floored effective_size points",
         "route support unskewed baseline_error future_gaps questions figures weighting class_weight groups",
-        "effective_rows unlabelled_rows notes leading_columns",
+        "effective_rows unlabelled_rows notes leading_columns tree_share",
     ),
     "figures": _layout(Figures, "as_given if_complete withheld"),
     "scores": _layout(Scores, "error low high auc brier"),
@@ -68,9 +71,11 @@ PARTS = {
     "propensities": _layout(Propensities, "counts values rows"),
     "learnt rule": _layout(
         LearntKernelRule,
-        "filling as_given if_complete future_gaps relevance_by_estimand completion outcome",
+        "filling as_given if_complete forest future_gaps relevance_by_estimand completion outcome",
         "n_jobs verbose",
     ),
+    "mixed function": _layout(MixedFunction, "kernel forest_weight"),
+    "forest": _layout(Forest, "base sizes function source cut children value"),
     "learnt function": _layout(LearntFunction, "basis coef"),
     "basis": _layout(Basis, "scales centres steps"),
     "steps": _layout(Steps, "source position height mean sharpness"),

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from drkm4mc.estimators.classifiers import CompleteCaseClassifier
 from drkm4mc.learners.tuning.folds import Folding
 from drkm4mc.missing.patterns import Patterns
 from drkm4mc.missing.subjects import Subjects
@@ -58,15 +59,23 @@ class _MixtureRule:
         if len(columns) == 0:
             return _Machine(columns, None)
         rows = (observed == pattern).all(axis=1)
-        if rows.sum() < self.min_rows or not self._has_every_class(rows):
+        borrows_rows = rows.sum() < self.min_rows or not self._has_every_class(rows)
+        if borrows_rows:
             rows = observed[:, columns].all(axis=1)
         if rows.sum() < min(self.min_rows, LEAST_PATTERN_SHARE * len(rows)) or not self._has_every_class(rows):
             return None
         X = self.subjects.X[np.ix_(rows, columns)]
-        return _Machine(columns, self._fit(X, self.subjects.take(rows)))
+        template = self._untuned(*X.shape) if borrows_rows and self.template is None else self.template
+        return _Machine(columns, self._fit(template, X, self.subjects.take(rows)))
 
-    def _fit(self, X: np.ndarray, subjects: Subjects) -> ClassifierMixin:
-        return train_inner(self.template, X, subjects, np.random.default_rng(self.seed))
+    def _untuned(self, n_rows: int, n_columns: int) -> ClassifierMixin:
+        """Rare patterns are many, so they take the whole table's settings, scaled as the usual values are."""
+        all_rows, all_columns = self.subjects.X.shape
+        lam = self._on_filled_rows.lam_ * all_rows / n_rows
+        return CompleteCaseClassifier(lam, self._on_filled_rows.sigma_ * all_columns / n_columns, cv=None)
+
+    def _fit(self, template: ClassifierMixin | None, X: np.ndarray, subjects: Subjects) -> ClassifierMixin:
+        return train_inner(template, X, subjects, np.random.default_rng(self.seed))
 
     def _filled(self, X: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(X), self._means, X)
@@ -77,7 +86,7 @@ class _MixtureRule:
 
     @cached_property
     def _on_filled_rows(self) -> ClassifierMixin:
-        return self._fit(self._filled(self.subjects.X), self.subjects)
+        return self._fit(self.template, self._filled(self.subjects.X), self.subjects)
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         mean_label = np.average(classes_of(self.subjects).signs(self.subjects.y), axis=1, weights=self.subjects.weight)
@@ -96,9 +105,10 @@ class PatternMixtureClassifier(WrappingStrategy):
     """Train a classifier for each pattern of gaps, on that pattern's rows and observed columns.
 
     A pattern with fewer than `min_rows` rows, or without every class, or first met at prediction, trains
-    on all the rows that observe its columns. If even those lack a class, or are fewer than both
-    `min_rows` and a quarter of the table, the pattern is predicted by one machine for all rows, with column means in
-    their gaps. The estimator therefore keeps its training rows. It takes at most 300 patterns.
+    on all the rows that observe its columns, by default with settings tuned once on the whole table. If even those
+    lack a class, or are fewer than both `min_rows` and a quarter of the table, the pattern is predicted by one machine
+    for all rows, with column means in their gaps. The estimator therefore keeps its training rows. It takes at most
+    300 patterns.
 
     Parameters
     ----------

@@ -20,10 +20,14 @@ _NAMED_COLUMNS = 10
 
 
 class Cleaned(NamedTuple):
-    """`notes` say what was done to the table, and what is doubtful in it."""
+    """`notes` say what was done to the table, and what is doubtful in it.
+
+    `overflowing` names the categories that have too many levels for an indicator each. The schema has them as numbers.
+    """
 
     schema: Schema
     notes: list[str]
+    overflowing: list[str]
 
 
 def clean(frame: pd.DataFrame) -> Cleaned:
@@ -51,6 +55,8 @@ def clean(frame: pd.DataFrame) -> Cleaned:
         also = [Problem(name, _about_codes({name: found}), "na", tuple(found)) for name, found in codes.items()]
         raise TableError(problems + also)
 
+    overflowing = [name for name, found in categories.items() if found.overflows]
+    categories = {name: found for name, found in categories.items() if not found.overflows}
     names = [str(name) for name in frame.columns]
     schema = Schema(
         names=names,
@@ -65,7 +71,10 @@ def clean(frame: pd.DataFrame) -> Cleaned:
     doubts += [_about_empty_columns(schema.unused)] if schema.unused else []
     for doubt in doubts:
         warnings.warn(doubt, TableWarning, stacklevel=2)
-    return Cleaned(schema, [*doubts, *_about_levels(categories)])
+    as_means = [
+        f"{name!r} has very many levels, and each is read as its shrunken mean outcome." for name in overflowing
+    ]
+    return Cleaned(schema, [*doubts, *_about_levels(categories), *as_means], overflowing)
 
 
 def _examine(column: pd.Series) -> np.ndarray | Levels | Problem:
@@ -108,7 +117,7 @@ def _about_empty_columns(names: tuple[str, ...]) -> str:
 
 def _about_levels(categories: dict[str, Levels]) -> list[str]:
     notes = []
-    for name, (levels, merged, pooled) in categories.items():
+    for name, (levels, merged, pooled, _) in categories.items():
         shown = [f"{word!r} as {level!r}" for word, level in merged.items() if level in levels]
         if shown:
             notes.append(f"In {name!r}, spellings that differ in case or spaces are one level: {', '.join(shown[:5])}.")

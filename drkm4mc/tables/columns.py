@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from drkm4mc.tables.handful import least_rows
+from drkm4mc.tables.handful import HANDFUL, least_rows
 from drkm4mc.tables.levels import distinct, folded, spelling
 from drkm4mc.tables.problems import Problem
 
@@ -22,11 +22,15 @@ _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 
 
 class Levels(NamedTuple):
-    """A category's levels. `merged` gives the level of each other spelling, and `pooled` counts those in `POOLED`."""
+    """A category's levels. `merged` gives the level of each other spelling, and `pooled` counts those in `POOLED`.
+
+    `overflows` says that more levels could be learnt from than there is room for.
+    """
 
     levels: list[str]
     merged: dict[str, str]
     pooled: int
+    overflows: bool = False
 
 
 def read_numbers(column: pd.Series) -> np.ndarray | Problem:
@@ -167,4 +171,5 @@ def _pool_rare(rows_by_level: Counter[str], merged: dict[str, str]) -> Levels:
     n_pooled = len(commonest) - len(kept)
     if len(commonest) <= LEVELS_BEFORE_POOLING or n_pooled < 2:
         return Levels(sorted(commonest), merged, 0)
-    return Levels([*sorted(kept), POOLED], merged, n_pooled)
+    n_learnable = sum(rows >= HANDFUL for rows in rows_by_level.values())
+    return Levels([*sorted(kept), POOLED], merged, n_pooled, overflows=n_learnable > MAX_LEVELS)

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from drkm4mc.tables.columns import read_numbers
 from drkm4mc.tables.frames import TableLike, as_frame, has_named_columns
+from drkm4mc.tables.level_means import LevelMeans
 from drkm4mc.tables.levels import match_levels, spelling
 from drkm4mc.tables.problems import Problem, TableError, TableWarning
 
@@ -40,6 +41,8 @@ class Schema:
         The columns that were never observed, or only in a handful of rows. They are encoded as 0, whatever they hold.
     na : tuple of str
         The user's codes for a gap.
+    level_means : dict
+        For each category that is read as a number, its levels' values.
     """
 
     names: list[str]
@@ -49,6 +52,7 @@ class Schema:
     pooled: tuple[str, ...] = ()
     unused: tuple[str, ...] = ()
     na: tuple[str, ...] = ()
+    level_means: dict[str, LevelMeans] = field(default_factory=dict)
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -76,10 +80,16 @@ class Schema:
         return np.repeat(np.arange(len(self.spans)), [span.stop - span.start for span in self.spans])
 
     @property
+    def category_names(self) -> list[str]:
+        return [
+            name for name, levels in zip(self.names, self.levels, strict=True) if levels or name in self.level_means
+        ]
+
+    @property
     def numeric_columns(self) -> dict[str, int]:
         """Each numeric column's place in the encoded array."""
         columns = zip(self.names, self.spans, self.levels, strict=True)
-        return {name: span.start for name, span, levels in columns if not levels}
+        return {name: span.start for name, span, levels in columns if not (levels or name in self.level_means)}
 
     @property
     def encoded_names(self) -> list[str]:
@@ -95,10 +105,13 @@ class Schema:
     def read(self, X: TableLike) -> np.ndarray:
         """New rows, encoded as at fit: shape (n_rows, width). Named columns may come in any order."""
         frame = self.align(X)
-        encoded = (
-            self._encode_cell_by_cell(frame) if frame.size <= CELL_BY_CELL and not (self.unused or self.na) else None
-        )
+        encoded = self._encode_cell_by_cell(frame) if frame.size <= CELL_BY_CELL and self._is_literal else None
         return self.encode(frame) if encoded is None else encoded
+
+    @property
+    def _is_literal(self) -> bool:
+        """Whether every numeric cell stands for itself."""
+        return not (self.unused or self.na or self.level_means)
 
     @cached_property
     def _cells_of_level(self) -> list[dict[str, list[float]] | None]:
@@ -152,7 +165,7 @@ class Schema:
 
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
         """A float array of shape (n_rows, width), with NaN for gaps. A level not seen at fit is a gap."""
-        is_plain = not (self.categories or self.unused or self.na)
+        is_plain = self._is_literal and not self.categories
         if is_plain and all(dtype == np.float64 for dtype in frame.dtypes):
             encoded = np.array(frame.to_numpy(), order="C")  # many times faster than column by column
             if not np.isinf(encoded).any():
@@ -168,6 +181,8 @@ class Schema:
                 place = self._match(column, name, levels)
                 encoded[:, span] = place[:, None] == (np.arange(len(levels)) if len(levels) > 2 else 1)
                 encoded[place < 0, span] = np.nan
+            elif name in self.level_means:
+                encoded[:, span.start] = self.level_means[name].encode(column)
             elif isinstance(values := read_numbers(column), Problem):
                 problems.append(values)
             else:
@@ -206,6 +221,8 @@ class Schema:
         for column, (name, levels, span) in enumerate(zip(self.names, self.levels, self.spans, strict=True)):
             if levels:
                 columns[name] = pd.Categorical.from_codes(self.level_numbers(X, column), levels, name in self.ordered)
+            elif name in self.level_means:
+                columns[name] = self.level_means[name].decode(X[:, span.start])
             else:
                 columns[name] = np.full(len(X), np.nan) if name in self.unused else X[:, span.start]
         return pd.DataFrame(columns)

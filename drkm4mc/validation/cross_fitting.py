@@ -46,8 +46,8 @@ class GivenTable:
 
     def with_categories(self) -> Self:
         """With text as pandas categories, which more classifiers take."""
-        is_category = zip(self.frame.columns, self.rows.schema.levels, strict=True)
-        return replace(self, frame=self.frame.astype({name: "category" for name, levels in is_category if levels}))
+        names = [name for name in self.frame if str(name) in self.rows.schema.category_names]
+        return replace(self, frame=self.frame.astype(dict.fromkeys(names, "category")))
 
     def take(self, rows: np.ndarray) -> TableLike:
         return self._formed(self.frame.iloc[rows])
@@ -62,6 +62,12 @@ class GivenTable:
                 example = np.zeros(len(schema.levels[place] or ()) + 1, int)
                 example[level] = np.arange(len(level))
                 points[name] = column.iloc[example[schema.level_numbers(X, place)]].reset_index(drop=True)
+            elif str(name) in schema.level_means:
+                values = self.rows.X[:, schema.spans[place].start]
+                rising = np.argsort(values)  # with any gaps last, where a gap is sought too
+                nearest = np.searchsorted(values[rising], X[:, schema.spans[place].start])
+                last = np.where(points[name].isna(), len(values), column.count()) - 1
+                points[name] = column.iloc[rising[np.minimum(nearest, last)]].reset_index(drop=True)
         return self._formed(points)
 
     def _formed(self, frame: pd.DataFrame) -> TableLike:
@@ -117,7 +123,7 @@ class FoldPlan:
         rng: np.random.Generator,
     ) -> Self:
         rows = read_labelled(X, y, sample_weight, groups=groups)
-        is_array = not hasattr(X, "columns") and not rows.schema.categories
+        is_array = not hasattr(X, "columns") and not rows.schema.category_names
         table = GivenTable(as_frame(X).iloc[rows.source], is_array, rows)
         subjects = Subjects.from_rows(rows)
         splits = make_splits(read_folds(cv, rows, X, y, groups), subjects, rng)

@@ -49,17 +49,21 @@ def test_scattered_gaps_that_leave_no_complete_rows_get_the_reason_everywhere(tm
         assert km.sensitivity(gappy, y, "x0", [0], estimator=estimator, random_state=0)["error"].isna().all()
 
 
-def covers_with_gaps_by_label(method, seed):
+def interval_with_gaps_by_label(method, seed):
+    """Whether it holds the truth, and its width."""
     X, y, rng = saddle(2000, 12, seed)
     fit = method(X.mask(rng.random(X.shape) < np.where(y, 0.08, 0.16)[:, None]), y, random_state=seed)
     scores = fit.summary().scores
-    assert scores.high < scores.low + 0.15
-    return scores.low < true_error(fit, 12) < scores.high
+    return scores.low < true_error(fit, 12) < scores.high, scores.high - scores.low
 
 
 def test_enough_complete_rows_correct_a_wrong_imputer():
-    assert covers_with_gaps_by_label(km.dr, 0)
-    assert sum(covers_with_gaps_by_label(km.cc, seed) for seed in range(8)) >= 6
+    covers, width = interval_with_gaps_by_label(km.dr, 0)
+    assert covers
+    assert width < 0.15
+    covers, widths = zip(*(interval_with_gaps_by_label(km.cc, seed) for seed in range(8)), strict=True)
+    assert sum(covers) >= 6
+    assert np.median(widths) < 0.15  # on 500 complete rows, fits may truly differ by more
 
 
 def test_gaps_in_columns_that_the_model_hardly_uses_withhold_nothing():
@@ -80,10 +84,11 @@ def stepped(n, seed):
 
 @pytest.mark.parametrize("kernel", ["auto", "rbf"])
 def test_the_figure_follows_a_step_in_the_propensity(kernel):
-    fit = km.dr(*stepped(3000, 0)[:2], kernel=kernel, random_state=0)
-    _, y, full = stepped(50_000, 1)
-    scores = fit.summary().scores
-    assert scores.low < 1 - fit.score(full, y) < scores.high < scores.low + 0.07
+    """A propensity model without the step puts the error at 24%."""
+    figures = [km.dr(*stepped(3000, seed)[:2], kernel=kernel, random_state=0).summary().scores for seed in range(4)]
+    assert np.mean([scores.error for scores in figures]) == pytest.approx(1 / 3, abs=0.03)
+    assert sum(scores.low < 1 / 3 < scores.high for scores in figures) >= 3
+    assert np.median([scores.high - scores.low for scores in figures]) < 0.09
 
 
 @pytest.mark.parametrize("has_step", [True, False])

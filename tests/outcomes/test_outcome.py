@@ -96,5 +96,5 @@ def test_the_default_learner_fits_another_kind_of_outcome_through_the_same_inter
     plan = km.DoublyRobustClassifier(imputer="mixed", min_propensity=1).plan()
     plan = replace(plan, folding=3, criterion=lambda held, values, shares: shares @ (values[..., 0].T - held.y).T ** 2)
 
-    rule = fitting.fit(rows, Subjects.from_rows(rows), plan, rng.spawn(2)).rule
+    rule = fitting.fit(rows, Subjects.from_rows(rows), plan, rng.spawn(3)).rule
     assert np.mean((rule(full)[:, 0] - mean) ** 2) < 0.05 * mean.var()

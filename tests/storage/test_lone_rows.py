@@ -157,7 +157,7 @@ def test_no_stored_vector_points_at_a_row(kernel, alone_as):
         vectors.append(model.rule.function.coef.T)
         assert np.abs([model.rule.scaling.centre[30], model.population.normals.scaling.spread[30]]).max() < 1.2
     else:
-        for function in (model.rule.as_given, model.rule.if_complete):
+        for function in (model.rule.as_given.kernel, model.rule.if_complete.kernel):
             lines = function.coef[len(function.basis.centres) :].T
             vectors += [lines, lines.sum(axis=0, keepdims=True) - lines]
     assert max(cosines(own[:, :30], X[0, :30]).max() for own in vectors) < 0.65

@@ -24,7 +24,7 @@ def candidate_rows(model, n_columns):
     """Every vector in the model that might be a row, in the user's units."""
     rule = model.rule
     if hasattr(rule, "filling"):
-        for basis in (rule.as_given.basis, rule.if_complete.basis):
+        for basis in (rule.as_given.kernel.basis, rule.if_complete.kernel.basis):
             yield rule.filling.warping.undo((basis.centres / basis.scales)[:, :n_columns])
         yield model.population.scoring.warping.undo(model.population.normals.mean[:, :n_columns])
     else:

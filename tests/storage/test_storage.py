@@ -114,7 +114,7 @@ def test_bad_files(fit, tmp_path):
         {"x": np.ones(3)},
         arrays | {"model.rule.filling.warping.knots": np.ones(1)},
         arrays | {"extra": np.ones(1)},
-        arrays | {"model.rule.as_given.coef": 2 * arrays["model.rule.as_given.coef"]},
+        arrays | {"model.rule.as_given.kernel.coef": 2 * arrays["model.rule.as_given.kernel.coef"]},
         arrays | {"header": np.frombuffer(arrays["header"].tobytes().replace(b'"auto"', b'"same"'), np.uint8)},
         arrays | {"model.cv_results.0": np.array([Payload(marker)])},
     ):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from drkm4mc.learners.default.mixing import mixed_functions
 from drkm4mc.learners.default.rule import LearntKernelRule
 from drkm4mc.learners.default.tuning import Searches
 from drkm4mc.learners.estimands import EstimandContrast, is_material
@@ -18,28 +19,27 @@ def fold_models(
 ) -> dict[Estimand, list[FoldModel]]:
     """The final `rule` with each fold's own functions in it, and its own model of what the gaps hold."""
     same, random = [], []
-    for place, fold in enumerate(searches.folds):
-        as_given = fold.kernel.function(fold.path[searches.as_given.search.place], searches.as_given.recalibration)
-        own = replace(rule, as_given=as_given, if_complete=as_given, future_gaps="random", n_jobs=1, verbose=False)
-        imputer = None
-        if searches.weighted:
-            weighted, judged = searches.weighted.folds[place], searches.weighted.judged
-            if_complete = weighted.kernel.function(weighted.solutions[judged.search.place], judged.recalibration)
-            own = replace(own, if_complete=if_complete)
-            imputer = weighted.imputer
+    first = searches.as_given
+    for place, rows in enumerate(first.rows):
+        kernel_place = 0 if first.rules_out_the_kernel else place
+        as_given, if_complete = mixed_functions(*searches.solutions_in(kernel_place), first.mixture)
+        forest = first.boosted[place].forest if first.boosted else None
+        own = replace(rule, as_given=as_given, if_complete=if_complete, forest=forest)
+        own = replace(own, future_gaps="random", n_jobs=1, verbose=False)
         if not searches.searched.patterns.complete.all():
-            own = replace(own, completion=mixed_population(imputer, fold.train))
+            imputer = searches.weighted.folds[kernel_place].imputer if searches.weighted else None
+            own = replace(own, completion=mixed_population(imputer, rows.train))
         own = own.hiding_small_classes(is_small, searches.searched.stratum_shares)
-        same.append(FoldModel(fold.held.row, own.as_they_stand, own.probabilities))
-        random.append(FoldModel(fold.held.row, own, own.probabilities))
+        same.append(FoldModel(rows.held.row, own.as_they_stand, own.probabilities))
+        random.append(FoldModel(rows.held.row, own, own.probabilities))
     return {"same": same, "random": random} if can_choose else {"random": random}
 
 
 def contrast_estimands(searches: Searches) -> EstimandContrast:
-    """On the complete rows or, if there are next to none, on all the rows with their gaps imputed."""
+    """By the kernel alone, on the complete rows or, if there are next to none, on all with their gaps imputed."""
     assert searches.weighted is not None
     folds = searches.weighted.folds
-    same = searches.as_given.recalibration(np.concatenate([fold.as_given for fold in folds]))
+    same = searches.as_given.kernel.recalibration(np.concatenate([fold.as_given for fold in folds]))
     searched = searches.searched
     distances = searched.outcome.distance(same, searches.weighted.judged.values)
 

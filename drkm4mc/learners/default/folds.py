@@ -1,20 +1,22 @@
 """The work inside one fold. It learns its own kernel, without sight of the rows that judge it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from drkm4mc.learners.default.judging import HeldOutValues
+from drkm4mc.learners.default.kernel.ard import Learnt, learn_weights
 from drkm4mc.learners.default.kernel.solver import Solver
 from drkm4mc.learners.default.learnt_kernel import LearntKernel
 from drkm4mc.learners.default.problem import LearningProblem
-from drkm4mc.learners.tuning.folds import Split
 from drkm4mc.learners.tuning.grid import Grid
 from drkm4mc.missing.imputation.drawing import Drawer
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.sample import WeightedSample
 
+SEARCH_IMPUTED_POINTS = 12_000  # in a fold, if gaps say nothing of the outcome: time against the copies' noise
 SOLVER_SEARCH_TOL = 0.5  # the solver's, on a fold's weighted sample, which only has to rank the floors
 
 
@@ -66,18 +68,19 @@ class SampleFit(NamedTuple):
 
 def fit_as_given(
     problem: LearningProblem,
-    subjects: Subjects,
-    split: Split,
+    train: Subjects,
+    held: Subjects,
     lams: Sequence[float],
     memory: float,
     rng: np.random.Generator,
+    learnt: Learnt | None = None,
+    plain_share: float = 0.0,
 ) -> AsGivenFold:
-    train = subjects.take(split.train)
-    held = subjects.take(split.held)
+    """`learnt` is given if the fold has already learnt its weights."""
     if len(problem.usable(train)) == 0 or len(held) == 0:
         raise ValueError("A fold has no usable training rows or no held-out rows. Use other folds, such as cv=5.")
     rows = problem.examples(problem.usable(train))
-    kernel = LearntKernel.learn(problem, rows, rng)
+    kernel = LearntKernel.of(problem, rows, learnt or learn_weights(problem.terms, rows, rng), plain_share, rng)
     solver = kernel.solver(rows.inputs, rows.y, kernel.baseline(rows), memory)
     path = [solver.solve(rows.weight, problem.ridge(lam)) for lam in lams]
     judges = problem.usable(held)
@@ -95,14 +98,17 @@ def fit_weighted(
 ) -> WeightedFold:
     """`place` is that of the chosen λ in the fold's path."""
     floors = sample_fit.grid.floors.values
-    nuisance = problem.plan.recipe.nuisance(fold.train, rng)
+    recipe = problem.plan.recipe
+    if sample_fit.as_given_share:  # otherwise the copies' noise would pass for a difference between the estimands
+        recipe = replace(recipe, most_imputed=SEARCH_IMPUTED_POINTS)
+    nuisance = recipe.nuisance(fold.train, rng)
     train = nuisance.sample(fold.train, floors, rng)
     held = nuisance.sample(fold.held, [sample_fit.held_floor], rng)
 
     kernel, start = fold.kernel, fold.path[place]
     if sample_fit.own_kernel:
         rows = problem.imputed_examples(train, fold.train)
-        kernel = LearntKernel.learn(problem, rows, rng)
+        kernel = LearntKernel.learn(problem, rows, rng, kernel.plain_share)
         start = kernel.baseline(rows)
     solver = kernel.solver(problem.inputs(train.X), train.y, start, memory, tol=SOLVER_SEARCH_TOL)
     by_lam = [solve_floors(problem, solver, train, floors, lam) for lam in sample_fit.grid.lams.values]

@@ -31,8 +31,24 @@ class Judged(NamedTuple):
     values: np.ndarray
 
 
+class Scored(NamedTuple):
+    """Each fold's scores of some candidates, and the recalibration under which each candidate was scored."""
+
+    folds: list[Fold]
+    scores: list[np.ndarray]
+    recalibrations: list[Recalibration]
+
+
 def judge(trials: Sequence[HeldOutValues[Held]], grid: Grid, problem: LearningProblem, n_rows: float) -> Judged:
-    """Recalibrate every candidate, and choose by the criterion. `n_rows` is what the held-out rows count for."""
+    """Choose among a grid's candidates by the criterion."""
+    folds, scores, recalibrations = score_candidates(trials, problem, n_rows)
+    search = Search.of(grid, folds, scores)
+    best = recalibrations[search.place]
+    return Judged(search, best, best(np.concatenate([trial.values[:, search.place] for trial in trials])))
+
+
+def score_candidates(trials: Sequence[HeldOutValues[Held]], problem: LearningProblem, n_rows: float) -> Scored:
+    """`n_rows` is what the held-out rows count for."""
     trials = [trial for trial in trials if len(trial.weights)]
     y = np.concatenate([trial.held.y for trial in trials])
     weights = np.concatenate([trial.weights for trial in trials])
@@ -46,6 +62,4 @@ def judge(trials: Sequence[HeldOutValues[Held]], grid: Grid, problem: LearningPr
     folds = [Fold.of(trial.held, trial.weights) for trial in trials]
     by_fold = zip(folds, map(recalibrated, trials), strict=True)
     scores = [fold.scores(values, problem.outcome, problem.plan.criterion) for fold, values in by_fold]
-    search = Search.of(grid, folds, scores)
-    best = recalibrations[search.place]
-    return Judged(search, best, best(by_candidate[search.place]))
+    return Scored(folds, scores, recalibrations)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from drkm4mc.learners.default.kernel.ard import ArdWeights, Examples, LogWeights, learn_weights
+from drkm4mc.learners.default.kernel.ard import ArdWeights, Examples, Learnt, LogWeights, learn_weights
 from drkm4mc.learners.default.kernel.basis import Basis, LearntFunction, Prior, make_basis
 from drkm4mc.learners.default.kernel.feature_matrix import FeatureMatrix
 from drkm4mc.learners.default.kernel.solver import Solver
@@ -24,36 +24,53 @@ class LearntKernel:
 
     Attributes
     ----------
+    plain_share : float
+        How far the weights are moved towards those of the plain kernel.
     loo_error : ndarray of shape (n_clusters,)
         How hard each cluster's outcomes were to predict.
     """
 
     outcome: Outcome
-    logs: LogWeights
-    weights: ArdWeights
+    learnt: Learnt
+    plain_share: float
     loo_error: np.ndarray
     basis: Basis
     prior: Prior
 
     @classmethod
-    def learn(cls, problem: LearningProblem, rows: Examples, rng: np.random.Generator) -> Self:
-        logs, weights, by_row = learn_weights(problem.terms, rows, rng)
+    def learn(
+        cls, problem: LearningProblem, rows: Examples, rng: np.random.Generator, plain_share: float = 0.0
+    ) -> Self:
+        return cls.of(problem, rows, learn_weights(problem.terms, rows, rng), plain_share, rng)
+
+    @classmethod
+    def of(
+        cls, problem: LearningProblem, rows: Examples, learnt: Learnt, plain_share: float, rng: np.random.Generator
+    ) -> Self:
+        """A fold's kernel, from the weights that were `learnt` on these rows."""
         loo_error = np.zeros(problem.n_clusters)
-        np.maximum.at(loo_error, rows.cluster, by_row)
+        np.maximum.at(loo_error, rows.cluster, learnt.loo_error)
         n_centres = min(problem.n_centres(len(rows.y)), FOLD_CENTRES)
-        basis, prior = make_basis(problem.terms, weights, rows, by_row, n_centres, rng)
-        return cls(rows.outcome, logs, weights, loo_error, basis, prior)
+        weights = learnt.weights.towards(learnt.plain, plain_share)
+        basis, prior = make_basis(problem.terms, weights, rows, learnt.loo_error, n_centres, rng)
+        return cls(rows.outcome, learnt, plain_share, loo_error, basis, prior)
 
     @classmethod
     def pool(
         cls, problem: LearningProblem, kernels: Sequence["LearntKernel"], rows: Examples, rng: np.random.Generator
     ) -> Self:
         """The final kernel: the mean of the folds' log weights, refined on `rows`, with centres drawn near them."""
-        logs, weights, _ = learn_weights(problem.terms, rows, rng, LogWeights.mean([kernel.logs for kernel in kernels]))
+        learnt = learn_weights(problem.terms, rows, rng, LogWeights.mean([kernel.learnt.logs for kernel in kernels]))
+        plain_share = kernels[0].plain_share
         loo_error = np.max([kernel.loo_error for kernel in kernels], axis=0)
         n_centres = problem.n_centres(max(len(rows.y), round(problem.n_rows)))
+        weights = learnt.weights.towards(learnt.plain, plain_share)
         basis, prior = make_basis(problem.terms, weights, rows, loo_error[rows.cluster], n_centres, rng)
-        return cls(rows.outcome, logs, weights, loo_error, basis, prior)
+        return cls(rows.outcome, learnt, plain_share, loo_error, basis, prior)
+
+    @property
+    def weights(self) -> ArdWeights:
+        return self.learnt.weights.towards(self.learnt.plain, self.plain_share)
 
     def solver(
         self,

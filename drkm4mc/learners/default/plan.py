@@ -9,6 +9,10 @@ from drkm4mc.options import ImputerName
 
 @dataclass(frozen=True)
 class DefaultPlan(FitPlan):
+    """`has_partners` lets the trees and the plain kernel share the work with the learnt kernel."""
+
+    has_partners: bool
+
     keeps_ranks = True
 
     @property

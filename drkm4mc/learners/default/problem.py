@@ -1,7 +1,7 @@
 """What all the folds and the final fit share."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -10,6 +10,7 @@ from drkm4mc.learners.default.inputs.filling import Filling
 from drkm4mc.learners.default.kernel.ard import Examples
 from drkm4mc.learners.default.kernel.basis import MOST_ADDITIVE_AXES
 from drkm4mc.learners.default.kernel.terms import Steps, Terms
+from drkm4mc.learners.default.plan import DefaultPlan
 from drkm4mc.learners.plan import FitPlan
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.nuisance import SEARCH_LEAST_ROWS, rows_for_models
@@ -42,7 +43,7 @@ class LearningProblem:
         What all the rows that the machine learns from count for.
     """
 
-    plan: FitPlan
+    plan: DefaultPlan
     outcome: Outcome
     filling: Filling
     terms: Terms
@@ -98,7 +99,7 @@ def _usable(subjects: Subjects, plan: FitPlan) -> Subjects:
     return subjects if plan.recipe.method.uses_imputer else subjects.take(subjects.patterns.complete)
 
 
-def prepare(subjects: Subjects, schema: Schema, plan: FitPlan, rng: np.random.Generator) -> LearningProblem:
+def prepare(subjects: Subjects, schema: Schema, plan: DefaultPlan, rng: np.random.Generator) -> LearningProblem:
     """Everything that needs no outcome. CC and WCC see only the complete rows."""
     usable = _usable(subjects, plan)
     modelled = rows_for_models(usable, rng, plan.memory)
@@ -126,8 +127,15 @@ def prepare(subjects: Subjects, schema: Schema, plan: FitPlan, rng: np.random.Ge
     )
 
 
-def search_budget(problem: LearningProblem, subjects: Subjects) -> tuple[int, int, float]:
+class SearchBudget(NamedTuple):
     """The threads, the most rows, and the bytes for each thread's stored features."""
+
+    n_jobs: int
+    most_rows: int
+    memory: float
+
+
+def search_budget(problem: LearningProblem, subjects: Subjects) -> SearchBudget:
     plan = problem.plan
     n_inputs = len(problem.terms.group)
     n_additive = n_inputs + len(problem.terms.steps.source)
@@ -151,4 +159,4 @@ def search_budget(problem: LearningProblem, subjects: Subjects) -> tuple[int, in
     thread_bytes = fixed_bytes + n_rows * bytes_per_row
     stored_bytes = min(plan.memory / 4, 4 * n_rows * points_per_row * (n_centres + n_additive + 1))
     n_jobs = np.clip(plan.memory // (thread_bytes + stored_bytes), 1, effective_n_jobs(plan.n_jobs))
-    return int(n_jobs), n_rows, stored_bytes
+    return SearchBudget(int(n_jobs), n_rows, stored_bytes)

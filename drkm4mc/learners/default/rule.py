@@ -1,4 +1,4 @@
-"""The rule of a machine with a learnt kernel: calibrated values, for the model's one estimand."""
+"""The default learner's rule: calibrated values, for the model's one estimand."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
@@ -7,11 +7,20 @@ import numpy as np
 
 from drkm4mc.learners.default.inputs.filling import Filling
 from drkm4mc.learners.default.kernel.basis import BASIS_BLOCKS_PER_TASK, LearntFunction
-from drkm4mc.learners.default.small_classes import with_constant_small_classes
+from drkm4mc.learners.default.small_classes import with_constant_small_classes, without_small_classes
+from drkm4mc.learners.default.trees.forest import Forest
 from drkm4mc.missing.imputation.population import Population, average_over_gaps
 from drkm4mc.options import Estimand
 from drkm4mc.outcomes.outcome import Outcome
 from drkm4mc.parallel import blocks, in_threads
+
+
+@dataclass(frozen=True)
+class MixedFunction:
+    """The kernel's part of a function, and what multiplies the rule's forest in it."""
+
+    kernel: LearntFunction
+    forest_weight: float
 
 
 @dataclass(frozen=True)
@@ -20,17 +29,18 @@ class LearntKernelRule:
 
     Attributes
     ----------
-    as_given : LearntFunction
+    as_given : MixedFunction
         Gives P(y | what is observed, and which cells are), for "same".
-    if_complete : LearntFunction
+    if_complete : MixedFunction
         Gives P(y | x) had every row been complete, for "random".
     relevance_by_estimand : dict
         For each estimand that the rule offers, each of the user's columns' share of the kernel.
     """
 
     filling: Filling
-    as_given: LearntFunction
-    if_complete: LearntFunction
+    as_given: MixedFunction
+    if_complete: MixedFunction
+    forest: Forest | None
     future_gaps: Estimand
     relevance_by_estimand: dict[Estimand, np.ndarray]
     completion: Population
@@ -67,7 +77,7 @@ class LearntKernelRule:
 
     def as_they_stand(self, X: np.ndarray) -> np.ndarray:
         """The values under "same" for training rows, whose gaps are taken to be familiar."""
-        return self.as_given(self.filling(X)) + self.outcome.offset
+        return self._values(self.as_given, X) + self.outcome.offset
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         return self.outcome.distribution(values)
@@ -75,9 +85,14 @@ class LearntKernelRule:
     def hiding_small_classes(self, is_small: np.ndarray, shares: np.ndarray) -> Self:
         if not is_small.any():
             return self
-        as_given = with_constant_small_classes(self.as_given, is_small, shares)
-        if_complete = with_constant_small_classes(self.if_complete, is_small, shares)
-        return replace(self, as_given=as_given, if_complete=if_complete)
+        forest = self.forest and without_small_classes(self.forest, is_small)
+
+        def hidden(function: MixedFunction) -> MixedFunction:
+            basis = function.kernel.basis
+            of_trees = function.forest_weight * forest(basis.centres / basis.scales) if forest else 0.0
+            return replace(function, kernel=with_constant_small_classes(function.kernel, of_trees, is_small, shares))
+
+        return replace(self, as_given=hidden(self.as_given), if_complete=hidden(self.if_complete), forest=forest)
 
     def check_shapes(self, width: int, n_functions: int) -> None:
         """NumPy would broadcast some wrong shapes into wrong values."""
@@ -85,10 +100,11 @@ class LearntKernelRule:
         n_inputs = len(self.filling.used) + len(flags.rate)
         by_column = (flags.flag_of, flags.familiar, flags.raises_flag)
         is_whole = all(array.shape == (width,) for array in by_column) and self.outcome.offset.shape == (n_functions,)
-        for function in (self.as_given, self.if_complete):
+        for function in (self.as_given.kernel, self.if_complete.kernel):
             basis = function.basis
             is_whole &= (function.coef.shape, basis.scales.shape) == ((len(basis), n_functions), (n_inputs,))
             is_whole &= bool(np.isin(basis.steps.source, np.arange(n_inputs)).all())
+        is_whole &= self.forest is None or self.forest.base.shape == (n_functions,)
         if not is_whole or self.future_gaps not in self.relevance_by_estimand:
             raise ValueError("The functions' arrays do not fit together.")
 
@@ -97,12 +113,18 @@ class LearntKernelRule:
         return "predicting" if self.verbose else None
 
     def _in_threads(self, X: np.ndarray) -> np.ndarray:
-        tasks = blocks(len(X), self.as_given.basis.block_rows * BASIS_BLOCKS_PER_TASK)
+        tasks = blocks(len(X), self.as_given.kernel.basis.block_rows * BASIS_BLOCKS_PER_TASK)
         if len(tasks) < 2:
             return self._directly(X)
         return np.concatenate(list(in_threads(lambda task: self._directly(X[task]), tasks, self.n_jobs, self._label)))
 
     def _directly(self, X: np.ndarray) -> np.ndarray:
         """The values with any gaps filled and flagged, shape (n_rows, n_functions)."""
-        function = self.as_given if self.future_gaps == "same" else self.if_complete
-        return function(self.filling(X))
+        return self._values(self.as_given if self.future_gaps == "same" else self.if_complete, X)
+
+    def _values(self, function: MixedFunction, X: np.ndarray) -> np.ndarray:
+        kernel = function.kernel
+        values = np.tile(kernel.coef[-1], (len(X), 1)) if kernel.is_constant else kernel(self.filling(X))
+        if self.forest is None or function.forest_weight == 0:
+            return values
+        return values + function.forest_weight * self.forest(self.filling.scores(X))

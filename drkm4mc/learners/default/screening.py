@@ -17,7 +17,9 @@ def flags_to_hear(problem: LearningProblem, searches: Searches) -> np.ndarray:
     if n_flags == 0:
         return np.zeros(0, bool)
     inputs = problem.inputs(problem.usable(searches.searched).X[:: 1 + len(searches.searched) // _RELEVANCE_ROWS])
-    relevance = np.mean([fold.kernel.weights.relevance(problem.terms, inputs) for fold in searches.folds], axis=0)
+    relevance = np.mean(
+        [fold.kernel.weights.relevance(problem.terms, inputs) for fold in searches.as_given.folds], axis=0
+    )
     is_used = relevance > USED_SHARE * relevance.max()
     flag_of_score = problem.filling.flags.flag_of[problem.filling.used]
     has_used_column = np.isin(np.arange(n_flags), flag_of_score[is_used[problem.terms.group[:-n_flags]]])
@@ -29,14 +31,14 @@ def _tells_of_the_outcome(problem: LearningProblem, searches: Searches, n_flags:
 
     These are score tests: of the flag itself, and of its product with each input and with the fit's values.
     """
-    judges = [fold.trial.held for fold in searches.folds]
+    judges = [fold.trial.held for fold in searches.as_given.folds]
     by_fold = [problem.inputs(rows.X) for rows in judges]
     flags = np.concatenate([inputs[:, -n_flags:] for inputs in by_fold])
     values = []
-    for fold, inputs in zip(searches.folds, by_fold, strict=True):
+    for fold, inputs in zip(searches.as_given.folds, by_fold, strict=True):
         inputs[:, -n_flags:] = 0
-        values.append(fold.kernel.values(inputs, [fold.path[searches.as_given.search.place]])[:, 0])
-    without_flags = searches.as_given.recalibration(np.concatenate(values))
+        values.append(fold.kernel.values(inputs, [fold.path[searches.as_given.kernel.search.place]])[:, 0])
+    without_flags = searches.as_given.kernel.recalibration(np.concatenate(values))
 
     y, weight = (np.concatenate([getattr(rows, name) for rows in judges]) for name in ("y", "weight"))
     one = np.ones((len(y), 1))

@@ -1,16 +1,15 @@
-"""The two searches: for λ on the rows as they stand, then for the propensity floor on the weighted sample."""
+"""The two searches: on the rows as they stand, then for the propensity floor on the weighted sample."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
 
 import numpy as np
 
-from drkm4mc.learners.default.folds import AsGivenFold, SampleFit, WeightedFold, fit_as_given, fit_weighted
+from drkm4mc.learners.default.as_given import AsGivenSearch, search_as_given
+from drkm4mc.learners.default.folds import AsGivenFold, SampleFit, WeightedFold, fit_weighted
 from drkm4mc.learners.default.judging import Judged, judge
+from drkm4mc.learners.default.mixing import KernelSolution
 from drkm4mc.learners.default.problem import LearningProblem, search_budget
-from drkm4mc.learners.tuning.folds import make_splits
-from drkm4mc.learners.tuning.grid import AIPW_FLOOR_RATE, NO_FLOOR, Axis, Grid, floor_axis, judging_floor
+from drkm4mc.learners.tuning.grid import AIPW_FLOOR_RATE, NO_FLOOR, Axis, Candidate, Grid, floor_axis, judging_floor
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.dependence import dependence_on_outcome
 from drkm4mc.options import check_positive
@@ -24,8 +23,6 @@ AS_GIVEN_SHARE = 0.5  # in the paper's estimand, if gaps say nothing of the outc
 WEIGHTED_LAM_DECADES = (0.5, 0.0, -0.5)  # for the weighted sample, if gaps depend strongly on the outcome: time
 USUAL_LAM_LEARNT = 0.9  # times 1/n. The marginal likelihood implies 0.5, which is too bold out of fold
 ROWS_TO_DOUBLE_LAM = 250  # and it grows by this over n, because few rows flatter the weights learnt from them
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -44,54 +41,58 @@ class Searches:
 
     searched: Subjects
     share: float
-    folds: list[AsGivenFold]
-    as_given: Judged
+    as_given: AsGivenSearch
     weighted: WeightedSearch | None
 
     @property
-    def if_complete(self) -> Judged:
-        return self.weighted.judged if self.weighted else self.as_given
+    def chosen(self) -> Candidate:
+        return (self.weighted.judged if self.weighted else self.as_given.kernel).search.best
+
+    def solutions_in(self, place: int) -> tuple[KernelSolution, KernelSolution | None]:
+        """One fold's kernel under the chosen settings: on the rows as they stand, and on the weighted sample."""
+        fold, judged = self.as_given.folds[place], self.as_given.kernel
+        as_given = KernelSolution(fold.kernel, fold.path[judged.search.place], judged.recalibration)
+        if self.weighted is None:
+            return as_given, None
+        weighted, judged = self.weighted.folds[place], self.weighted.judged
+        return as_given, KernelSolution(weighted.kernel, weighted.solutions[judged.search.place], judged.recalibration)
 
     @property
     def results(self) -> dict[str, np.ndarray]:
         """Both searches in one table. `weighted` marks the second."""
-        tables = [self.as_given.search.results, *([self.weighted.judged.search.results] if self.weighted else [])]
+        tables = [
+            self.as_given.kernel.search.results,
+            *([self.weighted.judged.search.results] if self.weighted else []),
+        ]
         joined = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
         return joined | {"weighted": np.arange(len(joined["lam"])) >= len(tables[0]["lam"])}
 
 
-def tune(problem: LearningProblem, subjects: Subjects, rng: np.random.Generator) -> Searches:
+def tune(
+    problem: LearningProblem, subjects: Subjects, rng: np.random.Generator, tree_rng: np.random.Generator
+) -> Searches:
     plan = problem.plan
-    assert plan.folding is not None
     floors = floor_axis(plan.floor, plan.recipe, subjects)
-    n_jobs, most_rows, memory = search_budget(problem, subjects)
-    searched = plan.recipe.rows_to_search(subjects, most_rows, rng)
+    budget = search_budget(problem, subjects)
+    searched = plan.recipe.rows_to_search(subjects, budget.most_rows, rng)
     share = plan.recipe.learning_rows(searched) / plan.recipe.learning_rows(subjects)
     n_rows = problem.n_rows * share
 
-    def in_each_fold(work: Callable[..., Result], folds: Sequence[Any], stage: str) -> list[Result]:
-        tasks = list(zip(folds, rng.spawn(len(folds)), strict=True))
-        return list(in_threads(lambda task: work(*task), tasks, n_jobs, plan.progress(stage)))
-
-    lams = _lam_axis(problem, LEARNT_LAM_DECADES)
-    grid = Grid(lams, NO_FLOOR, round(n_rows), penalty_rate=LEARNT_PENALTY_RATE)
-    folds = in_each_fold(
-        lambda split, own_rng: fit_as_given(problem, searched, split, lams.values, memory, own_rng),
-        make_splits(plan.folding, searched, rng),
-        "learning the kernel",
-    )
-    as_given = judge([fold.trial for fold in folds], grid, problem, n_rows)
+    grid = Grid(_lam_axis(problem, LEARNT_LAM_DECADES), NO_FLOOR, round(n_rows), penalty_rate=LEARNT_PENALTY_RATE)
+    as_given = search_as_given(problem, searched, grid, budget, n_rows, (rng, tree_rng))
     if not plan.recipe.needs_propensity(subjects):
-        return Searches(searched, share, folds, as_given, None)
+        return Searches(searched, share, as_given, None)
 
-    sample_fit = _plan_weighting(problem, searched, replace(grid, floors=floors), as_given.search.best.lam)
-    weighted_folds = in_each_fold(
-        lambda fold, own_rng: fit_weighted(problem, fold, as_given.search.place, sample_fit, memory, own_rng),
-        folds,
-        "tuning",
-    )
-    judged = judge([fold.trial for fold in weighted_folds], sample_fit.grid, problem, n_rows)
-    return Searches(searched, share, folds, as_given, WeightedSearch(sample_fit, weighted_folds, judged))
+    sample_fit = _plan_weighting(problem, searched, replace(grid, floors=floors), as_given.kernel.search.best.lam)
+
+    def fit_fold(task: tuple[AsGivenFold, np.random.Generator]) -> WeightedFold:
+        fold, own_rng = task
+        return fit_weighted(problem, fold, as_given.kernel.search.place, sample_fit, budget.memory, own_rng)
+
+    tasks = list(zip(as_given.folds, rng.spawn(len(as_given.folds)), strict=True))
+    folds = list(in_threads(fit_fold, tasks, budget.n_jobs, plan.progress("tuning")))
+    judged = judge([fold.trial for fold in folds], sample_fit.grid, problem, n_rows * len(folds) / len(as_given.rows))
+    return Searches(searched, share, as_given, WeightedSearch(sample_fit, folds, judged))
 
 
 def _lam_axis(problem: LearningProblem, decades: tuple[float, ...]) -> Axis:

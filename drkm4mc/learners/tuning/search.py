@@ -36,14 +36,13 @@ class Search(NamedTuple):
     @classmethod
     def of(cls, grid: Grid, folds: Sequence[Fold], scores: Sequence[np.ndarray]) -> Self:
         """Pool each fold's `scores` of all the candidates."""
-        total = sum(fold.size * fold.shares.sum() for fold in folds)
-        error, *criterion_rows = np.tensordot([fold.size / total for fold in folds], scores, 1)
+        error, criterion = pooled_scores(folds, scores)
         lam, floor, sigma = np.array(grid.candidates, float).T
         results = {
             "lam": lam,
             **({"sigma": sigma} if grid.sigmas else {}),
             "min_propensity": floor,
-            "criterion": np.min(criterion_rows, axis=0),
+            "criterion": criterion,
             "penalty": grid.penalties(),
             "error": np.clip(error, 0, 1),
         }
@@ -56,6 +55,13 @@ class Search(NamedTuple):
     @property
     def best(self) -> Candidate:
         return self.candidates[self.place]
+
+
+def pooled_scores(folds: Sequence[Fold], scores: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Each candidate's error and criterion over all the folds."""
+    total = sum(fold.size * fold.shares.sum() for fold in folds)
+    error, *criterion_rows = np.tensordot([fold.size / total for fold in folds], scores, 1)
+    return error, np.min(criterion_rows, axis=0)
 
 
 def choose_winner(results: Mapping[str, np.ndarray]) -> int:

@@ -34,6 +34,7 @@ class Recipe:
     imputer: ImputerName | Imputer = "normal"
     n_imputations: int = 5
     adaptive: bool = False
+    most_imputed: int = IMPUTED_POINTS
     working_memory: float = np.inf
 
     def __post_init__(self) -> None:
@@ -98,7 +99,7 @@ class Recipe:
             return CopyCounts(self.n_imputations, self.n_imputations)
         n_complete = int(subjects.patterns.complete.sum())
         n_incomplete = max(1, len(subjects) - n_complete)
-        imputed = int(np.clip(IMPUTED_POINTS // n_incomplete, 1, self.n_imputations))
+        imputed = int(np.clip(self.most_imputed // n_incomplete, 1, self.n_imputations))
         # The corrections move as much weight as the incomplete rows have, so they need no more copies in all.
         return CopyCounts(imputed, int(np.clip(np.ceil(imputed * n_incomplete / max(1, n_complete)), 1, imputed)))
 

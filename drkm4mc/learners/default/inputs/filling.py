@@ -54,10 +54,14 @@ class Filling:
         normals = fit_scores(hide_lone_cells(Z, one_class, ()), one_class, 1, weight) if np.isnan(Z).any() else None
         return cls(schema.ordered_spans, used, warping, predicted, normals, Flags.fit(np.isnan(X)))
 
+    def scores(self, X: np.ndarray) -> np.ndarray:
+        """Of encoded rows, with their gaps: shape (n_rows, n_scores)."""
+        return self.warping(_with_ranks(X, self.ordered)[:, self.used])
+
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """The inputs of encoded rows, shape (n_rows, n_scores + n_flags)."""
         gaps = np.isnan(X)
-        Z = self.warping(_with_ranks(X, self.ordered)[:, self.used])
+        Z = self.scores(X)
         incomplete = np.flatnonzero(gaps.any(axis=1))
         if len(incomplete) and self.normals is not None:
             cells = incomplete[:, None], self.predicted

@@ -16,10 +16,11 @@ from drkm4mc.outcomes.outcome import Outcome
 
 FIRST_TERM_WEIGHTS = (0.3, 0.2, 0.08)  # the prior's centre for the Matérn, linear and step weights, over all columns
 FIRST_AMPLITUDE = 0.7  # the same for the Matérn term, in variances of the label
+PLAIN_TERM_WEIGHTS = (0.6, 0.0, 0.0)  # the plain kernel's, which are not learnt: smoothness against detail
 FIRST_NOISE = 0.6  # where the noise variance starts
 LEAST_NOISE = 0.15  # added to it: nearly separable tables overfit without
 INTERCEPT_SHARE = 0.1  # the variance of a block's mean label
-WEIGHT_SEARCH = (28, 320, 0.32)  # in a fold: steps, rows in a block, and a log weight's move. Time is cubic in the rows
+WEIGHT_SEARCH = (20, 256, 0.4)  # in a fold: steps, rows in a block, and a log weight's move. Time is cubic in the rows
 WEIGHT_REFINEMENT = (6, 640, 0.13)  # the same for the final kernel, from the folds' mean: finer shapes against time
 WEIGHT_MEMORY = (0.7, 0.9)  # of Adam's mean and square: smoothing against lag
 BLOCK_BALANCE = 0.5  # 0 draws blocks like the table, and 1 with equal strata: a rare one's say against bias
@@ -74,6 +75,14 @@ class ArdWeights:
         """The weights of the kernel that is this many times as large."""
         return ArdWeights(self.by_group * np.array([1, variance, variance])[:, None], self.amplitude * variance)
 
+    def towards(self, other: "ArdWeights", share: float) -> "ArdWeights":
+        """For a function that has this `share` of the other's. A part's variance goes as the square of its share."""
+        own, others = (1 - share) ** 2, share**2
+        by_group = own * self.by_group + others * other.by_group
+        amplitudes = [own * self.amplitude, others * other.amplitude]
+        by_group[MATERN] = np.average([self.by_group[MATERN], other.by_group[MATERN]], axis=0, weights=amplitudes)
+        return ArdWeights(by_group, sum(amplitudes))
+
     def matern_scales(self, terms: Terms) -> np.ndarray:
         """What multiplies each input before distances are taken, shape (n_inputs,)."""
         return np.sqrt(self.by_group[MATERN, terms.group])
@@ -126,10 +135,14 @@ class LogWeights(NamedTuple):
 
 
 class Learnt(NamedTuple):
-    """`loo_error`, shape (n_rows,), is each row's squared leave-one-out residual in its last block, or 0."""
+    """`plain` has one weight for all the columns.
+
+    `loo_error`, shape (n_rows,), is each row's squared leave-one-out residual in its last block, or 0.
+    """
 
     logs: LogWeights
     weights: ArdWeights
+    plain: ArdWeights
     loo_error: np.ndarray
 
 
@@ -163,7 +176,9 @@ def learn_weights(terms: Terms, rows: Examples, rng: np.random.Generator, start:
         moves = (optimiser.move(part) for optimiser, part in zip(optimisers, gradient, strict=True))
         logs = LogWeights(*(value + rate * move for value, move in zip(logs, moves, strict=True)))
     gain = rows.outcome.link_variance(target_variance, logs.free_noise + LEAST_NOISE)
-    return Learnt(logs, logs.weights(terms).times(gain), loo_error)
+    plain_gain = rows.outcome.link_variance(target_variance, FIRST_NOISE + LEAST_NOISE)
+    plain = ArdWeights(np.outer(PLAIN_TERM_WEIGHTS, terms.first_guess), FIRST_AMPLITUDE)
+    return Learnt(logs, logs.weights(terms).times(gain), plain.times(plain_gain), loo_error)
 
 
 def _standardised_targets(rows: Examples, probability: np.ndarray) -> tuple[np.ndarray, float]:

@@ -1,6 +1,7 @@
 """The functions that a learnt machine is a sum of: kernels at drawn centres, lines and steps. None is a row."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -72,6 +73,10 @@ class LearntFunction:
 
     basis: Basis
     coef: np.ndarray
+
+    @cached_property
+    def is_constant(self) -> bool:
+        return not self.coef[:-1].any()
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         values = np.empty((len(inputs), self.coef.shape[1]))

@@ -1,0 +1,1 @@
+"""Boosted trees, on scores that keep their gaps."""

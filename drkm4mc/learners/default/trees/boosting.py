@@ -1,0 +1,151 @@
+"""Growing boosted trees with LightGBM, under an outcome's own loss, and reading them into a `Forest`."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from drkm4mc.advice import Advice, option
+from drkm4mc.learners.default.kernel.ard import Examples
+from drkm4mc.learners.default.trees.forest import HIGHEST_LEVEL, Forest, score_levels
+from drkm4mc.tables.handful import HANDFUL
+
+LEARNING_RATE = 0.06  # smaller is a little more accurate, and slower to fit and to predict
+MANY_FUNCTIONS_RATE = 0.1  # the same where each round grows several trees
+PATIENCE = 1.2  # over the rate: the rounds without a gain after which boosting stops. Time against stopping too soon
+MOST_ROUNDS = 1000
+ROWS_PER_LEAF = 250  # sets the number of leaves, within the next: interactions against noise
+LEAVES = (6, 48)
+MOST_DEPTH = 12  # lopsided trees against the time to predict
+LEAF_ROWS = 12  # at least, as LightGBM estimates them: sharp edges against noise
+LEAF_RIDGE = 0.5  # sharp edges against wild leaves where a class is all but certain
+COLUMN_SHARE = 0.8  # that a tree sees: variety against depth
+ROW_SHARE = 0.8  # the same
+
+_GAP_GOES_LEFT = 2  # bits of LightGBM's decision_type
+_KNOWS_GAPS = 8
+
+
+class Boosted(NamedTuple):
+    """`gain`, shape (n_scores,), is what the splits on each score took off the loss."""
+
+    forest: Forest
+    gain: np.ndarray
+
+
+def losses(values: np.ndarray, rows: Examples) -> np.ndarray:
+    return -np.log(np.maximum(rows.outcome.likelihood(values, rows.y), 1e-300))
+
+
+def boost(train: Examples, held: Examples, seed: int) -> Boosted:
+    """Add trees until they stop helping the `held` rows. The examples' inputs are scores with NaN for gaps."""
+    try:
+        import lightgbm
+    except OSError as error:
+        cause = (
+            "LightGBM cannot load the OpenMP runtime. Install that: 'brew install libomp' or 'apt install libgomp1'."
+        )
+        raise ImportError(Advice(cause, " Or fit without trees, by ", option("kernel", "learnt"), ".")) from error
+
+    outcome = train.outcome
+    n_functions = outcome.n_functions
+    base = outcome.baseline(train.y, train.weight)
+    no_fading = np.zeros(len(train.y))
+
+    def with_base(sums: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(sums.reshape(-1, n_functions) + base)
+
+    def derivatives(sums: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
+        values = with_base(sums)
+        gradient = outcome.gradient(values, train.y, train.weight, no_fading)
+        curvature = outcome.curvature(values) * train.weight[:, None]
+        return gradient.reshape(sums.shape), curvature.reshape(sums.shape)
+
+    def held_loss(sums: np.ndarray, _: Any) -> tuple[str, float, bool]:
+        return "loss", held.weight @ losses(with_base(sums), held), False
+
+    rate = LEARNING_RATE if n_functions == 1 else MANY_FUNCTIONS_RATE
+    settings: dict[str, Any] = {
+        "learning_rate": rate,
+        "num_leaves": int(np.clip(len(train.y) // ROWS_PER_LEAF, *LEAVES)),
+        "max_depth": MOST_DEPTH,
+        "min_data_in_leaf": LEAF_ROWS,
+        "min_data_in_bin": HANDFUL,
+        "lambda_l2": LEAF_RIDGE,
+        "feature_fraction": COLUMN_SHARE,
+        "bagging_fraction": ROW_SHARE,
+        "bagging_freq": 1,
+        "early_stopping_round": round(PATIENCE / rate),
+        "feature_pre_filter": False,
+        "force_col_wise": True,
+        "deterministic": True,
+        "num_threads": 1,
+        "seed": seed,
+        "verbose": -1,
+    }
+    rows, judges = (
+        lightgbm.Dataset(score_levels(part.inputs), np.zeros(len(part.y)), params=settings) for part in (train, held)
+    )
+    n_scores = rows.construct().num_feature()
+    if max(map(rows.feature_num_bin, range(n_scores))) < 2:  # nothing to split on, which LightGBM refuses
+        return Boosted(Forest.constant(base), np.zeros(n_scores))
+    settings |= {"objective": derivatives, "num_class": n_functions}
+    booster = lightgbm.train(settings, rows, MOST_ROUNDS, [judges], feval=held_loss, keep_training_booster=True)
+    return Boosted(read_trees(booster.model_to_string(), base), booster.feature_importance("gain"))
+
+
+def read_trees(text: str, base: np.ndarray) -> Forest:
+    """From LightGBM's model file. Each tree's nodes are its splits, then its leaves."""
+
+    def field(name: str) -> np.ndarray:
+        return np.array(" ".join(re.findall(rf"^{name}=(.*)", text, re.MULTILINE)).split(), float)
+
+    n_leaves = field("num_leaves").astype(int)
+    n_splits = n_leaves - 1
+    roots = np.cumsum(n_splits + n_leaves) - n_splits - n_leaves
+    tree = np.repeat(np.arange(len(roots)), n_splits + n_leaves)
+    nodes = np.arange(len(tree))
+    is_split = nodes - roots[tree] < n_splits[tree]
+
+    def by_node(name: str) -> np.ndarray:
+        values = np.empty(len(nodes))
+        values[is_split], values[~is_split] = field(f"internal_{name}"), field(f"leaf_{name}")
+        return values
+
+    children = np.column_stack([nodes, nodes])
+    own = np.column_stack([field("left_child"), field("right_child")]).astype(int)
+    children[is_split] = roots[tree[is_split], None] + np.where(own < 0, n_splits[tree[is_split], None] + ~own, own)
+
+    threshold, kind = field("threshold"), field("decision_type").astype(int)
+    gap_goes_right = np.where(kind & _KNOWS_GAPS, ~kind & _GAP_GOES_LEFT, threshold < 0) > 0
+    source, cut = np.zeros((2, len(nodes)), int)
+    source[is_split] = 2 * field("split_feature") + gap_goes_right
+    cut[is_split] = np.floor(threshold.clip(-HIGHEST_LEVEL, HIGHEST_LEVEL - 1))
+
+    is_kept_split = _without_handfuls(children, by_node("count"), roots)
+    children = np.where(is_kept_split[:, None], children, nodes[:, None])
+    is_leaf = ~is_kept_split & _reached(children, roots)
+    return Forest(
+        base=base,
+        sizes=n_splits + n_leaves,
+        function=np.arange(len(roots)) % len(base),
+        source=(source * is_kept_split).astype(np.int32),
+        cut=(cut * is_kept_split).astype(np.int16),
+        children=(children - roots[tree, None]).astype(np.int16),
+        value=(by_node("value") * is_leaf).astype(np.float32),
+    )
+
+
+def _without_handfuls(children: np.ndarray, n_rows: np.ndarray, roots: np.ndarray) -> np.ndarray:
+    """The splits to keep, shape (n_nodes,). LightGBM only estimates a leaf's rows, and so makes some of very few."""
+    nodes = np.arange(len(children))
+    is_sound = (children[:, 0] != nodes) & (n_rows[children] >= HANDFUL).all(axis=1)
+    return is_sound & _reached(np.where(is_sound[:, None], children, nodes[:, None]), roots)
+
+
+def _reached(children: np.ndarray, roots: np.ndarray) -> np.ndarray:
+    is_reached = np.zeros(len(children), bool)
+    is_reached[roots] = True
+    for _ in range(MOST_DEPTH):
+        is_reached[children[is_reached]] = True
+    return is_reached

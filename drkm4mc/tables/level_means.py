@@ -1,0 +1,77 @@
+"""A category with too many levels for an indicator each becomes one number: its level's shrunken mean outcome."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from drkm4mc.tables.handful import HANDFUL
+from drkm4mc.tables.levels import distinct, match_levels
+
+MEAN_FOLDS = 10  # a training row's mean is that of the other folds, since its own outcome would leak into it
+_LEAST_PRIOR_ROWS = 1.0
+
+
+@dataclass(frozen=True)
+class LevelMeans:
+    """`means`, shape (n_levels,), are centred and rising. Any other level, new or of a handful of rows, gets 0."""
+
+    levels: list[str]
+    means: np.ndarray
+
+    @classmethod
+    def fit(
+        cls, column: pd.Series, targets: np.ndarray, weight: np.ndarray, unit: np.ndarray
+    ) -> tuple[Self, np.ndarray]:
+        """Also the training rows' own values, out of fold.
+
+        `targets` has the shape (n_rows, n_targets). Rows with one number in `unit` are in one fold.
+        """
+        codes, words = distinct(column)
+        levels = pd.Index(words)[np.bincount(codes[codes >= 0]) >= HANDFUL].unique().tolist()
+        level = match_levels(column, levels, unknown=len(levels))
+        weight = weight / weight.mean() * ((level >= 0) & (level < len(levels)))
+        level = np.where(weight > 0, level, len(levels))
+        target = _leading_target(targets, level, weight)
+        prior_rows = _prior_rows(target, level, weight)
+
+        def means_without(is_held: np.ndarray) -> np.ndarray:
+            own = weight * ~is_held
+            centred = target - own @ target / max(own.sum(), 1e-300)
+            sums, sizes = (np.bincount(level, values, len(levels) + 1) for values in (own * centred, own))
+            return sums / (sizes + prior_rows) * (np.bincount(level, own > 0, len(sums)) >= HANDFUL)
+
+        out_of_fold = np.empty(len(column))
+        for fold in range(MEAN_FOLDS):
+            is_held = unit % MEAN_FOLDS == fold
+            out_of_fold[is_held] = means_without(is_held)[level[is_held]]
+        means = means_without(np.zeros(len(column), bool))[:-1]
+        rising = np.argsort(means, kind="stable")
+        return cls([levels[place] for place in rising], means[rising]), np.where(codes < 0, np.nan, out_of_fold)
+
+    def encode(self, column: pd.Series) -> np.ndarray:
+        return np.append(self.means, [0, np.nan])[match_levels(column, self.levels, unknown=len(self.levels))]
+
+    def decode(self, values: np.ndarray) -> pd.Categorical:
+        """The level with the nearest mean."""
+        nearest = np.searchsorted((self.means[:-1] + self.means[1:]) / 2, values)
+        return pd.Categorical.from_codes(np.where(np.isnan(values), -1, nearest), self.levels)
+
+
+def _leading_target(targets: np.ndarray, level: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The combination of the targets in which the levels differ most, centred. Shape (n_rows,)."""
+    centred = targets - np.average(targets, axis=0, weights=weight)
+    sums = np.array([np.bincount(level, weight * own) for own in centred.T])
+    direction = np.linalg.svd(sums / np.sqrt(np.bincount(level, weight) + 1), full_matrices=False)[0][:, 0]
+    return centred @ direction * np.sign(direction[-1] or 1)
+
+
+def _prior_rows(target: np.ndarray, level: np.ndarray, weight: np.ndarray) -> float:
+    """The variance within levels over that between them, by the analysis of variance."""
+    sizes = np.bincount(level, weight)
+    n_levels = np.count_nonzero(sizes)
+    between = np.sum(np.bincount(level, weight * target) ** 2 / np.maximum(sizes, 1e-300))
+    within = (weight @ target**2 - between) / max(np.count_nonzero(weight) - n_levels, 1)
+    of_levels = (between - n_levels * within) / sizes.sum()
+    return float(np.clip(within / max(of_levels, 1e-12), _LEAST_PRIOR_ROWS, sizes.sum()))
