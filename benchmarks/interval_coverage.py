@@ -19,7 +19,7 @@ from timing import show
 
 import drkm4mc as km
 from drkm4mc.assessment.measures import MEASURES
-from drkm4mc.assessment.predictions import Points
+from drkm4mc.assessment.predictions import ClassPoints
 
 TEST_ROWS = (30, 200, 2000)
 TRAINING_ROWS = 2000
@@ -33,7 +33,7 @@ def true_measures(fit, population):
     def measured(X):
         chances = fit.predict_proba(X)
         n = len(X)
-        points = Points(population.y, chances.argmax(axis=1), chances, np.ones(n), np.arange(n), positive=1)
+        points = ClassPoints(population.y, chances, np.ones(n), np.arange(n), None, chances.argmax(axis=1), positive=1)
         return {name: found.value for name, measure in MEASURES.items() if (found := measure.of(points))}
 
     return {"complete": measured(population.full), "as given": measured(population.gappy)}

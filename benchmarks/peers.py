@@ -19,13 +19,19 @@ import drkm4mc as km
 class CatBoost:
     """The defaults, with native categories. `prepare` is apart so that timings can leave it out."""
 
+    def __init__(self, kind=CatBoostClassifier, **options):
+        self.kind, self.options = kind, options
+
+    def predict(self, X):
+        return self.model.predict(self.prepare(X), thread_count=1)
+
     def prepare(self, X):
         return X.fillna(dict.fromkeys(self.categories, "missing")).astype(dict.fromkeys(self.categories, str))
 
     def fit(self, X, y):
         self.categories = list(X.select_dtypes(exclude="number"))
         options = {"verbose": 0, "thread_count": 1, "allow_writing_files": False}
-        self.model = CatBoostClassifier(cat_features=self.categories, **options).fit(self.prepare(X), y)
+        self.model = self.kind(cat_features=self.categories, **options, **self.options).fit(self.prepare(X), y)
         return self
 
     def predict_proba(self, X):
@@ -35,11 +41,17 @@ class CatBoost:
 class LightGBM:
     """The defaults, with native categories."""
 
+    def __init__(self, kind=LGBMClassifier):
+        self.kind = kind
+
+    def predict(self, X):
+        return self.model.predict(self._prepare(X))
+
     def fit(self, X, y):
         self.types = {
             name: column.astype("category").dtype for name, column in X.select_dtypes(exclude="number").items()
         }
-        self.model = LGBMClassifier(n_jobs=1, verbose=-1).fit(self._prepare(X), y)
+        self.model = self.kind(n_jobs=1, verbose=-1).fit(self._prepare(X), y)
         return self
 
     def _prepare(self, X):
@@ -58,14 +70,23 @@ def _columns(numbers):
 
 
 def forest():
-    return make_pipeline(_columns("passthrough"), RandomForestClassifier(200, min_samples_leaf=2, random_state=0))
+    return with_gaps(RandomForestClassifier(200, min_samples_leaf=2, random_state=0))
 
 
 def logistic():
     """Mean imputation with flags, then a ridge tuned by log loss."""
     grid = {"C": np.logspace(-3, 2, 11)}
     tuned = GridSearchCV(LogisticRegression(max_iter=2000), grid, scoring="neg_log_loss")
-    return make_pipeline(_columns(SimpleImputer(add_indicator=True)), StandardScaler(), tuned)
+    return after_imputation(tuned)
+
+
+def after_imputation(model):
+    """Mean imputation with flags, and standardised columns."""
+    return make_pipeline(_columns(SimpleImputer(add_indicator=True)), StandardScaler(), model)
+
+
+def with_gaps(model):
+    return make_pipeline(_columns("passthrough"), model)
 
 
 def ours(**options):

@@ -14,6 +14,8 @@ KernelName = Literal["rbf", "linear"]  # the paper's fixed kernels
 KernelOption = Literal["auto", "learnt", KernelName]
 Estimand = Literal["same", "random"]  # how the rows to be predicted get their gaps
 FutureGaps = Literal["auto", Estimand]
+OutcomeOption = Literal["auto", "classes", "ordinal", "continuous", "count"]
+OutcomeKind = Literal["classes", "ordinal", "continuous", "count", "survival"]
 WeightKind = Literal["counts", "survey"]
 LossName = Literal["hinge", "quadratic", "logistic", "exponential", "lum"]
 LinkName = Literal["logit", "probit"]
@@ -24,10 +26,20 @@ MetricName = Literal[
     "auc",
     "brier",
     "log_loss",
+    "rmse",
+    "mae",
+    "r2",
+    "concordance",
+    "integrated_brier",
     "observed_error",
     "observed_auc",
     "observed_brier",
     "observed_log_loss",
+    "observed_rmse",
+    "observed_mae",
+    "observed_r2",
+    "observed_concordance",
+    "observed_integrated_brier",
 ]
 SolverName = Literal["auto", "dense", "cached", "nystroem", "quadprog"]
 StrategyName = Literal[

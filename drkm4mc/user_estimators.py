@@ -31,3 +31,10 @@ def weight_parameter(classifier: Any) -> str:
     raise ValueError(
         f"{type(classifier).__name__} takes no sample_weight, so it would ignore yours. Use a classifier that takes it."
     )
+
+
+def last_step(fitted: Any, X: Any) -> tuple[Any, Any]:
+    """An estimator and the rows as it gets them. A pipeline or a search hands on only scikit-learn's own methods."""
+    if isinstance(fitted, Pipeline):
+        return last_step(fitted[-1], fitted[:-1].transform(X) if len(fitted) > 1 else X)
+    return last_step(fitted.best_estimator_, X) if hasattr(fitted, "best_estimator_") else (fitted, X)

@@ -1,7 +1,8 @@
-"""An imputer that is wrong, and a table whose true propensities are known."""
+"""Models of the gaps that are wrong, and a table whose true propensities are known."""
 
 import numpy as np
 from scipy.special import expit
+from sklearn.dummy import DummyClassifier
 
 N = 150_000
 
@@ -12,6 +13,10 @@ class WrongImputer:
 
     def draw(self, X, y, m, rng):
         return np.where(np.isnan(X)[:, None], rng.normal(-1, 1, (len(X), m, X.shape[1])), X[:, None])
+
+
+class WrongPropensity(DummyClassifier):
+    """It gives every row the same."""
 
 
 def one_block(rng):

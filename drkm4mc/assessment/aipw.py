@@ -44,6 +44,7 @@ class AipwSample:
     floor: float
     corrected: bool
     unchecked: np.ndarray
+    imputer: Drawer | None = None
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -102,7 +103,8 @@ def aipw_sample(
         nuisance = recipe.nuisance(subjects, rng, population)
         sample = nuisance.sample(subjects, [floor], rng)
         unchecked = nuisance.unchecked(subjects, floor)
-    return AipwSample(sample, floor, corrected, np.maximum(unchecked, _in_a_site_without_complete_rows(subjects)))
+    unchecked = np.maximum(unchecked, _in_a_site_without_complete_rows(subjects))
+    return AipwSample(sample, floor, corrected, unchecked, nuisance.imputer)
 
 
 def _in_a_site_without_complete_rows(subjects: Subjects) -> np.ndarray:

@@ -1,12 +1,13 @@
-"""How the predicted risk changes with one column, averaged over the others: partial dependence."""
+"""How the prediction changes with one column, averaged over the others: partial dependence."""
 
 import numpy as np
 import pandas as pd
 
-from drkm4mc.assessment.evaluation import probabilities_of
+from drkm4mc.assessment.evaluation import headlines
+from drkm4mc.assessment.tasks import Task
+from drkm4mc.missing.imputation.drawing import draw_valid
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.options import check_choice
-from drkm4mc.outcomes.classes import classes_of
 
 EFFECT_ROWS = 200  # over which a column's effect is averaged: its noise against time
 _STEPS = 40
@@ -18,15 +19,19 @@ def background(model: FittedModel, X: np.ndarray | None) -> np.ndarray:
     """Rows to average over: some of X or, without it, draws from the model's own description of the training rows."""
     if X is not None:
         return X[:: 1 + len(X) // EFFECT_ROWS]
-    rng = np.random.default_rng(0)
-    class_rows = np.array(list(model.summary.class_rows.values()))[np.argsort(classes_of(model).order)]
-    y = np.searchsorted(np.cumsum(class_rows) / class_rows.sum(), (np.arange(EFFECT_ROWS) + 0.5) / EFFECT_ROWS)
-    nothing = np.full((EFFECT_ROWS, model.schema.width), np.nan)
-    return model.draw(nothing, y, 1, rng)[:, 0]
+    return drawn_rows(model, EFFECT_ROWS)
 
 
-def effect(model: FittedModel, name: str, rows: np.ndarray) -> pd.DataFrame:
-    """Each class's mean probability (across) with the column set to each value or level (down) in all the `rows`."""
+def drawn_rows(model: FittedModel, n_rows: int) -> np.ndarray:
+    """Complete encoded rows like the training rows, and the same in every call."""
+    shares = np.cumsum(model.population.normals.prior)
+    strata = np.searchsorted(shares / shares[-1], (np.arange(n_rows) + 0.5) / n_rows)
+    nothing = np.full((n_rows, model.schema.width), np.nan)
+    return draw_valid(model.population, nothing, strata, 1, model.schema.categories, np.random.default_rng(0))[:, 0]
+
+
+def effect(model: FittedModel, task: Task, name: str, rows: np.ndarray) -> pd.DataFrame:
+    """The mean of each headline (across) with the column set to each value or level (down) in all the `rows`."""
     schema = model.schema
     check_choice("column", name, schema.names)
     column = schema.names.index(name)
@@ -43,8 +48,8 @@ def effect(model: FittedModel, name: str, rows: np.ndarray) -> pd.DataFrame:
         settings = labels[:, None]
     points = np.repeat(rows[None], len(settings), axis=0)
     points[..., span] = settings[:, None]
-    probabilities = probabilities_of(model, points.reshape(-1, schema.width)).reshape(len(settings), len(rows), -1)
-    return pd.DataFrame(probabilities.mean(axis=1), pd.Index(labels, name=name), classes_of(model).labels)
+    predicted = headlines(model, task, points.reshape(-1, schema.width)).reshape(len(settings), len(rows), -1)
+    return pd.DataFrame(predicted.mean(axis=1), pd.Index(labels, name=name), task.headline_names)
 
 
 def influence(model: FittedModel) -> np.ndarray:

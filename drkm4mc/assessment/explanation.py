@@ -5,46 +5,56 @@ import pandas as pd
 from scipy.special import ndtri
 from scipy.stats import qmc
 
+from drkm4mc.assessment.class_task import ClassTask
+from drkm4mc.assessment.evaluation import headlines
+from drkm4mc.assessment.tasks import Task
 from drkm4mc.missing.imputation.population import COMPLETION_BLOCK_CELLS
 from drkm4mc.model.fitted import FittedModel
-from drkm4mc.outcomes.classes import classes_of
+from drkm4mc.outcomes.classes import Classes
 from drkm4mc.parallel import blocks, single_threaded_blas
 
 EXPLANATION_DRAWS = 128  # of each row's gaps for each class: the quantiles' accuracy against time
 _SOBOL_GAPS = 64
 
 
-def explain_gaps(model: FittedModel, X: np.ndarray, level: float, positive: int | None) -> pd.DataFrame:
-    """The risk is that of the `positive` class or, if there is none, of each row's predicted class."""
-    probabilities = model.probabilities(model.values(X))
-    sought = probabilities.argmax(axis=1) if positive is None else np.full(len(X), positive)
-    risk = probabilities[np.arange(len(X)), sought]
+def explain_gaps(model: FittedModel, X: np.ndarray, level: float, task: Task) -> pd.DataFrame:
+    """Of the task's headline or, with more than two classes, of the probability of each row's predicted class."""
+    outputs = model.values(X)
+    strata = _stratum_probabilities(model, X, outputs)
+    of_rows = task.headline(model, outputs)
+    sought = of_rows.argmax(axis=1)
+    risk = of_rows[np.arange(len(X)), sought]
     low, high = risk.copy(), risk.copy()
     measure_next = np.full(len(X), "", object)
 
-    classes = classes_of(model)
     nodes = _nodes()
-    # The draws are of the rows as they truly are, so the class weights come out of the chances that mix them.
-    unweighted = probabilities / classes.weight
-    unweighted /= unweighted.sum(axis=1, keepdims=True)
     incomplete = np.flatnonzero(np.isnan(X).any(axis=1))
-    n_draws = EXPLANATION_DRAWS * len(classes)
+    n_draws = EXPLANATION_DRAWS * strata.shape[1]
     for block in blocks(len(incomplete), 4 * COMPLETION_BLOCK_CELLS // (n_draws * X.shape[1])):
         rows = incomplete[block]
         with single_threaded_blas():
-            by_class = [model.population.complete_at(X[rows], label, nodes) for label in range(len(classes))]
-        points = np.concatenate(by_class, axis=1)
-        shares = np.repeat(unweighted[rows], EXPLANATION_DRAWS, axis=1) / EXPLANATION_DRAWS
-        at_points = model.probabilities(model.values(points.reshape(-1, X.shape[1]))).reshape(len(rows), n_draws, -1)
+            by_stratum = [model.population.complete_at(X[rows], own, nodes) for own in range(strata.shape[1])]
+        points = np.concatenate(by_stratum, axis=1)
+        shares = np.repeat(strata[rows], EXPLANATION_DRAWS, axis=1) / EXPLANATION_DRAWS
+        at_points = headlines(model, task, points.reshape(-1, X.shape[1])).reshape(len(rows), n_draws, -1)
         risks = at_points[np.arange(len(rows)), :, sought[rows]]
         tails = [(1 - level) / 2, (1 + level) / 2]
         low[rows], high[rows] = np.quantile(risks, tails, axis=1, weights=shares, method="inverted_cdf")
         measure_next[rows] = _most_telling(model, np.isnan(X[rows]), points, risks, shares)
-
     # Under future_gaps="same" the gap is itself evidence, which a row's completions lack.
-    low, high = np.minimum(low, risk), np.maximum(high, risk)
-    explained = {"probability": risk, "low": low, "high": high, "measure_next": measure_next}
-    return pd.DataFrame(explained | {"class": classes.labels[sought]})
+    explained = {"low": np.minimum(low, risk), "high": np.maximum(high, risk), "measure_next": measure_next}
+    if not isinstance(task, ClassTask):
+        return pd.DataFrame({task.headline_names[0].split()[0]: risk} | explained)
+    label = task.classes.labels[sought if task.positive is None else np.full(len(X), task.positive)]
+    return pd.DataFrame({"probability": risk} | explained | {"class": label})
+
+
+def _stratum_probabilities(model: FittedModel, X: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    """By which each row's draws are mixed. They are of the rows as they truly are, so class weights come out."""
+    if not isinstance(model.outcome, Classes):
+        return model.population.normals.posterior(model.population.modelled(X))
+    unweighted = model.probabilities(outputs) / model.outcome.weight
+    return unweighted / unweighted.sum(axis=1, keepdims=True)
 
 
 def _nodes() -> np.ndarray:

@@ -1,32 +1,30 @@
-"""How much each of the user's columns matters: the rise in the Brier score when its values are shuffled."""
+"""How much each of the user's columns matters: the rise in the squared error when its values are shuffled."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from drkm4mc.assessment.aipw import AipwSample, aipw_sample, warn_of_withheld
-from drkm4mc.assessment.decisions import Decision
+from drkm4mc.assessment.cohort import Cohort, Forecaster, points_at_rows
 from drkm4mc.assessment.intervals import Units
-from drkm4mc.assessment.predictions import Points, at_rows, at_sample
-from drkm4mc.assessment.result import COLUMNS, LEVEL
+from drkm4mc.assessment.metrics import COLUMNS, LEVEL
+from drkm4mc.assessment.points import Points
+from drkm4mc.assessment.tasks import Task
 from drkm4mc.missing.imputation.drawing import Drawer
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import check_choice
-from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.labelled import LabelledRows
 
 IMPORTANCE_REPEATS = 5  # permutations of each column: their noise against time
 IMPORTANCE_ROWS = 5000  # the most rows that are permuted: the intervals' width against time
 MAX_COLUMNS = 200
 
-# From encoded points, and the row of the table that each came from, to probabilities of shape (n_points, n_classes).
-Predictor = Callable[[np.ndarray, np.ndarray], np.ndarray]
-
 
 def importance(
-    predict: Predictor,
+    predict: Forecaster,
+    task: Task,
     rows: LabelledRows,
     subjects: Subjects,
     columns: Sequence[str] | None,
@@ -48,7 +46,7 @@ def importance(
         )
     subjects = subjects.at_most(IMPORTANCE_ROWS, rng).renumbered()
     units = Units(subjects.cluster, subjects.weight)
-    decision = Decision.checked(classes_of(rows), None, None)
+    task = task.for_subjects(subjects)
 
     def predicted(X: np.ndarray, subject: np.ndarray) -> np.ndarray:
         return predict(X, subjects.row[subject])
@@ -59,21 +57,22 @@ def importance(
 
         def misses(name: str) -> np.ndarray:
             shuffled = _shuffled(X, points.subject, spans[name], donor_weight, rng)
-            return replace(points, probabilities=predicted(shuffled, points.subject)).squared_misses
+            return replace(points, forecasts=predicted(shuffled, points.subject)).squared_misses
 
         by_column = (np.mean([misses(name) for _ in range(repeats)], axis=0) - points.squared_misses for name in names)
         return np.array([_with_interval(rise, points, units, aipw) for rise in by_column])
 
-    as_given = at_rows(subjects, predicted(subjects.X, np.arange(len(subjects))), decision)
+    as_given = points_at_rows(task, subjects, predicted(subjects.X, np.arange(len(subjects))))
     observed = weighted = rises(subjects.X, as_given, IMPORTANCE_REPEATS)
     withheld = None
     if not subjects.patterns.complete.all():
         aipw = aipw_sample(subjects, rng, population)
         sample = aipw.sample
-        if_complete = at_sample(aipw, predicted(sample.X, sample.subject), decision)
+        if_complete = Cohort(subjects, aipw, task).at_sample(predicted(sample.X, sample.subject))
         withheld = aipw.reason_to_withhold(if_complete.squared_misses)
         weighted = np.full_like(observed, np.nan) if withheld else rises(sample.X, if_complete, 2, aipw)
     table = pd.DataFrame(np.hstack([weighted, observed]), pd.Index(names, name="column"), COLUMNS)
+    table.attrs["loss"] = task.loss_title
     if withheld:
         warn_of_withheld(withheld)
     return table.sort_values("observed" if withheld else "estimate", ascending=False, kind="stable")

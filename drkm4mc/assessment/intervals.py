@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import gammaincinv, ndtri, stdtrit
 
 from drkm4mc.assessment.aipw import AipwSample
-from drkm4mc.assessment.measures import MEASURES, Measure, Proportion
-from drkm4mc.assessment.predictions import Points
+from drkm4mc.assessment.points import SLOPE_TITLE, Measure, MeasureKind, Points
 
 COMPARED_FITS = 5  # of the folds' fits, which are measured on the same rows to see how much fits vary: time
 FIT_VARIANCE_FACTOR = 3.0  # times that variance is added to a cross-validated figure's: width against coverage
@@ -75,7 +74,7 @@ class Estimate(NamedTuple):
         How far wrong imputations may have moved the value. The interval is wider by this on each side.
     """
 
-    measure: Measure
+    kind: MeasureKind
     value: float
     variance: float
     size: float
@@ -84,15 +83,28 @@ class Estimate(NamedTuple):
 
     def interval(self, level: float) -> tuple[float, float]:
         t = self.units.quantile(level)
-        if self.measure.kind == "coefficient":
+        if self.kind == "coefficient":
             half_width = t * self.variance**0.5 + self.slack
             return self.value - half_width, self.value + half_width
-        if self.measure.kind in ("proportion", "area"):
+        if self.kind in ("proportion", "area"):
             low, high = score_interval(self.value, self.size, t)
             return max(0.0, low - self.slack), min(1.0, high + self.slack)
-        inflation = (t / ndtri((1 + level) / 2)) ** 2
-        low, high = _gamma_interval(self.value, self.variance * inflation, 1 / self.size, level)
-        return max(0.0, low - self.slack), high + self.slack
+        variance = self.variance * (t / ndtri((1 + level) / 2)) ** 2
+        if self.kind == "explained share":
+            low, high = _gamma_interval(1 - self.value, variance, 1 / self.size, level)
+            return 1 - high - self.slack, min(1.0, 1 - low + self.slack)
+        if self.kind == "root loss":
+            low, high = np.sqrt(_gamma_interval(self.value**2, 4 * self.value**2 * variance, 1 / self.size, level))
+        else:
+            low, high = _gamma_interval(self.value, variance, 1 / self.size, level)
+        return max(0.0, float(low) - self.slack), float(high) + self.slack
+
+    @classmethod
+    def mean(cls, repeats: Sequence["Estimate"]) -> "Estimate":
+        """Over several sets of folds. They judge the same rows, so the interval is no narrower than a single one's."""
+        names = ("value", "variance", "size", "slack")
+        means: dict[str, Any] = {name: float(np.mean([getattr(own, name) for own in repeats])) for name in names}
+        return repeats[0]._replace(**means)
 
 
 def estimate(
@@ -115,14 +127,15 @@ def estimate(
         variance += FIT_VARIANCE_FACTOR * min(among_fits, _most_variance_among_fits(measure, points, variance))
 
     if measure.kind == "coefficient":
-        return Estimate(measure, value, variance, 0.0, slack, units)
+        return Estimate(measure.kind, value, variance, 0.0, slack, units)
     if measure.kind in ("proportion", "area"):
         value = float(np.clip(value, 0, 1))
-        return Estimate(measure, value, variance, _trials(measure, points, units, value, variance), slack, units)
-    bad_miss = 1.0 if measure.kind == "bounded loss" else np.quantile(points.log_losses.max(axis=1), 0.9)
+        return Estimate(measure.kind, value, variance, _trials(measure, points, units, value, variance), slack, units)
+    bad_miss = max(measure.bad_miss(points), 1e-300) if measure.bad_miss else 1.0
+    value = min(value, 1.0) if measure.kind == "explained share" else max(value, 0.0)
     design_effect = max(1.0, variance / max(_variance_by_subject(influence, points.subject), 1e-300))
     trials = _kish(np.abs(np.bincount(points.subject, points.weights))) / design_effect
-    return Estimate(measure, max(value, 0.0), variance, max(trials, _kish(units.shares)) / bad_miss, slack, units)
+    return Estimate(measure.kind, value, variance, max(trials, _kish(units.shares)) / bad_miss, slack, units)
 
 
 def _variance_among_fits(measure: Measure, value: float, by_fit: Sequence[Points]) -> float:
@@ -130,15 +143,14 @@ def _variance_among_fits(measure: Measure, value: float, by_fit: Sequence[Points
     values = np.array([found.value for found in map(measure.of, by_fit) if found])
     if len(values) < 2:
         return 0.0
-    if measure is MEASURES["calibration_slope"] and abs(values.mean()) > abs(value):
+    if measure.title == SLOPE_TITLE and abs(values.mean()) > abs(value):
         values *= value / values.mean()
     return float(values.var(ddof=1))
 
 
 def _most_variance_among_fits(measure: Measure, points: Points, sampling_variance: float) -> float:
     """What the folds' held-out figures leave room for. Trees also differ in how well they remember their own rows."""
-    fold = points.ranked.fold
-    measured = (measure.of(points.take(fold == own)) for own in np.unique(fold))
+    measured = (measure.of(points.take(own)) for own in points.by_fold() if len(own) > 1)
     values = np.array([found.value for found in measured if found])
     if len(values) < 2:
         return np.inf
@@ -171,15 +183,7 @@ def _trials(measure: Measure, points: Points, units: Units, share: float, varian
     def size(among: np.ndarray) -> float:
         return _kish(np.bincount(unit, np.maximum(points.weights, 0) * among))
 
-    if isinstance(measure.of, Proportion):
-        sizes = [size(measure.of.among(points, label)) for label in points.sought]
-    elif measure.kind == "area":  # the variance of an area of ½ is (m + n)/12mn
-        pairs = [(size(points.y == label), size(points.y != label)) for label in points.sought]
-        sizes = [3 * m * n / (m + n) if has_spread else min(m, n) for m, n in pairs]
-    else:
-        sizes = [size(np.ones(len(unit)))]
-    present = np.array([size for size in sizes if size > 0])
-    most = float(len(present) ** 2 / (1 / present).sum())
+    most = measure.trials(points, size, has_spread) if measure.trials else size(np.ones(len(unit)))
     return min(most, share * (1 - share) / max(variance, 1e-300)) if has_spread else most
 
 

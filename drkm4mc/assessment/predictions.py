@@ -1,65 +1,39 @@
-"""A classifier's predictions for labelled rows, and for the sample that stands for them had they been complete."""
+"""A classifier's predictions at some points."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logit
 
-from drkm4mc.assessment.aipw import AipwSample
-from drkm4mc.assessment.decisions import Decision
+from drkm4mc.assessment.points import Points
 from drkm4mc.criteria.ranking import Ranking
-from drkm4mc.missing.subjects import Subjects
 from drkm4mc.outcomes.one_vs_rest import indicators
 
 LEAST_CLASS_ROWS = 5  # a smaller class is left out of a mean over classes: its noise would swamp the others
 _LEAST_PROBABILITY = np.finfo(float).eps
 
 
-class Scorers(NamedTuple):
-    """Which fit scored each point, and its probabilities: shapes (n_points,) and (n_points, n_classes).
-
-    A fit that lacks a fold's rows leans away from that fold's classes. So only points of one fold may be ranked
-    against each other, or share a calibration line.
-    """
-
-    fold: np.ndarray
-    probabilities: np.ndarray
-
-
 @dataclass(frozen=True)
-class Points:
-    """Predictions at some points: a table's rows as they stand, or its weighted sample.
+class ClassPoints(Points):
+    """`y` has class numbers, and the forecasts are each class's probability.
 
     Attributes
     ----------
-    y, predicted : ndarray of shape (n_points,)
-        Class numbers.
-    probabilities : ndarray of shape (n_points, n_classes)
-    weights : ndarray of shape (n_points,)
-        Signed.
-    subject : ndarray of shape (n_points,)
+    predicted : ndarray of shape (n_points,)
     positive : int or None
         With two classes, the one that is sought. With more, each is taken against the rest, and the mean given.
-    scorers : Scorers or None
-        What the AUC and the calibration slope go by. None if one model made all of `probabilities`.
     """
 
-    y: np.ndarray
     predicted: np.ndarray
-    probabilities: np.ndarray
-    weights: np.ndarray
-    subject: np.ndarray
     positive: int | None
-    scorers: Scorers | None = None
 
-    def take(self, points: np.ndarray) -> "Points":
-        scorers = self.scorers and Scorers(*(own[points] for own in self.scorers))
-        arrays = (self.y, self.predicted, self.probabilities, self.weights, self.subject)
-        y, predicted, probabilities, weights, subject = (own[points] for own in arrays)
-        return Points(y, predicted, probabilities, weights, subject, self.positive, scorers)
+    @property
+    def probabilities(self) -> np.ndarray:
+        return self.forecasts
+
+    def _by_point(self) -> tuple[str, ...]:
+        return *super()._by_point(), "predicted"
 
     @cached_property
     def class_rows(self) -> np.ndarray:
@@ -75,18 +49,13 @@ class Points:
         large = np.flatnonzero(self.class_rows >= LEAST_CLASS_ROWS).tolist()
         return large if len(large) > 1 else list(range(len(self.class_rows)))
 
-    @cached_property
-    def ranked(self) -> Scorers:
-        return self.scorers or Scorers(np.zeros(len(self.y), int), self.probabilities)
-
     def rankings(self, label: int) -> list[tuple[np.ndarray, Ranking]]:
         """Each fold's points and their order, for the folds that hold both this class and another."""
-        fold, probabilities = self.ranked
-        by_fold = np.split(np.argsort(fold, kind="stable"), np.cumsum(np.bincount(fold))[:-1])
+        probabilities = self.ranked.forecasts
         is_mixed = self.has_both_sides(label)
         return [
             (points, Ranking(probabilities[points, label], self.y[points] == label))
-            for points, mixed in zip(by_fold, is_mixed, strict=True)
+            for points, mixed in zip(self.by_fold(), is_mixed, strict=True)
             if mixed
         ]
 
@@ -116,40 +85,3 @@ class Points:
 
 def clipped_log_odds(probabilities: np.ndarray) -> np.ndarray:
     return logit(np.clip(probabilities, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
-
-
-class Predictions(NamedTuple):
-    as_given: Points
-    if_complete: Points
-
-
-def at_rows(
-    subjects: Subjects, probabilities: np.ndarray, decision: Decision, scorers: Scorers | None = None
-) -> Points:
-    """The predictions for some rows as they stand."""
-    own = np.arange(len(subjects))
-    return Points(subjects.y, decision(probabilities), probabilities, subjects.weight, own, decision.positive, scorers)
-
-
-def at_sample(
-    aipw: AipwSample, probabilities: np.ndarray, decision: Decision, scorers: Scorers | None = None
-) -> Points:
-    """The predictions for their weighted sample."""
-    sample = aipw.sample
-    return Points(
-        sample.y, decision(probabilities), probabilities, aipw.weights, sample.subject, decision.positive, scorers
-    )
-
-
-def gather(
-    probabilities: Sequence[np.ndarray],
-    subjects: Subjects,
-    aipw: AipwSample,
-    decision: Decision,
-    scorers: Sequence[Scorers | None] = (None, None),
-) -> Predictions:
-    """`probabilities` and `scorers` each have an item for the rows, then one for the sample."""
-    return Predictions(
-        at_rows(subjects, probabilities[0], decision, scorers[0]),
-        at_sample(aipw, probabilities[1], decision, scorers[1]),
-    )

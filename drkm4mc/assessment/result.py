@@ -1,32 +1,35 @@
-"""A classifier's measures on labelled rows: as they stand, and had they been complete."""
+"""A model's measures on labelled rows: as they stand, and had they been complete."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from drkm4mc.assessment.aipw import AipwSample, withheld_note
-from drkm4mc.assessment.decisions import Decision
-from drkm4mc.assessment.intervals import Estimate, Units, estimate
-from drkm4mc.assessment.measures import MEASURES
-from drkm4mc.assessment.predictions import LEAST_CLASS_ROWS, Points, Predictions
-from drkm4mc.missing.subjects import Subjects
+from drkm4mc.assessment.aipw import WithheldWarning, withheld_note
+from drkm4mc.assessment.class_task import ClassTask
+from drkm4mc.assessment.cohort import Run
+from drkm4mc.assessment.differences import differences, run_of_other
+from drkm4mc.assessment.given_table import GivenTable
+from drkm4mc.assessment.intervals import Estimate
+from drkm4mc.assessment.metrics import COLUMNS, LEVEL, as_figure, estimate_all
+from drkm4mc.assessment.points import Predictions
+from drkm4mc.assessment.predictions import ClassPoints
+from drkm4mc.assessment.subgroups import by_subgroup, subgroup_notes
+from drkm4mc.assessment.tasks import Task
 from drkm4mc.options import check_fraction
 from drkm4mc.outcomes.classes import classes_of
-from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.tables.weights import Weighting
 
-LEVEL = 0.95
-COLUMNS = ["estimate", "low", "high", "observed", "observed_low", "observed_high"]
-_NEED_PROBABILITIES = ("brier", "log_loss", "calibration_intercept", "calibration_slope")
 _NOTABLE_IMPUTER_SHARE = 0.05
 
 
 @dataclass(frozen=True, repr=False)
 class Assessment:
-    """How well a classifier did. Print it, or read its fields.
+    """How well a model did. Print it, or read its fields.
 
     Every figure is given twice. The plain name is the doubly robust estimate had the rows been complete, and the
     name with `observed` is for the rows as they stand, gaps and all.
@@ -34,17 +37,20 @@ class Assessment:
     Attributes
     ----------
     metrics : DataFrame
-        Its rows are "error", "baseline_error" (of always naming the commoner class), "auc", "brier", "log_loss",
-        "calibration_intercept", "calibration_slope", "sensitivity", "specificity", "ppv" and "npv". Its columns are
-        "estimate", "low" and "high", then "observed", "observed_low" and "observed_high": 95% intervals. With more
-        than two classes, each of at least five rows is taken against the rest and the mean given.
+        Its columns are "estimate", "low" and "high", then "observed", "observed_low" and "observed_high": 95%
+        intervals. For classes its rows are "error", "baseline_error" (of always naming the commoner class), "auc",
+        "average_precision", "brier", "log_loss", "observed_over_expected", "calibration_intercept",
+        "calibration_slope", "sensitivity", "specificity", "ppv" and "npv", and for ordered ones also
+        "ranked_probability_score". With more than two, each of at least five rows is taken against the rest and the
+        mean given. For a number they are "rmse", "baseline_rmse", "mae", "r2", the three of calibration, and the
+        "coverage" and "width" of the 90% intervals. For a time to an event they are "concordance", "harrell", "auc",
+        "brier", "integrated_brier" and the three of calibration.
     withheld : str or None
         Why there are no figures for complete rows, if there are none. They are then NaN.
     undefined : dict
         The measures that these rows cannot give, which `metrics` leaves out, and what each needs.
-    confusion, observed_confusion : DataFrame
-        The rows by true class (down) and predicted class (across).
     error, standard_error, observed_error, observed_standard_error : float
+        Of the leading measure: the error rate, the root mean squared error or the concordance.
     rows, complete_rows, groups : int
         `groups` is the number of independent units.
     corrected : bool
@@ -53,7 +59,7 @@ class Assessment:
         The share of rows that had next to no chance of being complete. The intervals allow for wrong imputations there.
     positive : label or None
         With two classes, the one that sensitivity and the threshold refer to.
-    threshold : float or None
+    threshold, horizon : float or None
     weighting : Weighting or None
         What any sample weights were taken to mean.
     about_model : list of str
@@ -65,8 +71,6 @@ class Assessment:
     metrics: pd.DataFrame = field(compare=False)
     withheld: str | None
     undefined: dict[str, str]
-    confusion: pd.DataFrame = field(compare=False)
-    observed_confusion: pd.DataFrame = field(compare=False)
     error: float
     standard_error: float
     observed_error: float
@@ -78,31 +82,101 @@ class Assessment:
     imputer_share: float
     positive: Any
     threshold: float | None
+    horizon: float | None
     weighting: Weighting | None
-    classes: np.ndarray = field(compare=False)
-    predictions: Predictions = field(compare=False)
+    given: GivenTable = field(compare=False)
+    runs: Sequence[Run] = field(compare=False)
     _error: Estimate | None = field(compare=False)
     about_model: list[str] = field(kw_only=True)
     unlabelled_rows: int = field(default=0, kw_only=True)
+
+    @property
+    def task(self) -> Task:
+        return self.runs[0].cohort.task
+
+    @property
+    def predictions(self) -> Predictions:
+        return self.runs[0].predictions
+
+    @property
+    def classes(self) -> np.ndarray:
+        return classes_of(self.given.rows, "This").labels
+
+    @property
+    def observed_confusion(self) -> pd.DataFrame:
+        """The rows by true class (down) and predicted class (across)."""
+        return self._confusion(0)
+
+    @property
+    def confusion(self) -> pd.DataFrame:
+        """The same had they been complete."""
+        return self._confusion(1) * (np.nan if self.withheld else 1)
+
+    def _confusion(self, side: int) -> pd.DataFrame:
+        classes = classes_of(self.given.rows, "A confusion table")
+        by_run = [own.confusion() for run in self.runs if isinstance(own := run.predictions[side], ClassPoints)]
+        counts = np.maximum(np.mean(by_run, axis=0), 0)[np.ix_(classes.order, classes.order)]
+        labels = classes.labels[classes.order]
+        return pd.DataFrame(counts, pd.Index(labels, name="true"), pd.Index(labels, name="predicted"))
 
     def interval(self, level: float = LEVEL) -> tuple[float, float]:
         """A confidence interval for `error`, at any level."""
         level = check_fraction("level", level)
         return self._error.interval(level) if self._error else (np.nan, np.nan)
 
+    def by(self, column: str | ArrayLike) -> pd.DataFrame:
+        """Every measure within each subgroup or centre.
+
+        Parameters
+        ----------
+        column : str or array-like of shape (n_rows,)
+            A predictor's name, or each row's subgroup. At most 200 subgroups; rows without one make up another.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by (group, measure), with the columns of `metrics`. A figure for which a subgroup is too small is
+            NaN: a `WithheldWarning` says why, and so does `attrs["notes"]`. `attrs["rows"]` has the subgroups' sizes.
+        """
+        table = by_subgroup(self.runs, self.given, column)
+        if notes := subgroup_notes(table):
+            warnings.warn(" ".join(["Some figures are NaN.", *notes]), WithheldWarning, stacklevel=2)
+        return table
+
+    def versus(self, other: Any) -> pd.DataFrame:
+        """This model's measures less another's on the same rows, with paired intervals.
+
+        Parameters
+        ----------
+        other : Assessment, estimator or array-like of shape (n_rows,)
+            Another result for these rows; any fitted scikit-learn estimator; or another model's predictions, which are
+            risks of the positive class, means, or risks by the horizon. After `validate`, an estimator that is not
+            fitted is cross-validated on the same folds.
+
+        Returns
+        -------
+        DataFrame
+            In the form of `metrics`.
+        """
+        return differences(self.runs, other.runs if isinstance(other, Assessment) else self._runs_of(other))
+
+    def _runs_of(self, other: Any) -> Sequence[Run]:
+        return [run_of_other(other, self.runs[0].cohort, self.given)]
+
     @property
     def has_figures_if_complete(self) -> bool:
         """Whether there are figures for complete rows that differ from those for the rows as they stand."""
         return self.complete_rows < self.rows and not self.withheld
 
-    def table(self) -> pd.DataFrame:
-        """The measures as text, with their intervals."""
+    def table(self, metrics: pd.DataFrame | None = None) -> pd.DataFrame:
+        """The measures as text, with their intervals; or those of a table in the form of `metrics`."""
         kinds = {"Rows as given": COLUMNS[3:], "Had they been complete": COLUMNS[:3]}
         if not self.has_figures_if_complete:
             kinds = {"Rows as given" if self.withheld else "Estimate": COLUMNS[3:]}
+        measures = self.task.measures
         cells = {
-            MEASURES[name].title: {kind: _figure(name, *row[columns]) for kind, columns in kinds.items()}
-            for name, row in self.metrics.iterrows()
+            measures[name].title: {kind: as_figure(measures[name], *row[columns]) for kind, columns in kinds.items()}
+            for name, row in (self.metrics if metrics is None else metrics).iterrows()
         }
         return pd.DataFrame(cells).T
 
@@ -112,11 +186,11 @@ class Assessment:
         notes = [
             f"{self.rows:,} rows{groups}, of which {self.complete_rows:,} complete. 95% intervals are in brackets."
         ]
+        if len(self.runs) > 1:
+            notes.append(f"The figures are means over {len(self.runs)} sets of folds.")
         if self.unlabelled_rows:
             notes.append(f"{self.unlabelled_rows:,} more rows have no label, and were passed over.")
-        if self.positive is not None:
-            called = 0.5 if self.threshold is None else self.threshold
-            notes.append(f"The positive class is {self.positive!r}, predicted from a probability of {called:g}.")
+        notes += self.task.notes(self.predictions.as_given)
         if self.weighting:
             notes.append(f"The weights are {self.weighting}.")
         if self.withheld:
@@ -126,86 +200,41 @@ class Assessment:
                 f"About {self.imputer_share:.0%} of the rows had next to no chance of being complete. For them the "
                 "figures for complete rows rest on the imputer alone, and the intervals are wider for that."
             )
-        rows = self.predictions.as_given
-        if rows.positive is None and (small := np.delete(self.classes, rows.sought).tolist()):
-            notes.append(f"The means over classes leave out {small}: each has under {LEAST_CLASS_ROWS} rows.")
-        notes += [f"Not given: {MEASURES[name].title}. It needs {need}." for name, need in self.undefined.items()]
+        notes += [
+            f"Not given: {self.task.measures[name].title}. It needs {need}." for name, need in self.undefined.items()
+        ]
         return [*notes, *self.about_model]
 
     def __repr__(self) -> str:
-        confusion = self.observed_confusion.round(1).map("{:g}".format)
-        return "\n\n".join([self.table().to_string(), confusion.to_string(), "\n".join(self.notes())])
+        parts = [self.table().to_string()]
+        if isinstance(self.task, ClassTask):
+            parts.append(self.observed_confusion.round(1).map("{:g}".format).to_string())
+        return "\n\n".join([*parts, "\n".join(self.notes())])
 
 
-def _figure(name: str, value: float, low: float, high: float) -> str:
-    form = "{:.1%}" if MEASURES[name].kind == "proportion" else "{:.3f}"
-    return f"{form} ({form} to {form})".format(value, low, high)
-
-
-def assess(
-    predictions: Predictions,
-    rows: LabelledRows,
-    subjects: Subjects,
-    aipw: AipwSample,
-    decision: Decision,
-    has_probabilities: bool = True,
-    by_fit: Sequence[Predictions] = (),
-) -> dict[str, Any]:
-    """The fields of an `Assessment`. `subjects` are those of the `rows` that were predicted.
-
-    `by_fit` has the predictions of some of the folds' fits, each for all those rows.
-    """
-    as_given, if_complete = predictions
-    classes = classes_of(rows)
-    has_gaps = not subjects.patterns.complete.all()
-    withheld = aipw.reason_to_withhold(if_complete.squared_misses)
-    units = Units(subjects.cluster, subjects.weight)
-    estimates = {}
-    undefined = {}
-    for name, measure in MEASURES.items():
-        if name in _NEED_PROBABILITIES and not has_probabilities:
-            undefined[name] = "a model that gives probabilities"
-            continue
-        observed = weighted = estimate(measure, as_given, units, None, [own.as_given for own in by_fit])
-        if withheld:
-            weighted = None
-        elif has_gaps:
-            weighted = estimate(measure, if_complete, units, aipw, [own.if_complete for own in by_fit])
-        if observed and (weighted or withheld):
-            estimates[name] = weighted, observed
-        else:
-            undefined[name] = measure.needs
-
-    def confusion(points: Points) -> pd.DataFrame:
-        counts = np.maximum(points.confusion(), 0)[np.ix_(classes.order, classes.order)]
-        labels = classes.labels[classes.order]
-        return pd.DataFrame(counts, pd.Index(labels, name="true"), pd.Index(labels, name="predicted"))
-
-    figures = {name: [*_with_interval(pair[0]), *_with_interval(pair[1])] for name, pair in estimates.items()}
-    error, observed_error = estimates["error"]
+def assess(runs: Sequence[Run], given: GivenTable) -> dict[str, Any]:
+    """The fields of an `Assessment`."""
+    cohort = runs[0].cohort
+    estimates = estimate_all(runs)
+    error, observed_error = estimates.by_measure.get(cohort.task.leading, (None, None))
     return {
-        "metrics": pd.DataFrame.from_dict(figures, "index", columns=COLUMNS),
-        "withheld": withheld,
-        "undefined": undefined,
-        "confusion": confusion(if_complete) * (np.nan if withheld else 1),
-        "observed_confusion": confusion(as_given),
+        "metrics": estimates.table(),
+        "withheld": estimates.withheld,
+        "undefined": estimates.undefined,
         "error": error.value if error else np.nan,
         "standard_error": error.variance**0.5 if error else np.nan,
-        "observed_error": observed_error.value,
-        "observed_standard_error": observed_error.variance**0.5,
-        "rows": len(subjects),
-        "complete_rows": int(subjects.patterns.complete.sum()),
-        "groups": units.count,
-        "corrected": aipw.corrected,
-        "imputer_share": aipw.imputer_share,
-        "positive": None if decision.positive is None else classes.labels.tolist()[decision.positive],
-        "threshold": decision.threshold,
-        "weighting": rows.weighting,
-        "classes": classes.labels,
-        "predictions": predictions,
+        "observed_error": observed_error.value if observed_error else np.nan,
+        "observed_standard_error": observed_error.variance**0.5 if observed_error else np.nan,
+        "rows": len(cohort.subjects),
+        "complete_rows": int(cohort.subjects.patterns.complete.sum()),
+        "groups": cohort.units.count,
+        "corrected": cohort.aipw.corrected,
+        "imputer_share": cohort.aipw.imputer_share,
+        "positive": getattr(cohort.task, "positive_label", None),
+        "threshold": getattr(cohort.task, "threshold", None),
+        "horizon": getattr(cohort.task, "horizon", None),
+        "weighting": given.rows.weighting,
+        "given": given,
+        "runs": runs,
         "_error": error,
     }
-
-
-def _with_interval(found: Estimate | None) -> tuple[float, float, float]:
-    return (found.value, *found.interval(LEVEL)) if found else (np.nan, np.nan, np.nan)

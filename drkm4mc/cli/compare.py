@@ -17,12 +17,14 @@ def run(args: Namespace) -> None:
     check_destination(args.plot, PICTURE, args.file)
     if args.plot and args.plot.suffix.lower() not in ("", ".png"):
         raise ValueError(f"The plot is a PNG image. Give --plot a name that ends in .png, not {args.plot}.")
-    X, y, groups, weights, _ = read_training_file(args.file, args)
+    X, y, groups, weights, *_ = read_training_file(args.file, args)
     result = compare(
         X,
         y,
         strategies=args.strategies,
+        outcome=args.outcome,
         metric=args.metric,
+        horizon=args.horizon,
         groups=groups,
         sample_weight=weights,
         cv=args.folds,

@@ -41,8 +41,8 @@ PAGE = Kind("a page written by drkm4mc", _starts_with(b'<!doctype html>\n<html l
 PICTURE = Kind("a PNG image", _starts_with(b"\x89PNG"))
 PREDICTIONS = Kind("a table of predictions", _has_columns("prediction"))
 COMPARISON = Kind("a comparison", _has_columns("strategy", "excess"))
-MEASURES = Kind("a table of measures", _has_columns("measure", "observed_low"))
-_TABLES = (PREDICTIONS, COMPARISON, MEASURES)
+MEASURE_TABLE = Kind("a table of measures", _has_columns("measure", "observed_low"))
+_TABLES = (PREDICTIONS, COMPARISON, MEASURE_TABLE)
 
 
 def check_destination(out: Path | None, kind: Kind, *inputs: Path) -> None:

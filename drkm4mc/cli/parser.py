@@ -15,6 +15,7 @@ from drkm4mc.options import (
     LossName,
     MethodName,
     MetricName,
+    OutcomeOption,
     ProtocolName,
     StrategyName,
     WeightKind,
@@ -41,7 +42,7 @@ class _Parser(ArgumentParser):
 
 def build_parser() -> ArgumentParser:
     """`command` in the result names the module of `drkm4mc.cli` whose `run` does the work."""
-    parser = _Parser(prog="drkm4mc", description="Train classifiers on tables with missing values.")
+    parser = _Parser(prog="drkm4mc", description="Train prediction models on tables with missing values.")
     parser.add_argument("--version", action="version", version=f"drkm4mc {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", dest="command", required=True)
     for name, add_options, purpose in (
@@ -49,6 +50,7 @@ def build_parser() -> ArgumentParser:
         ("fit", _fit, "train on a file and save the model"),
         ("predict", _predict, "write a prediction for each row of a file"),
         ("evaluate", _evaluate, "measure a saved model on a labelled file"),
+        ("recalibrate", _recalibrate, "update a saved model's level and slope for a new site"),
         ("validate", _validate, "cross-validate a model on a file, and write a report of it"),
         ("inspect", _inspect, "show the gaps in a file, or the diagnostics of a model; --target fits the file first"),
         ("compare", _compare, "cross-validate every strategy for missing values on a file"),
@@ -96,8 +98,30 @@ def _add_decision_options(parser: ArgumentParser) -> None:
     parser.add_argument("--positive", metavar="LABEL", help="the class that is sought (default: the last in order)")
 
 
+def _add_horizon_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--horizon", type=float, metavar="TIME", help="for a time to an event: when risks are judged")
+
+
+def _add_outcome_options(parser: ArgumentParser, is_required: bool, default: str = "") -> None:
+    outcome = parser.add_mutually_exclusive_group(required=is_required)
+    outcome.add_argument("--target", metavar="COL", help=f"the column of outcomes{default}")
+    outcome.add_argument("--time", metavar="COL", help="or that of the times to an event or to the end of follow-up")
+    parser.add_argument("--event", metavar="COL", help="with --time: whether the event happened")
+    text = "the values of --event that mark the event, if that is not plain; the others count as censored"
+    parser.add_argument("--event-value", nargs="+", action="extend", default=[], metavar="VALUE", help=text)
+
+
+def _add_report_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--html", type=Path, metavar="PAGE", help="also write a self-contained report")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="also write the measures as CSV, TSV, xlsx or Parquet")
+    parser.add_argument("--by", metavar="COL", help="also give the measures for each subgroup or centre in this column")
+    _add_horizon_option(parser)
+
+
 def _add_training_options(parser: ArgumentParser, target_required: bool = True) -> None:
-    parser.add_argument("--target", required=target_required, metavar="COL", help="the column of labels")
+    _add_outcome_options(parser, target_required)
+    text = "what --target holds, if it does not show that itself"
+    parser.add_argument("--outcome", choices=get_args(OutcomeOption), default="auto", help=text)
     _add_columns_option(parser, "--id", "columns that identify rows; predict copies them to its output")
     _add_group_option(parser)
     _add_weight_options(parser)
@@ -124,11 +148,15 @@ def _fit(parser: ArgumentParser) -> None:
 
 def _validate(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE")
-    parser.add_argument("--html", type=Path, metavar="PAGE", help="also write a self-contained report")
-    parser.add_argument("--out", type=Path, metavar="FILE", help="also write the measures as CSV, TSV, xlsx or Parquet")
+    _add_report_options(parser)
     parser.add_argument("--folds", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=1, help="sets of folds to average over (default: 1)")
     _add_training_options(parser)
     _add_decision_options(parser)
+    parser.add_argument(
+        "--sensitivity", type=float, metavar="P", help="choose the threshold in the folds, to reach this"
+    )
+    parser.add_argument("--cost-ratio", type=float, metavar="R", help="or so that a missed case costs R false alarms")
     _add_estimator_options(parser)
 
 
@@ -160,7 +188,10 @@ def _predict(parser: ArgumentParser) -> None:
     _add_columns_option(parser, "--id", "columns to copy to the output (default: those given to fit)")
     _add_decision_options(parser)
     _add_future_gaps_option(parser)
-    text = "add each row's 90%% range of risk over what its gaps might hold, and what to measure next"
+    parser.add_argument("--level", type=float, metavar="P", help="for a number: of its interval (default: 0.9)")
+    text = "for a time to an event: add the risk by each of these times"
+    parser.add_argument("--horizon", type=float, nargs="+", action="extend", default=[], metavar="TIME", help=text)
+    text = "add each row's leading reasons, its 90%% range over what its gaps might hold, and what to measure next"
     parser.add_argument("--explain", action="store_true", help=text)
     _add_format_options(parser)
 
@@ -168,13 +199,26 @@ def _predict(parser: ArgumentParser) -> None:
 def _evaluate(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL")
     parser.add_argument("test", type=Path, metavar="FILE", help="rows that the model was not trained on")
-    parser.add_argument("--target", metavar="COL", help="the column of labels (default: the one given to fit)")
+    _add_report_options(parser)
+    _add_outcome_options(parser, False, " (default: the one given to fit)")
+    parser.add_argument("--versus", metavar="COL", help="also compare with another model's predictions in this column")
     _add_group_option(parser)
     _add_weight_options(parser, " (default: the column given to fit, if the file has it)")
     _add_decision_options(parser)
     _add_future_gaps_option(parser)
     _add_format_options(parser)
     parser.add_argument("--seed", type=int, default=0)
+
+
+def _recalibrate(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL")
+    parser.add_argument("test", type=Path, metavar="FILE", help="labelled rows of the new site")
+    parser.add_argument("--out", required=True, type=Path, metavar="MODEL")
+    parser.add_argument("--keep-rows", action="store_true", help="allow a model that holds its training rows")
+    _add_outcome_options(parser, False, " (default: the one given to fit)")
+    _add_group_option(parser)
+    _add_weight_options(parser, " (default: the column given to fit, if the file has it)")
+    _add_format_options(parser)
 
 
 def _inspect(parser: ArgumentParser) -> None:
@@ -196,7 +240,10 @@ def _compare(parser: ArgumentParser) -> None:
         metavar="NAME",
         help=f"of {', '.join(names)} (default: all)",
     )
-    parser.add_argument("--metric", choices=get_args(MetricName), default="error", help="what ranks them")
+    parser.add_argument(
+        "--metric", choices=get_args(MetricName), metavar="NAME", help="what ranks them, such as auc or rmse"
+    )
+    _add_horizon_option(parser)
     parser.add_argument("--folds", type=int, default=5)
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--out", type=Path, metavar="FILE", help="also write the table as CSV, TSV, xlsx or Parquet")

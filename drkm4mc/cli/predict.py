@@ -2,20 +2,28 @@
 
 from argparse import Namespace
 
+import numpy as np
 import pandas as pd
 
-from drkm4mc.assessment.decisions import Decision
+from drkm4mc.assessment.choosing_task import make_task
+from drkm4mc.assessment.class_task import ClassTask
+from drkm4mc.assessment.contributions import MOST_EXPLAINED_COLUMNS, contributions, leading_reasons
 from drkm4mc.assessment.explanation import explain_gaps
+from drkm4mc.assessment.number_measures import INTERVAL_LEVEL
+from drkm4mc.assessment.number_task import NumberTask
+from drkm4mc.assessment.tasks import Task
+from drkm4mc.assessment.time_task import TimeTask
 from drkm4mc.cli.messages import tell
 from drkm4mc.cli.outputs import PREDICTIONS, announce, check_destination
 from drkm4mc.cli.tables import read_new_file, require_columns
 from drkm4mc.files.read import TableFile
 from drkm4mc.files.write import write_table
 from drkm4mc.model.fitted import FittedModel
-from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.storage.model_file import read_model
 
+MOST_EXPLAINED_CELLS = 500_000
 _EXPLAINED_LEVEL = 0.9
+_REASONS = 3
 
 
 def run(args: Namespace) -> None:
@@ -33,19 +41,33 @@ def run(args: Namespace) -> None:
 
 
 def _predictions(model: FittedModel, X: pd.DataFrame, args: Namespace) -> pd.DataFrame:
-    classes = classes_of(model)
-    decision = Decision.checked(classes, args.threshold, args.positive)
+    task = make_task(model.outcome, args.threshold, args.positive, args.horizon[0] if args.horizon else None)
+    if args.level is not None and not (isinstance(task, NumberTask) and 0 < args.level < 1):
+        raise ValueError("--level is for a numeric outcome alone, and lies between 0 and 1, as 0.9 does.")
     encoded = model.read(X)
-    values = model.values(encoded)
-    results = pd.DataFrame({"prediction": classes.predict(values)}, X.index)
-    if model.rule.has_probabilities or args.threshold is not None:
-        probabilities = model.probabilities(values)
-        results["prediction"] = classes.labels[decision(probabilities)]
+    outputs = model.values(encoded)
+    results = pd.DataFrame({"prediction": model.outcome.predict(outputs)}, X.index)
+    if isinstance(task, NumberTask):
+        results[["low", "high"]] = model.spread.interval(task.numbers, outputs, args.level or INTERVAL_LEVEL)
+    elif isinstance(task, TimeTask):
+        for horizon in args.horizon:
+            results[f"risk_by_{horizon:g}"] = 1 - task.outcome.survival(outputs, [horizon])[:, 0]
+    elif isinstance(task, ClassTask) and (model.rule.has_probabilities or args.threshold is not None):
+        classes, probabilities = task.classes, model.probabilities(outputs)
+        results["prediction"] = classes.labels[task.decide(probabilities)]
         results[[f"probability_{label}" for label in classes.labels[classes.order]]] = probabilities[:, classes.order]
-    if args.explain:
-        explained = explain_gaps(model, encoded, _EXPLAINED_LEVEL, decision.positive)
-        results = results.join(explained.drop(columns="probability").set_axis(X.index))
-    return results
+    return results.join(_explanations(model, task, X, encoded)) if args.explain else results
+
+
+def _explanations(model: FittedModel, task: Task, X: pd.DataFrame, encoded: np.ndarray) -> pd.DataFrame:
+    explained = explain_gaps(model, encoded, _EXPLAINED_LEVEL, task).iloc[:, 1:].set_axis(X.index)
+    if isinstance(task, NumberTask):
+        explained = explained.rename(columns={"low": "mean_low", "high": "mean_high"})
+    if X.size > MOST_EXPLAINED_CELLS or X.shape[1] > MOST_EXPLAINED_COLUMNS:
+        limits = f"{MOST_EXPLAINED_CELLS:,} cells and {MOST_EXPLAINED_COLUMNS} columns"
+        tell(f"the reasons are left out, since they take long beyond {limits}. Explain fewer rows at a time")
+        return explained
+    return explained.join(leading_reasons(contributions(model, task, encoded), X, _REASONS))
 
 
 def _identifiers(table: TableFile, names: list[str]) -> pd.DataFrame:

@@ -3,34 +3,29 @@
 from argparse import Namespace
 from dataclasses import replace
 
-from drkm4mc.cli.fit import make_estimator
-from drkm4mc.cli.outputs import MEASURES, PAGE, announce, check_destination
+from drkm4mc.cli.fit import estimator_options
+from drkm4mc.cli.results import check_destinations, give_results
 from drkm4mc.cli.tables import read_training_file
-from drkm4mc.files.write import write_table
+from drkm4mc.estimators.choosing import choose_estimator
 from drkm4mc.validation.nested import validate
 
 
 def run(args: Namespace) -> None:
-    check_destination(args.out, MEASURES, args.file)
-    check_destination(args.html, PAGE, args.file)
-    estimator = make_estimator(args).set_params(verbose=False, random_state=None)  # validate seeds each fold
-    X, y, groups, weights, unlabelled = read_training_file(args.file, args)
+    check_destinations(args, args.file)
+    options = estimator_options(args) | {"verbose": False, "random_state": None}  # validate seeds each fold
+    table = read_training_file(args.file, args)
     result = validate(
-        X,
-        y,
-        estimator,
-        groups,
+        table.X,
+        table.y,
+        choose_estimator(args.method, table.y, outcome=args.outcome, **options),
+        table.groups,
         cv=args.folds,
-        threshold=args.threshold,
-        positive=args.positive,
-        sample_weight=weights,
+        sample_weight=table.weights,
         random_state=args.seed,
         verbose=not args.quiet,
+        **{
+            name: getattr(args, name)
+            for name in ("repeats", "threshold", "sensitivity", "cost_ratio", "positive", "horizon")
+        },
     )
-    result = replace(result, unlabelled_rows=unlabelled)
-    announce(result, args.out, args.html)
-    if args.out:
-        write_table(result.metrics.rename_axis("measure").reset_index(), args.out)
-    if args.html:
-        result.report(args.html)
-        announce(f"Wrote the report to {args.html}", args.out, args.html)
+    give_results(replace(result, unlabelled_rows=table.unlabelled_rows), table, args)

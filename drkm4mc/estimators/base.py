@@ -1,4 +1,4 @@
-"""scikit-learn's interface to a fitted model, which all the package's classifiers share."""
+"""scikit-learn's interface to a fitted model, which all the package's estimators share."""
 
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -19,7 +19,7 @@ from drkm4mc.tables.weights import SampleWeight, weight_values
 Model = TypeVar("Model", bound=DecisionModel[Any])
 
 
-class DecisionClassifier(ClassifierMixin, BaseEstimator, Generic[Model]):
+class ModelEstimator(BaseEstimator, Generic[Model]):
     """`fit` sets `model_` and nothing else, as its last step, so a fit that fails changes nothing."""
 
     model_: Model
@@ -40,11 +40,6 @@ class DecisionClassifier(ClassifierMixin, BaseEstimator, Generic[Model]):
         return self.model_
 
     @property
-    def classes_(self) -> np.ndarray:
-        """The sorted labels, shape (n_classes,)."""
-        return classes_of(self._model()).labels
-
-    @property
     def n_features_in_(self) -> int:
         """The number of columns at fit."""
         return len(self._model().schema.names)
@@ -56,6 +51,13 @@ class DecisionClassifier(ClassifierMixin, BaseEstimator, Generic[Model]):
         if not schema.named:
             raise AttributeError("The columns had no names at fit.")
         return np.array(schema.names, dtype=object)
+
+
+class DecisionClassifier(ClassifierMixin, ModelEstimator[Model]):
+    @property
+    def classes_(self) -> np.ndarray:
+        """The sorted labels, shape (n_classes,)."""
+        return classes_of(self._model()).labels
 
     def decision_function(self, X: TableLike) -> np.ndarray:
         """The decision value f(x) of each row.

@@ -1,18 +1,16 @@
-"""The three estimators: they hold the options, and hand the work to `train` and to the fitted model."""
+"""The three classifiers: they hold the options, and hand the work to `train` and to the fitted model."""
 
-from abc import ABC, abstractmethod
-from dataclasses import KW_ONLY, dataclass, replace
-from typing import Literal, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
 
-from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
+from drkm4mc.advice import Advice
 from drkm4mc.criteria import Criterion
-from drkm4mc.estimators.fitted import FittedClassifier
-from drkm4mc.estimators.planning import make_plan
-from drkm4mc.estimators.training import Training, train
-from drkm4mc.learners.plan import FitPlan
-from drkm4mc.learners.tuning.folds import Folds, read_folds
+from drkm4mc.estimators.fitted_classifier import FittedClassifier
+from drkm4mc.estimators.gap_estimator import GapEstimator
+from drkm4mc.estimators.planning import options_for_classes
+from drkm4mc.learners.tuning.folds import Folds
 from drkm4mc.missing.imputation.imputers import Imputer
 from drkm4mc.missing.weighting.methods import CC, DR, WCC
 from drkm4mc.missing.weighting.recipe import Recipe
@@ -24,18 +22,18 @@ from drkm4mc.options import (
     KernelOption,
     LinkName,
     LossName,
+    OutcomeKind,
     Seed,
     SolverName,
+    check_choice,
 )
 from drkm4mc.outcomes.classes import ClassWeight
-from drkm4mc.outcomes.labelled import read_labelled
-from drkm4mc.tables.frames import TableLike
-from drkm4mc.tables.weights import SampleWeight
+from drkm4mc.outcomes.kinds import CLASS_KINDS, is_ordered
 
 
 @dataclass(eq=False, repr=False)
-class GapClassifier(FittedClassifier, ABC):
-    """The abstract base of the three estimators: what they take, and what a fitted one offers.
+class GapClassifier(FittedClassifier, GapEstimator):
+    """The abstract base of the three classifiers: what they take, and what a fitted one offers.
 
     Make a `DoublyRobustClassifier`, a `WeightedCompleteCaseClassifier` or a `CompleteCaseClassifier`.
     `dr` describes the options.
@@ -44,6 +42,7 @@ class GapClassifier(FittedClassifier, ABC):
     lam: Candidates = None
     sigma: Candidates = None
     _: KW_ONLY
+    outcome: Literal["auto", "classes", "ordinal"] = "auto"
     kernel: KernelOption = "auto"
     loss: LossName | Literal["auto"] = "auto"
     lum_gamma: float = 0.5
@@ -61,52 +60,15 @@ class GapClassifier(FittedClassifier, ABC):
     random_state: Seed = None
     verbose: bool = False
 
-    @abstractmethod
-    def _recipe_and_floor(self) -> tuple[Recipe, Candidates]:
-        """The method with its nuisance models, and the candidates for the propensity floor."""
-
-    def plan(self) -> FitPlan:
-        """The options, checked, but for `cv`, which needs the rows."""
-        return make_plan(self.get_params(deep=False), *self._recipe_and_floor())
-
-    def fit(
-        self,
-        X: TableLike,
-        y: ArrayLike,
-        sample_weight: SampleWeight = None,
-        propensity: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Tune and train. A fit that fails leaves the estimator as it was.
-
-        Parameters
-        ----------
-        X, y, sample_weight, groups
-            As in `dr`.
-        propensity : array-like of shape (n_rows,), optional
-            Each row's known probability of being complete, for WCC and DR.
-
-        Returns
-        -------
-        self
-        """
-        self.model_ = run_training(self, X, y, sample_weight, propensity, groups).model
-        return self
-
-
-def run_training(
-    estimator: GapClassifier,
-    X: TableLike,
-    y: ArrayLike,
-    sample_weight: SampleWeight = None,
-    propensity: ArrayLike | None = None,
-    groups: ArrayLike | None = None,
-) -> Training:
-    plan = estimator.plan()
-    rows = read_labelled(X, y, sample_weight, propensity, groups, memory=plan.memory)
-    if estimator.cv is not None:
-        plan = replace(plan, folding=read_folds(estimator.cv, rows, X, y, groups))
-    return train(rows, plan)
+    def kind_for(self, y: Any) -> OutcomeKind:
+        """An ordered category is ordinal, unless an option asks for what only unordered classes have."""
+        check_choice("outcome", self.outcome, ["auto", *CLASS_KINDS], "a regressor")
+        for_classes = options_for_classes(self.get_params(deep=False))
+        if self.outcome == "auto":
+            return "ordinal" if is_ordered(y) and not for_classes else "classes"
+        if self.outcome == "ordinal" and for_classes:
+            raise ValueError(Advice(for_classes[0], " is for unordered classes alone. Leave it out."))
+        return self.outcome
 
 
 @dataclass(eq=False, repr=False)

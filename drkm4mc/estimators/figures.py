@@ -1,22 +1,27 @@
 """The figures of a fit's summary: its folds' fits, measured as `validate` measures its own."""
 
+from typing import Any
+
 import numpy as np
 
-from drkm4mc.assessment.aipw import AipwSample, aipw_sample
-from drkm4mc.assessment.decisions import Decision
+from drkm4mc.assessment.aipw import AipwSample
+from drkm4mc.assessment.choosing_task import make_task
+from drkm4mc.assessment.cohort import Cohort, points_at_rows
 from drkm4mc.assessment.intervals import COMPARED_FITS, Units, estimate
-from drkm4mc.assessment.measures import MEASURES
-from drkm4mc.assessment.predictions import Points, Scorers, at_rows, at_sample
-from drkm4mc.assessment.result import LEVEL
+from drkm4mc.assessment.metrics import LEVEL
+from drkm4mc.assessment.number_task import NumberTask
+from drkm4mc.assessment.points import Points, Scorers, by_own_fold
+from drkm4mc.assessment.tasks import Task
+from drkm4mc.assessment.time_task import TimeTask
 from drkm4mc.learners.result import FoldModel, LearnerFit
 from drkm4mc.missing.subjects import Subjects
-from drkm4mc.model.scores import Figures, Scores
+from drkm4mc.model.scores import AnyScores, Figures, NumberScores, Scores, TimeScores
 from drkm4mc.options import Estimand
-from drkm4mc.outcomes.classes import classes_of
 
 SUMMARY_IMPUTATIONS = 5  # copies of each row: the draws' noise against time
-SUMMARY_CELLS = 400_000  # over the classes. A larger table with gaps is summarised on a sample: precision against time
+SUMMARY_CELLS = 400_000  # over the strata. A larger table with gaps is summarised on a sample: precision against time
 SUMMARY_ROWS = (500, 10_000)  # the least and the most in that sample
+_NO_PAIRS = "no fold holds an event that another row outlives"
 
 
 def cross_validated_figures(fit: LearnerFit, rng: np.random.Generator) -> dict[Estimand, Figures]:
@@ -27,26 +32,26 @@ def cross_validated_figures(fit: LearnerFit, rng: np.random.Generator) -> dict[E
     judged = fit.searched.take(np.isin(fit.searched.row, held_rows)).renumbered()
     if judged.cluster.max() == 0:
         return {}
+    task = make_task(judged.outcome).for_subjects(judged)
     if judged.patterns.complete.all():
         folds = fit.fold_models["random"]
-        scores = _scores_as_given(judged, folds, _by_fit(judged, judged.X, folds))
-        return dict.fromkeys(fit.fold_models, Figures(scores, scores))
+        scores = _scores_as_given(task, judged, folds, _by_fit(task, judged, judged.X, folds))
+        return dict.fromkeys(fit.fold_models, Figures(scores, scores, None if scores else _NO_PAIRS))
 
-    affordable_rows = SUMMARY_CELLS // (judged.X.shape[1] * len(classes_of(judged)))
+    affordable_rows = SUMMARY_CELLS // (judged.X.shape[1] * judged.outcome.n_strata)
     some = judged.at_most(int(np.clip(affordable_rows, *SUMMARY_ROWS)), rng).renumbered()
-    aipw = aipw_sample(some, rng, fit.population, n_imputations=SUMMARY_IMPUTATIONS)
+    cohort = Cohort.of(some, make_task(some.outcome), rng, fit.population, n_imputations=SUMMARY_IMPUTATIONS)
     # Averaging over every row's gaps is slow, and so is done only where a reader will want it.
     wants_averages = fit.rule.future_gaps == "random" or (fit.contrast and fit.contrast.differ)
-
     figures = {}
     for estimand, folds in fit.fold_models.items():
         if estimand == "same":
-            by_fit = _by_fit(judged, judged.X, folds)
-            as_given: Scores | None = _scores_as_given(judged, folds, by_fit)
+            by_fit = _by_fit(task, judged, judged.X, folds)
+            as_given = _scores_as_given(task, judged, folds, by_fit)
         else:
-            by_fit = _by_fit(some, _one_completion_each(aipw), folds)
-            as_given = _scores_as_given(some, folds, by_fit) if wants_averages else None
-        figures[estimand] = Figures(as_given, *_scores_if_complete(some, aipw, folds, by_fit))
+            by_fit = _by_fit(cohort.task, some, _one_completion_each(cohort.aipw), folds)
+            as_given = _scores_as_given(cohort.task, some, folds, by_fit) if wants_averages else None
+        figures[estimand] = Figures(as_given, *_scores_if_complete(cohort, folds, by_fit))
     return figures
 
 
@@ -55,47 +60,51 @@ def _one_completion_each(aipw: AipwSample) -> np.ndarray:
     return aipw.sample.X[np.unique(aipw.sample.subject, return_index=True)[1]]
 
 
-def _by_fit(subjects: Subjects, X: np.ndarray, folds: list[FoldModel]) -> list[Points]:
+def _by_fit(task: Task, subjects: Subjects, X: np.ndarray, folds: list[FoldModel]) -> list[Points]:
     """What some of the fits each predict for all the subjects, at X."""
-    return [at_rows(subjects, fold.predict(X), _decision(subjects)) for fold in folds[:COMPARED_FITS]]
+    return [points_at_rows(task, subjects, task.from_distribution(fold.predict(X))) for fold in folds[:COMPARED_FITS]]
 
 
-def _predict(folds: list[FoldModel], X: np.ndarray, row: np.ndarray, n_classes: int) -> Scorers:
+def _predict(task: Task, folds: list[FoldModel], X: np.ndarray, row: np.ndarray) -> Scorers:
     """Each point by a fit that did not see its `row` of the table."""
     fold_of = np.zeros(1 + max(fold.held_rows.max() for fold in folds), int)
     for number, fold in enumerate(folds):
         fold_of[fold.held_rows] = number
     scorer = fold_of[row]
-    probabilities = np.empty((len(X), n_classes))
-    for number in np.unique(scorer):
-        probabilities[scorer == number] = folds[number].predict(X[scorer == number])
-    return Scorers(scorer, probabilities)
+    return Scorers(scorer, task.from_distribution(by_own_fold(scorer, lambda own, held: folds[own].predict(X[held]))))
 
 
-def _decision(subjects: Subjects) -> Decision:
-    return Decision(positive=1 if len(classes_of(subjects)) == 2 else None, threshold=None)
-
-
-def _scores_as_given(subjects: Subjects, folds: list[FoldModel], by_fit: list[Points]) -> Scores:
-    scorers = _predict(folds, subjects.X, subjects.row, len(classes_of(subjects)))
-    return _scores(at_rows(subjects, scorers.probabilities, _decision(subjects), scorers), subjects, by_fit)
+def _scores_as_given(task: Task, subjects: Subjects, folds: list[FoldModel], by_fit: list[Points]) -> AnyScores | None:
+    scorers = _predict(task, folds, subjects.X, subjects.row)
+    units = Units(subjects.cluster, subjects.weight)
+    return _scores(task, points_at_rows(task, subjects, scorers.forecasts, scorers), units, by_fit)
 
 
 def _scores_if_complete(
-    subjects: Subjects, aipw: AipwSample, folds: list[FoldModel], by_fit: list[Points]
-) -> tuple[Scores | None, str | None]:
+    cohort: Cohort, folds: list[FoldModel], by_fit: list[Points]
+) -> tuple[AnyScores | None, str | None]:
     """The scores, or the reason that there are none."""
-    sample = aipw.sample
-    scorers = _predict(folds, sample.X, subjects.row[sample.subject], len(classes_of(subjects)))
-    points = at_sample(aipw, scorers.probabilities, _decision(subjects), scorers)
-    reason = aipw.reason_to_withhold(points.squared_misses)
-    return None if reason else _scores(points, subjects, by_fit, aipw), reason
+    scorers = _predict(cohort.task, folds, cohort.aipw.sample.X, cohort.sample_rows)
+    points = cohort.at_sample(scorers.forecasts, scorers)
+    if reason := cohort.aipw.reason_to_withhold(points.squared_misses):
+        return None, reason
+    scores = _scores(cohort.task, points, cohort.units, by_fit, cohort.aipw)
+    return scores, None if scores else _NO_PAIRS
 
 
-def _scores(points: Points, subjects: Subjects, by_fit: list[Points], aipw: AipwSample | None = None) -> Scores:
-    units = Units(subjects.cluster, subjects.weight)
-    error = estimate(MEASURES["error"], points, units, aipw, by_fit)
-    auc, brier = (estimate(MEASURES[name], points, units) for name in ("auc", "brier"))
-    assert error is not None and brier is not None
-    low, high = error.interval(LEVEL)
-    return Scores(error.value, low, high, auc.value if auc else None, brier.value)
+def _scores(
+    task: Task, points: Points, units: Units, by_fit: list[Points], aipw: AipwSample | None = None
+) -> AnyScores | None:
+    def value(name: str) -> Any:
+        found = estimate(task.measures[name], points, units)
+        return found and found.value
+
+    leading = estimate(task.measures[task.leading], points, units, aipw, by_fit)
+    if leading is None:
+        return None
+    with_interval = leading.value, *leading.interval(LEVEL)
+    if isinstance(task, TimeTask):
+        return TimeScores(*with_interval, value("brier"), float(task.times[-1]))
+    if isinstance(task, NumberTask):
+        return NumberScores(*with_interval, value("mae"), value("r2"))
+    return Scores(*with_interval, value("auc"), value("brier"))

@@ -3,36 +3,31 @@
 import os
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils.metaestimators import available_if
 
-from drkm4mc.assessment.decisions import Decision
-from drkm4mc.assessment.evaluation import evaluate, probabilities_of
+from drkm4mc.assessment.choosing_task import make_task
+from drkm4mc.assessment.contributions import contributions
+from drkm4mc.assessment.evaluation import forecaster_of, model_run
 from drkm4mc.assessment.explanation import explain_gaps
+from drkm4mc.assessment.given_table import GivenTable
 from drkm4mc.assessment.importance import importance
-from drkm4mc.assessment.result import Assessment
-from drkm4mc.estimators.base import DecisionClassifier
+from drkm4mc.assessment.result import assess
+from drkm4mc.assessment.updating import recalibrated
+from drkm4mc.estimators.base import ModelEstimator
 from drkm4mc.learners.estimands import GapsMatterWarning
-from drkm4mc.learners.paper.rule import FixedKernelRule
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.fitted import FittedModel, model_of
 from drkm4mc.model.summary import Summary
 from drkm4mc.options import Estimand, FutureGaps, Seed, check_flag, check_fraction, random_streams
-from drkm4mc.outcomes.classes import classes_of
-from drkm4mc.outcomes.one_vs_rest import squeeze
+from drkm4mc.reporting.external import Evaluation
 from drkm4mc.storage.model_file import write_model
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.weights import SampleWeight
-
-
-def _is_cross_validated(estimator: Any) -> bool:
-    if estimator.cv is None:
-        raise AttributeError("Probabilities are calibrated on held-out folds. Fit with cv=5 rather than cv=None.")
-    return True
 
 
 def _by_row(values: np.ndarray | None) -> np.ndarray:
@@ -41,7 +36,16 @@ def _by_row(values: np.ndarray | None) -> np.ndarray:
     return values
 
 
-class FittedClassifier(DecisionClassifier[FittedModel]):
+def only_for(name: str, kind: str) -> Any:
+    """Stands where another kind of estimator has a method, so that the error says which kind."""
+
+    def refuse(estimator: Any) -> None:
+        raise AttributeError(f"{name} is for {kind} alone. {type(estimator).__name__} has another kind of outcome.")
+
+    return property(refuse)
+
+
+class FittedEstimator(ModelEstimator[FittedModel]):
     def _model(self) -> FittedModel:
         super()._model()
         return model_of(self)
@@ -53,54 +57,6 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
             for note in model.summary.choice_notes():
                 warnings.warn(note, GapsMatterWarning, stacklevel=3)
         return model
-
-    def decision_function(self, X: TableLike, *, future_gaps: FutureGaps | None = None) -> np.ndarray:
-        """The decision value f(x) of each row: its log odds, with the learnt kernel.
-
-        Parameters
-        ----------
-        X, future_gaps
-            As in `predict_proba`.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,), or (n_rows, n_classes) with more than two classes
-            Positive for `classes_[1]`; with more classes, the largest is the predicted one.
-        """
-        return squeeze(self._predicting_model(future_gaps).decide(X))
-
-    def predict(self, X: TableLike, *, future_gaps: FutureGaps | None = None) -> np.ndarray:
-        """The likeliest class of each row. With two classes, a tie gives `classes_[1]`.
-
-        Parameters
-        ----------
-        X, future_gaps
-            As in `predict_proba`.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-        """
-        return self._predicting_model(future_gaps).predict(X)
-
-    @available_if(_is_cross_validated)
-    def predict_proba(self, X: TableLike, *, future_gaps: FutureGaps | None = None) -> np.ndarray:
-        """Calibrated probabilities. The largest is that of the predicted class.
-
-        Parameters
-        ----------
-        X : array-like or DataFrame of shape (n_rows, n_columns)
-            Any cell may be a gap.
-        future_gaps : {"auto", "same", "random"}, optional
-            As in `dr`, for this call alone. `set_params(future_gaps=...)` changes it for good. Neither refits.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-            A column for each of `classes_`.
-        """
-        model = self._predicting_model(future_gaps)
-        return model.probabilities(model.decide(X))
 
     def summary(self) -> Summary:
         """What the fit saw and chose.
@@ -120,12 +76,13 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
         groups: ArrayLike | None = None,
         threshold: float | None = None,
         positive: Any = None,
+        horizon: float | None = None,
         sample_weight: SampleWeight = None,
         propensity: ArrayLike | None = None,
         min_propensity: float | None = None,
         future_gaps: FutureGaps | None = None,
         random_state: Seed = 0,
-    ) -> Assessment:
+    ) -> Evaluation:
         """Measure the model on new labelled rows, as they stand and had they been complete.
 
         The latter is doubly robust: it combines a propensity model fitted on these rows with draws from the model's
@@ -142,6 +99,8 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
         positive : label, optional
             With two classes, the one that is sought. By default it is `classes_[1]` or, if the labels were an
             ordered category, its last level.
+        horizon : float, optional
+            For a time to an event, the time at which risks are judged. By default it is about the events' median.
         sample_weight : array-like of shape (n_rows,), optional
             As in `dr`.
         propensity : array-like of shape (n_rows,), optional
@@ -154,12 +113,15 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
 
         Returns
         -------
-        Assessment
+        Evaluation
         """
         model = self._model().for_estimand(future_gaps)
         rows = model.read_labelled(X, y, sample_weight, propensity, groups)
-        return evaluate(
-            model, rows, Decision.checked(classes_of(model), threshold, positive), min_propensity, random_state
+        run = model_run(
+            model, rows, make_task(model.outcome, threshold, positive, horizon), min_propensity, random_state
+        )
+        return Evaluation(
+            **assess([run], GivenTable.of(X, rows)), model=model, about_model=model.summary.choice_notes()
         )
 
     def importance(
@@ -169,16 +131,17 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
         *,
         groups: ArrayLike | None = None,
         columns: Sequence[str] | None = None,
+        horizon: float | None = None,
         sample_weight: SampleWeight = None,
         random_state: Seed = 0,
     ) -> pd.DataFrame:
-        """How much the Brier score on new labelled rows rises when a column's values are shuffled.
+        """How much the Brier score or squared error on new labelled rows rises when a column's values are shuffled.
 
         Gaps stay where they are. Correlated columns share their importance, since each stands in for the other.
 
         Parameters
         ----------
-        X, y, groups, sample_weight, random_state
+        X, y, groups, horizon, sample_weight, random_state
             As in `evaluate`. Beyond 5,000 rows, a sample is used.
         columns : list of str, optional
             At most 200. By default, all.
@@ -192,14 +155,19 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
         rows = model.read_labelled(X, y, sample_weight, groups=groups)
         rng = random_streams(random_state)[0]
         subjects = Subjects.from_rows(rows)
-        return importance(
-            lambda points, _: probabilities_of(model, points), rows, subjects, columns, rng, model.population
-        )
+        task = make_task(model.outcome, horizon=horizon).for_subjects(subjects)
+        return importance(forecaster_of(model, task), task, rows, subjects, columns, rng, model.population)
 
     def explain_gaps(
-        self, X: TableLike, *, level: float = 0.9, positive: Any = None, future_gaps: FutureGaps | None = None
+        self,
+        X: TableLike,
+        *,
+        level: float = 0.9,
+        positive: Any = None,
+        horizon: float | None = None,
+        future_gaps: FutureGaps | None = None,
     ) -> pd.DataFrame:
-        """For each row, the range of its risk over what its gaps might hold, and what to measure next.
+        """For each row, the range of its risk or mean over what its gaps might hold, and what to measure next.
 
         Parameters
         ----------
@@ -209,20 +177,72 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
         positive : label, optional
             With two classes, the one whose probability is the risk, as in `evaluate`. With more, it is each
             row's predicted class.
+        horizon : float, optional
+            For a time to an event, the risk is that by this time. Without one it is the risk score.
         future_gaps : {"auto", "same", "random"}, optional
             As in `predict_proba`.
 
         Returns
         -------
-        DataFrame of shape (n_rows, 5)
+        DataFrame
             `probability`; the range `low` to `high`; `measure_next`, the missing column that accounts for most of
             that range, or "" for a complete row; and the `class` whose probability it is. The range is widened, if
-            need be, to hold the probability.
+            need be, to hold the probability. For other outcomes the first is `prediction` or `risk`, and there is
+            no `class`.
         """
         model = self._predicting_model(future_gaps)
-        sought = Decision.checked(classes_of(model), None, positive).positive
-        table = explain_gaps(model, model.read(X), check_fraction("level", level), sought)
+        task = make_task(model.outcome, positive=positive, horizon=horizon)
+        table = explain_gaps(model, model.read(X), check_fraction("level", level), task)
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
+
+    def contributions(
+        self, X: TableLike, *, positive: Any = None, horizon: float | None = None, future_gaps: FutureGaps | None = None
+    ) -> pd.DataFrame:
+        """What each column adds to each row's prediction: its Shapley value, beside rows like the training rows.
+
+        A gap is a value like any other: its contribution is that of the cell being missing. They describe the model,
+        not causes.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+            At most 200 columns.
+        positive, horizon, future_gaps
+            As in `explain_gaps`.
+
+        Returns
+        -------
+        DataFrame of shape (n_rows, n_columns + 1)
+            The last column is "baseline". Each row sums to its probability, mean or risk, which `attrs["of"]` names.
+        """
+        model = self._predicting_model(future_gaps)
+        if not model.rule.has_probabilities:
+            raise ValueError("Contributions need probabilities. Fit with cv=5 rather than cv=None.")
+        table = contributions(model, make_task(model.outcome, positive=positive, horizon=horizon), model.read(X))
+        return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
+
+    def recalibrate(
+        self, X: TableLike, y: ArrayLike, *, groups: ArrayLike | None = None, sample_weight: SampleWeight = None
+    ) -> Self:
+        """A new model for the site that these rows are from. This one stays as it is.
+
+        Its level is updated, and so is the width of a number's intervals. Its slope is too, if the rows clearly differ
+        in that. Judge it on other rows than these.
+
+        Parameters
+        ----------
+        X, y, groups, sample_weight
+            As in `evaluate`.
+
+        Returns
+        -------
+        estimator
+            Fitted. Its summary records the update.
+        """
+        model = self._model()
+        updated = copy(self)
+        updated.model_ = recalibrated(model, model.read_labelled(X, y, sample_weight, groups=groups))
+        return updated
 
     def save(self, path: str | os.PathLike[str], keep_rows: bool = False) -> None:
         """Write the model to a file for `load`. By default it holds no training row, and nothing by row.
@@ -247,11 +267,6 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
         return self.summary().lam
 
     @property
-    def sigma_(self) -> float | None:
-        """The chosen σ, or None for a kernel without one."""
-        return self.summary().sigma
-
-    @property
     def min_propensity_(self) -> float | None:
         """The chosen floor, or None for CC and for a table without gaps."""
         return self.summary().min_propensity
@@ -263,40 +278,6 @@ class FittedClassifier(DecisionClassifier[FittedModel]):
         if model.relevance is None:
             raise AttributeError("Only the learnt kernel has a weight for each column. Fit with the default kernel.")
         return pd.Series(model.relevance, model.schema.names, name="relevance")
-
-    @property
-    def coef_(self) -> np.ndarray:
-        """With the linear kernel, the slopes of f in the user's units, shape (n_functions, n_terms).
-
-        `coef_names_` names the terms. Under the logistic loss f is the log odds of `classes_[1]`, or of each class if
-        there are more, so that the equation gives `predict_proba` for a complete row.
-        """
-        rule = self._linear_rule()
-        return rule.function.coef.T / rule.scaling.spread
-
-    @property
-    def intercept_(self) -> np.ndarray:
-        """With the linear kernel, f where every term is 0, shape (n_functions,)."""
-        rule = self._linear_rule()
-        return rule.function.intercept - self.coef_ @ rule.scaling.centre
-
-    @property
-    def coef_names_(self) -> list[str]:
-        """The terms of `coef_`: each numeric column, and an indicator such as "ward=east" for each level."""
-        self._linear_rule()
-        return self._model().schema.encoded_names
-
-    def _linear_rule(self) -> FixedKernelRule:
-        rule = self._model().rule
-        if not isinstance(rule, FixedKernelRule) or not rule.function.kernel.is_linear:
-            raise AttributeError("Only a fit with kernel='linear' has coefficients. See relevance_ and importance().")
-        if self.summary().loss == "logistic" and rule.slopes is not None and (rule.slopes != 1).any():
-            warnings.warn(
-                "This model was fitted by a version that calibrated it apart from its equation, so coef_ and "
-                "intercept_ do not give predict_proba. Fit it again before you publish them.",
-                stacklevel=3,
-            )
-        return rule
 
     @property
     def cv_results_(self) -> dict[str, np.ndarray]:

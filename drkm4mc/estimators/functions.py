@@ -1,21 +1,15 @@
 """One-call forms of the estimators, and loading a saved one."""
 
 import os
-from dataclasses import fields, replace
-from typing import Any, Literal, TypeVar
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
 from drkm4mc.criteria import Criterion
-from drkm4mc.estimators.classifiers import (
-    ESTIMATORS,
-    CompleteCaseClassifier,
-    DoublyRobustClassifier,
-    GapClassifier,
-    WeightedCompleteCaseClassifier,
-)
+from drkm4mc.estimators.choosing import choose_estimator, estimator_for
 from drkm4mc.learners.tuning.folds import Folds
 from drkm4mc.missing.imputation.imputers import Imputer
 from drkm4mc.options import (
@@ -26,6 +20,7 @@ from drkm4mc.options import (
     KernelOption,
     LinkName,
     LossName,
+    OutcomeOption,
     Seed,
     SolverName,
 )
@@ -34,13 +29,12 @@ from drkm4mc.storage.model_file import read_model
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.weights import SampleWeight
 
-Estimator = TypeVar("Estimator", bound=GapClassifier)
-
 
 def dr(
     X: TableLike,
     y: ArrayLike,
     *,
+    outcome: OutcomeOption = "auto",
     groups: ArrayLike | None = None,
     sample_weight: SampleWeight = None,
     lam: Candidates = None,
@@ -66,7 +60,7 @@ def dr(
     n_jobs: int | None = -1,
     random_state: Seed = None,
     verbose: bool = False,
-) -> DoublyRobustClassifier:
+) -> Any:
     """Tune and train a doubly robust kernel machine on a table with gaps.
 
     It learns from every row, and is right when either the propensity model or the imputer is. A row's
@@ -77,7 +71,11 @@ def dr(
     X : array-like or DataFrame of shape (n_rows, n_columns)
         Numbers, text, booleans or categories. NaN, None, pd.NA and masked cells are gaps, in any pattern.
     y : array-like of shape (n_rows,)
-        Labels of two or more classes, without gaps.
+        Classes, numbers, or times to an event from `surv`. It has no gaps.
+    outcome : {"auto", "classes", "ordinal", "continuous", "count"}, default="auto"
+        "auto" takes text and two values for classes, an ordered category for ordinal, and fractions or more than 50
+        values for continuous. A few well-filled whole numbers are classes; for other whole numbers an error asks.
+        The paper's kernels, `criterion` and `class_weight` are for classes alone.
     groups : array-like of shape (n_rows,), optional
         Rows of one group, such as a patient's visits, stay in one fold. Copies of a row do so unasked.
     sample_weight : array-like of shape (n_rows,), optional
@@ -146,7 +144,7 @@ def dr(
 
     Returns
     -------
-    DoublyRobustClassifier
+    DoublyRobustClassifier, DoublyRobustRegressor or DoublyRobustSurvival
         Fitted.
 
     References
@@ -163,12 +161,12 @@ def dr(
     >>> fit.score(split.X_test, split.y_test) > 0.75
     True
     """
-    return _fit(DoublyRobustClassifier, **locals())
+    return _fit("dr", **locals())
 
 
 def wcc(
     X: TableLike, y: ArrayLike, *, groups: ArrayLike | None = None, sample_weight: SampleWeight = None, **options: Any
-) -> WeightedCompleteCaseClassifier:
+) -> Any:
     """Tune and train a kernel machine on the complete rows, each weighted by one over its propensity.
 
     It is right when the propensity model is. Every class needs a complete row.
@@ -184,7 +182,7 @@ def wcc(
 
     Returns
     -------
-    WeightedCompleteCaseClassifier
+    WeightedCompleteCaseClassifier, or its twin for the outcome
         Fitted.
 
     References
@@ -198,12 +196,12 @@ def wcc(
     >>> km.wcc(d.X, d.y, propensity=d.propensity, random_state=0).predict(d.X).shape
     (200,)
     """
-    return _fit(WeightedCompleteCaseClassifier, X, y, sample_weight, groups, **options)
+    return _fit("wcc", X, y, sample_weight, groups, **options)
 
 
 def cc(
     X: TableLike, y: ArrayLike, *, groups: ArrayLike | None = None, sample_weight: SampleWeight = None, **options: Any
-) -> CompleteCaseClassifier:
+) -> Any:
     """Tune and train a kernel machine on the complete rows alone.
 
     It is right when they represent all rows. Every class needs a complete row.
@@ -219,7 +217,7 @@ def cc(
 
     Returns
     -------
-    CompleteCaseClassifier
+    CompleteCaseClassifier, or its twin for the outcome
         Fitted.
 
     References
@@ -233,7 +231,7 @@ def cc(
     >>> km.cc(d.X, d.y, random_state=0).predict(d.X).shape
     (200,)
     """
-    return _fit(CompleteCaseClassifier, X, y, sample_weight, groups, **options)
+    return _fit("cc", X, y, sample_weight, groups, **options)
 
 
 def holds_known_propensities(propensity: Any) -> bool:
@@ -242,18 +240,18 @@ def holds_known_propensities(propensity: Any) -> bool:
 
 
 def _fit(
-    kind: type[Estimator],
+    method: str,
     X: TableLike,
     y: ArrayLike,
     sample_weight: SampleWeight,
     groups: ArrayLike | None,
     **options: Any,
-) -> Estimator:
+) -> Any:
     known = options.pop("propensity") if holds_known_propensities(options.get("propensity")) else None
-    return kind(**options).fit(X, y, sample_weight, known, groups)
+    return choose_estimator(method, y, **options).fit(X, y, sample_weight, known, groups)
 
 
-def load(path: str | os.PathLike[str]) -> GapClassifier:
+def load(path: str | os.PathLike[str]) -> Any:
     """Read a model written by `save`. Nothing in the file is run.
 
     Parameters
@@ -262,11 +260,10 @@ def load(path: str | os.PathLike[str]) -> GapClassifier:
 
     Returns
     -------
-    DoublyRobustClassifier, WeightedCompleteCaseClassifier or CompleteCaseClassifier
+    estimator
         Fitted, as it was saved.
     """
     model, options = read_model(path)
-    kind = ESTIMATORS[model.summary.method]
-    estimator = kind(**{field.name: options[field.name] for field in fields(kind) if field.name in options})
+    estimator = estimator_for(model.summary.method, model.outcome.kind, {"outcome": "auto"} | options)
     estimator.model_ = replace(model, was_loaded=True)
     return estimator

@@ -14,6 +14,7 @@ from drkm4mc.missing.weighting.recipe import Recipe
 from drkm4mc.options import (
     Candidates,
     FutureGaps,
+    KernelName,
     KernelOption,
     LossName,
     check_choice,
@@ -32,6 +33,14 @@ _NEEDS_THE_PAPERS = {
     "cv": "it learns its kernel in the folds",
     "solver": "it has one solver",
 }
+
+
+def options_for_classes(options: Mapping[str, Any]) -> list[Advice]:
+    """Those that are given, and that only unordered classes can take."""
+    names = _options_of_the_paper(options)
+    names += ["kernel"] if options["kernel"] in get_args(KernelName) else []
+    names += ["criterion"] if options["criterion"] != "brier" else []
+    return [option(name, options[name]) for name in names]
 
 
 def make_plan(options: Mapping[str, Any], recipe: Recipe, floor: Candidates) -> FitPlan:

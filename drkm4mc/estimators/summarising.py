@@ -9,12 +9,12 @@ from drkm4mc.learners.plan import FitPlan
 from drkm4mc.learners.result import LearnerFit
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.sample import WeightedSample
-from drkm4mc.model.description import common_enough, commonest_patterns
+from drkm4mc.model.description import common_enough, commonest_patterns, three_digits
 from drkm4mc.model.fitted import Propensities
-from drkm4mc.model.scores import Figures
+from drkm4mc.model.scores import AnyScores, Figures, NumberScores
 from drkm4mc.model.summary import Summary, leading_columns, round_outwards
 from drkm4mc.options import Estimand
-from drkm4mc.outcomes.classes import classes_of
+from drkm4mc.outcomes.classes import Classes
 from drkm4mc.outcomes.labelled import LabelledRows
 
 
@@ -39,11 +39,16 @@ def _with_comparison(contrast: EstimandContrast | None, figures: dict[Estimand, 
         "if future rows are complete": (same.if_complete, random.if_complete),
     }
     parts = [
-        f"{case}, {first.brier:.3f} with 'same' and {second.brier:.3f} with 'random'"
+        f"{case}, {_as_text(first)} with 'same' and {_as_text(second)} with 'random'"
         for case, (first, second) in pairs.items()
         if first and second
     ]
-    return replace(contrast, comparison=f"Brier score: {'; '.join(parts)}.")
+    title = same.as_given.loss_title if same.as_given else ""
+    return replace(contrast, comparison=f"{title}: {'; '.join(parts)}." if parts else "")
+
+
+def _as_text(scores: AnyScores) -> str:
+    return three_digits(scores.rmse) if isinstance(scores, NumberScores) else f"{scores.loss:.3f}"
 
 
 def summarise(
@@ -62,13 +67,16 @@ def summarise(
     after_floor = sample.floored_propensity(floor)[known]
     observed_shares = sample.shares(floor)[~sample.imputed]
     patterns = commonest_patterns(subjects.patterns, schema.names, [span.start for span in schema.spans])
-    classes = classes_of(rows)
+    classes = rows.outcome if isinstance(rows.outcome, Classes) else None
     return Summary(
         method=plan.recipe.method.name,
         rows=len(subjects),
         complete_rows=len(observed_shares),
         columns=len(schema.names),
-        class_rows=classes.by_name(np.bincount(rows.y)),
+        class_rows=classes.by_name(np.bincount(rows.y)) if classes else {},
+        outcome=rows.outcome.kind,
+        about_outcome="" if classes else rows.outcome.describe(subjects.y, subjects.weight),
+        imputed_share=fit.chosen.imputed_share,
         structure=subjects.patterns.kind,
         n_patterns=len(subjects.patterns.masks),
         patterns=common_enough(patterns, len(subjects)),
@@ -88,12 +96,12 @@ def summarise(
         route=fit.route,
         support=fit.n_centres,
         unskewed=fit.unskewed,
-        baseline_error=classes.baseline_error(subjects.y, subjects.weight),
+        baseline_error=rows.outcome.baseline_error(subjects.y, subjects.weight),
         future_gaps=fit.rule.future_gaps,
         questions=_with_comparison(fit.contrast, figures),
         figures=figures,
         weighting=rows.weighting,
-        class_weight=classes.by_name(classes.weight) if np.ptp(classes.weight) else None,
+        class_weight=classes.by_name(classes.weight) if classes and np.ptp(classes.weight) else None,
         groups=int(subjects.cluster.max()) + 1 if subjects.is_clustered else None,
         effective_rows=subjects.effective_size,
         notes=[*rows.notes, *fit.notes],

@@ -19,10 +19,12 @@ from drkm4mc.learners.result import LearnerFit
 from drkm4mc.missing.imputation.small_strata import find_small_strata
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.sample import WeightedSample
+from drkm4mc.model.case_mix import CaseMix
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.options import check_budget, random_streams
-from drkm4mc.outcomes.classes import classes_of
+from drkm4mc.outcomes.classes import Classes, classes_of
 from drkm4mc.outcomes.labelled import LabelledRows
+from drkm4mc.outcomes.numbers import Numbers
 from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.tables.problems import TableWarning
 from drkm4mc.tables.ranges import Ranges
@@ -41,7 +43,7 @@ class Training:
 def train(rows: LabelledRows, plan: FitPlan) -> Training:
     """Table with gaps → patterns → propensity and imputation → weighted sample → kernel machine."""
     rows = _without_handfuls(rows, plan)
-    rows = replace(rows, outcome=classes_of(rows).weighted(plan.class_weight, rows.y, rows.weight / rows.weight.mean()))
+    rows = _with_outcome_options(rows, plan)
     subjects = Subjects.from_rows(rows)
     if plan.chooses_imputer:
         plan = replace(plan, recipe=replace(plan.recipe, imputer=plan.usual_imputer(subjects)))
@@ -69,8 +71,21 @@ def train(rows: LabelledRows, plan: FitPlan) -> Training:
         propensities=known_propensities(rows, fit.sample, plan.recipe.needs_propensity(subjects)),
         summary=summary,
         target_name=rows.target_name,
+        case_mix=CaseMix.of(rows.X, rows.weight),
     )
     return Training(model, fit.sample)
+
+
+def _with_outcome_options(rows: LabelledRows, plan: FitPlan) -> LabelledRows:
+    """With the class weights, and with what a user should know of how the outcome was read."""
+    outcome, notes = rows.outcome, []
+    if isinstance(outcome, Numbers):
+        notes = outcome.warn_of_outliers(rows.y)
+    elif isinstance(outcome, Classes):
+        outcome = outcome.weighted(plan.class_weight, rows.y, rows.weight / rows.weight.mean())
+        if outcome.kind == "classes" and len(outcome) > 2 and outcome.labels.dtype.kind in "iuf":
+            notes = ["The outcome's numbers are taken as classes without an order. The option outcome has other kinds."]
+    return replace(rows, outcome=outcome, notes=[*rows.notes, *notes])
 
 
 def _without_handfuls(rows: LabelledRows, plan: FitPlan) -> LabelledRows:
@@ -80,6 +95,8 @@ def _without_handfuls(rows: LabelledRows, plan: FitPlan) -> LabelledRows:
     if plan.holds_rows:
         return rows
     rows = without_rare_values(rows, counted, keeps_ranks=plan.keeps_ranks)
+    if not rows.outcome.has_function_for_each_stratum:
+        return rows
     small = classes_of(rows).labels[find_small_strata(np.bincount(rows.y))].tolist()
     if not small:
         return rows

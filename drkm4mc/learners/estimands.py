@@ -9,9 +9,7 @@ from typing import get_args
 
 from drkm4mc.advice import Advice, option
 from drkm4mc.options import Estimand, FutureGaps, check_choice
-
-MATERIAL_DISTANCE = 0.05  # the mean difference of the two estimands' probabilities that matters: noise against bias
-MATERIAL_RELATIVE_DISTANCE = 0.25  # or this much of a constant prediction's error, if that is less
+from drkm4mc.outcomes.outcome import Outcome
 
 MEANING: dict[Estimand, str] = {
     "same": "for rows that get their gaps as these did: which cells are missing is evidence",
@@ -31,39 +29,41 @@ class EstimandContrast:
     Attributes
     ----------
     distance : float
-        The mean difference between their probabilities for a complete row, out of fold.
+        The mean difference between their predictions for a complete row, out of fold.
     differ : bool
         Whether that is large enough to matter.
     known_propensities : bool
         Whether the user gave them, as for a study in which values were left out by design.
     comparison : str
         The cross-validated scores of both in words, if they differ.
+    moved : str
+        What the distance is of, in words with a place for it.
     """
 
     distance: float
     differ: bool
     known_propensities: bool = False
     comparison: str = ""
+    moved: str = Outcome.moved
 
     @property
     def automatic(self) -> Estimand:
         """Where the two agree on complete rows, gaps may as well be evidence. Otherwise it is the paper's."""
         return "random" if self.differ or self.known_propensities else "same"
 
+    @property
+    def moved_in_words(self) -> str:
+        return self.moved.replace("{:.2f}", f"{self.distance:.2f}")
+
     def note(self, taken: Estimand) -> str:
         return Advice(
-            "In this table, being complete says something of the label: it moves a complete row's probability by "
-            f"{self.distance:.2f} on average. With ",
+            "In this table, being complete says something of the label: it moves a complete row's "
+            f"{self.moved_in_words} on average. With ",
             option("future_gaps", taken),
             f", the model predicts {MEANING[taken]}. The other choice, ",
             option("future_gaps", OTHER[taken]),
             f", predicts {MEANING[OTHER[taken]]}. It needs no new fit. {self.comparison}",
         )
-
-
-def is_material(distance: float, baseline_error: float) -> bool:
-    """Size decides, not significance. A rare outcome's risks are all small, so for it a smaller distance matters."""
-    return distance > min(MATERIAL_DISTANCE, MATERIAL_RELATIVE_DISTANCE * baseline_error)
 
 
 def choose(future_gaps: FutureGaps, contrast: EstimandContrast | None) -> Estimand:

@@ -69,6 +69,11 @@ class Subjects:
         return self.outcome.strata(self.y)
 
     @property
+    def with_outcome(self) -> np.ndarray:
+        """X as an imputer sees it, followed by any columns that stand for the outcome."""
+        return beside_outcome(self.X, self.outcome, self.y)
+
+    @property
     def stratum_shares(self) -> np.ndarray:
         return np.bincount(self.stratum, self.weight, self.outcome.n_strata) / self.weight.sum()
 
@@ -131,6 +136,11 @@ class Subjects:
         sample = self.take(np.sort(rows))
         raised = len(incomplete) / (size - n_kept) * n_kept / n_complete
         return replace(sample, weight=sample.weight * np.where(sample.patterns.complete, 1, raised))
+
+
+def beside_outcome(X: np.ndarray, outcome: Outcome, y: np.ndarray) -> np.ndarray:
+    covariates = outcome.as_covariates(y)
+    return np.hstack([X, covariates]) if covariates.shape[1] else X
 
 
 def _evenly_spaced(rows: np.ndarray, size: int) -> np.ndarray:

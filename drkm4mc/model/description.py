@@ -57,3 +57,7 @@ def describe_gaps(frame: pd.DataFrame) -> Lines:
 
 def as_text(title: str, lines: Lines) -> str:
     return "\n".join([title, *(f"  {label:<23}{text}" for label, text in lines)])
+
+
+def three_digits(value: float) -> str:
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e12 else f"{value:.3g}"

@@ -1,6 +1,6 @@
 """The frozen result of a CC, WCC or DR fit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -9,13 +9,16 @@ from sklearn.pipeline import Pipeline
 
 from drkm4mc.advice import Advice, option
 from drkm4mc.learners.default.rule import LearntKernelRule
+from drkm4mc.learners.default.spread import Spread
 from drkm4mc.learners.estimands import choose
 from drkm4mc.learners.paper.rule import FixedKernelRule
-from drkm4mc.missing.imputation.drawing import draw_valid
+from drkm4mc.missing.imputation.drawing import draw_given
 from drkm4mc.missing.imputation.population import Population
+from drkm4mc.model.case_mix import CaseMix
 from drkm4mc.model.decision import DecisionModel
 from drkm4mc.model.summary import Summary, leading_columns
-from drkm4mc.options import FutureGaps
+from drkm4mc.options import Estimand, FutureGaps
+from drkm4mc.outcomes.recalibration import Recalibration
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.handful import least_rows
 from drkm4mc.tables.ranges import Ranges
@@ -75,6 +78,12 @@ class FittedModel(DecisionModel[LearntKernelRule | FixedKernelRule]):
         Whether it was fitted by a version that let some of its numbers rest on a handful of rows.
     was_loaded : bool
         Whether it came from a file, so that its user may not have seen what the fit said.
+    event_column, event_values
+        For a time to an event, the training file's column of events, and any of its values that the user named.
+    case_mix : CaseMix or None
+        Of the training rows. Formats 1 and 2 lack it.
+    updates : dict
+        For each estimand, the recalibration for a new site, if there has been one.
     """
 
     population: Population
@@ -88,6 +97,29 @@ class FittedModel(DecisionModel[LearntKernelRule | FixedKernelRule]):
     weight_column: str | None = None
     shows_lone_rows: bool = False
     was_loaded: bool = False
+    event_column: str | None = None
+    event_values: tuple[str, ...] = ()
+    case_mix: CaseMix | None = None
+    updates: dict[Estimand, Recalibration] = field(default_factory=dict)
+
+    @property
+    def update(self) -> Recalibration | None:
+        return self.updates.get(self.rule.future_gaps)
+
+    @property
+    def spread(self) -> Spread:
+        """Of a numeric outcome."""
+        assert isinstance(self.rule, LearntKernelRule) and self.rule.function.spread
+        return self.rule.function.spread
+
+    def values(self, X: np.ndarray) -> np.ndarray:
+        """The outputs at encoded rows, shape (n_rows, n_outputs)."""
+        return self.outcome.updated(self.calibrated_outputs(X), self.update) if self.update else super().values(X)
+
+    def calibrated_outputs(self, X: np.ndarray) -> np.ndarray:
+        """Before any update. The paper's machine has decision values, which become log odds here."""
+        values = super().values(X)
+        return values if isinstance(self.rule, LearntKernelRule) else self.outcome.link(self.rule.probabilities(values))
 
     @property
     def relevance(self) -> np.ndarray | None:
@@ -116,11 +148,11 @@ class FittedModel(DecisionModel[LearntKernelRule | FixedKernelRule]):
 
     def draw(self, X: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
         """Valid completions of encoded rows given their outcomes, shape (n_rows, m, width)."""
-        return draw_valid(self.population, X, self.outcome.strata(y), m, self.schema.categories, rng)
+        return draw_given(self.population, X, self.outcome, y, m, self.schema.categories, rng)
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         """Class probabilities of shape (n_rows, n_classes), from decision values."""
-        return self.rule.probabilities(values)
+        return self.outcome.distribution(values) if self.update else self.rule.probabilities(values)
 
 
 class Fitted(Protocol):
@@ -139,8 +171,21 @@ def model_of(fit: Fitted | FittedModel) -> FittedModel:
     return model.for_estimand(getattr(fit, "future_gaps", None))
 
 
-def model_in(classifier: Any) -> FittedModel | None:
-    """The model of any fitted classifier that is one of ours, or a pipeline that ends in one."""
-    if isinstance(classifier, Pipeline):
-        return model_in(classifier[-1])
-    return model_of(classifier) if isinstance(getattr(classifier, "model_", None), FittedModel) else None
+def model_in(estimator: Any) -> FittedModel | None:
+    """The model of any fitted estimator that is one of ours, or a pipeline that ends in one."""
+    if isinstance(estimator, Pipeline):
+        return model_in(estimator[-1])
+    return model_of(estimator) if isinstance(getattr(estimator, "model_", None), FittedModel) else None
+
+
+def observed_shares(model: FittedModel) -> np.ndarray:
+    """Of each encoded column, as far as the model tells: from its flag, or else from the commonest patterns."""
+    missing_rows = dict.fromkeys(model.schema.names, 0)
+    for missing, rows in model.summary.patterns:
+        for name in missing:
+            missing_rows[name] += rows
+    missing_share = np.array(list(missing_rows.values()))[model.schema.column_of] / model.summary.rows
+    if isinstance(model.rule, LearntKernelRule):
+        flags = model.rule.filling.flags
+        missing_share = np.maximum(missing_share, np.append(flags.rate, 0)[flags.flag_of])
+    return 1 - missing_share

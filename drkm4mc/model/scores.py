@@ -1,6 +1,9 @@
 """A fit's own cross-validated figures."""
 
 from dataclasses import dataclass
+from typing import ClassVar
+
+from drkm4mc.model.description import three_digits
 
 
 @dataclass(frozen=True)
@@ -16,11 +19,82 @@ class Scores:
     auc: float | None
     brier: float | None
 
+    loss_title: ClassVar[str] = "Brier score"
+
+    @property
+    def loss(self) -> float | None:
+        return self.brier
+
+    @property
+    def by_name(self) -> dict[str, float | None]:
+        return {"error": self.error, "auc": self.auc, "brier": self.brier}
+
     def __str__(self) -> str:
         if self.brier is None:
             return f"error {self.error:.1%}"
         auc = "" if self.auc is None else f", AUC {self.auc:.3f}"
         return f"error {self.error:.1%} ({self.low:.1%} to {self.high:.1%}){auc}, Brier score {self.brier:.3f}"
+
+
+@dataclass(frozen=True)
+class NumberScores:
+    """`low` and `high` bound the root mean squared error with 95% confidence. `r2` is None for a constant outcome."""
+
+    rmse: float
+    low: float
+    high: float
+    mae: float
+    r2: float | None
+
+    loss_title: ClassVar[str] = "Root mean squared error"
+
+    @property
+    def error(self) -> float:
+        return self.rmse
+
+    loss = error
+
+    @property
+    def by_name(self) -> dict[str, float | None]:
+        return {"rmse": self.rmse, "mae": self.mae, "r2": self.r2}
+
+    def __str__(self) -> str:
+        r2 = "" if self.r2 is None else f", R² {self.r2:.3f}"
+        rmse, low, high, mae = map(three_digits, (self.rmse, self.low, self.high, self.mae))
+        return f"RMSE {rmse} ({low} to {high}), MAE {mae}{r2}"
+
+
+@dataclass(frozen=True)
+class TimeScores:
+    """`low` and `high` bound Uno's concordance with 95% confidence. `brier` is that of the event by the `horizon`."""
+
+    concordance: float
+    low: float
+    high: float
+    brier: float
+    horizon: float
+
+    loss_title: ClassVar[str] = "Brier score"
+
+    @property
+    def error(self) -> float:
+        """The share of pairs in the wrong order."""
+        return 1 - self.concordance
+
+    @property
+    def loss(self) -> float:
+        return self.brier
+
+    @property
+    def by_name(self) -> dict[str, float | None]:
+        return {"concordance": self.concordance, "brier": self.brier}
+
+    def __str__(self) -> str:
+        concordance = f"concordance {self.concordance:.3f} ({self.low:.3f} to {self.high:.3f})"
+        return f"{concordance}, Brier score {self.brier:.3f} at time {self.horizon:g}"
+
+
+AnyScores = Scores | NumberScores | TimeScores
 
 
 @dataclass(frozen=True)
@@ -35,6 +109,6 @@ class Figures:
         Had they been complete. None if the rows cannot show it, and then `withheld` says why.
     """
 
-    as_given: Scores | None
-    if_complete: Scores | None
+    as_given: AnyScores | None
+    if_complete: AnyScores | None
     withheld: str | None = None

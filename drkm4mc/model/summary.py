@@ -8,8 +8,8 @@ import numpy as np
 from drkm4mc.learners.estimands import MEANING, EstimandContrast
 from drkm4mc.missing.weighting.methods import METHODS
 from drkm4mc.missing.weighting.recipe import FEW_COMPLETE_ROWS
-from drkm4mc.model.description import Lines, ListedPattern, as_text, pattern_lines, under_one_label
-from drkm4mc.model.scores import Figures, Scores
+from drkm4mc.model.description import Lines, ListedPattern, as_text, pattern_lines, three_digits, under_one_label
+from drkm4mc.model.scores import AnyScores, Figures
 from drkm4mc.options import Estimand
 from drkm4mc.tables.weights import Weighting
 
@@ -33,7 +33,8 @@ class Summary:
     `observed_scores` are for the rows as they stand, and `figures` has all these for each choice of `future_gaps`.
     They are the winner's among the candidates, so they are slightly optimistic; `validate` is not.
     `effective_rows` is what uneven weights or groups make the rows worth, and `effective_size` is the same for the
-    complete rows under their propensity weights.
+    complete rows under their propensity weights. `outcome` is the outcome's kind, and `class_rows` is empty unless
+    that is "classes" or "ordinal".
     """
 
     method: str
@@ -60,6 +61,10 @@ class Summary:
     support: int
     unskewed: list[str]
     baseline_error: float
+    outcome: str = "classes"
+    about_outcome: str = ""
+    recalibrated: str | None = None
+    imputed_share: float = 1.0
     tree_share: float = 0.0
     future_gaps: Estimand = "random"
     questions: EstimandContrast | None = None
@@ -81,11 +86,11 @@ class Summary:
         return self.figures.get(self.future_gaps, Figures(None, None))
 
     @property
-    def scores(self) -> Scores | None:
+    def scores(self) -> AnyScores | None:
         return self._figures.if_complete
 
     @property
-    def observed_scores(self) -> Scores | None:
+    def observed_scores(self) -> AnyScores | None:
         return self._figures.as_given
 
     @property
@@ -111,9 +116,12 @@ class Summary:
             too_few = self.complete_rows < FEW_COMPLETE_ROWS
             reason = "too few rows are complete to support a correction" if too_few else "no correction is applied"
             return f"missing at random and a right imputer: {reason}, so this is stacked multiple imputation"
+        outcome = "the class" if self.class_rows else "the outcome"
+        damped = "" if self.imputed_share == 1 else ", and a right propensity model: the imputer's copies did not help"
         if self.structure == "crossing":
-            return "given a pattern's observed columns and the class, its gaps are distributed as in complete rows"
-        return "missing at random, given the observed columns and the class"
+            given = f"given a pattern's observed columns and {outcome}"
+            return f"{given}, its gaps are distributed as in complete rows{damped}"
+        return f"missing at random, given the observed columns and {outcome}{damped}"
 
     @property
     def has_too_few_effective_rows(self) -> bool:
@@ -133,7 +141,14 @@ class Summary:
 
     def lines(self) -> Lines:
         """What a user needs first."""
-        return [*self._table_lines(), *self._score_lines(), *self.gap_lines(), *under_one_label("Notes", self.notes)]
+        updated = [("Recalibrated", self.recalibrated)] if self.recalibrated else []
+        return [
+            *self._table_lines(),
+            *self._score_lines(),
+            *updated,
+            *self.gap_lines(),
+            *under_one_label("Notes", self.notes),
+        ]
 
     def details(self) -> Lines:
         """How the fit was made."""
@@ -145,10 +160,9 @@ class Summary:
 
     def _table_lines(self) -> Lines:
         groups = f" in {self.groups:,} groups" if self.groups else ""
-        classes = ", ".join(f"{label}: {rows:,}" for label, rows in self.class_rows.items())
         lines = [
             ("Rows", f"{self.rows:,}{groups}, of which {self.complete_rows:,} complete; {self.columns} columns"),
-            ("Classes", classes + (" (the positive class)" if len(self.class_rows) == 2 else "")),
+            self._outcome_line(),
             *([("Weights", str(self.weighting))] if self.weighting else []),
             *self.class_weight_lines(),
         ]
@@ -158,6 +172,20 @@ class Summary:
             shares = (f"{name} {share:.0%}" for name, share in self.leading_columns.items())
             lines.append(("Leading columns", ", ".join(shares)))
         return lines
+
+    def _outcome_line(self) -> tuple[str, str]:
+        if not self.class_rows:
+            return "Outcome", self.about_outcome
+        classes = ", ".join(f"{label}: {rows:,}" for label, rows in self.class_rows.items())
+        label = "Ordered levels" if self.outcome == "ordinal" else "Classes"
+        return label, classes + (" (the positive class)" if len(self.class_rows) == 2 else "")
+
+    def _baselines(self) -> list[str]:
+        if self.class_rows:
+            return [f"always naming the commoner class: error {self.baseline_error:.1%}"]
+        return (
+            [] if self.outcome == "survival" else [f"always naming the mean: RMSE {three_digits(self.baseline_error)}"]
+        )
 
     def class_weight_lines(self) -> Lines:
         if not self.class_weight:
@@ -171,20 +199,19 @@ class Summary:
         if self.has_too_few_effective_rows:
             return [("Cross-validated", f"not given. {self.weights_note}")]
         if self.structure == "none":
-            figures = [str(self.scores)]
+            figures = [str(self.scores or f"not given: {self.withheld}")]
         else:
             as_given = self.observed_scores or "not tried with this future_gaps; validate gives them"
             if_complete = self.scores or f"not given: {self.withheld}"
             figures = [f"rows as given: {as_given}", f"had they been complete: {if_complete}"]
-        baseline = f"always naming the commoner class: error {self.baseline_error:.1%}"
-        return under_one_label("Cross-validated", [*figures, baseline])
+        return under_one_label("Cross-validated", [*figures, *self._baselines()])
 
     def gap_lines(self) -> Lines:
         if self.structure == "none":
             return []
         lines = [("Predicts", f"{MEANING[self.future_gaps]} (future_gaps={self.future_gaps!r})")]
         if self.questions and self.questions.differ:
-            moved = f"being complete moves a row's probability by {self.questions.distance:.2f}, so future_gaps matters"
+            moved = f"being complete moves a row's {self.questions.moved_in_words}, so future_gaps matters"
             lines += under_one_label("Gaps tell of the label", [moved, self.questions.comparison])
         return [*lines, ("Assumes", self.assumption)]
 

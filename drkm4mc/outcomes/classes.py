@@ -8,20 +8,28 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.class_weight import compute_class_weight
 
-from drkm4mc.outcomes.log_odds import class_probabilities, log_loss_gradient, log_odds_of, recalibrate_log_odds
+from drkm4mc.advice import Advice, option
+from drkm4mc.outcomes.log_odds import (
+    class_probabilities,
+    log_loss_gradient,
+    log_odds_of,
+    material_risk,
+    recalibrate_log_odds,
+)
 from drkm4mc.outcomes.one_vs_rest import class_columns, count_functions, indicators, signs, winners
 from drkm4mc.outcomes.outcome import Outcome
 from drkm4mc.outcomes.recalibration import Recalibration
 from drkm4mc.tables.levels import case_twins, match_levels
 
 MAX_CLASSES = 50
+_MOST_OFFSET_PASSES = 500
 
 ClassWeight = dict[object, float] | Literal["balanced"] | None
 
 
 @dataclass(frozen=True, eq=False)
 class Classes(Outcome):
-    """`y` is a place in `labels`. Values are log odds, and a distribution is each class's probability.
+    """`y` is a place in `labels`. Values and outputs are log odds, and a distribution is each class's probability.
 
     Attributes
     ----------
@@ -43,9 +51,9 @@ class Classes(Outcome):
         return cls(labels, np.arange(len(labels)), np.ones(len(labels)))
 
     @classmethod
-    def find(cls, labels: np.ndarray, dtype: Any = None) -> tuple[Self, np.ndarray]:
+    def find(cls, labels: np.ndarray, dtype: Any = None, may_be_fractions: bool = False) -> tuple[Self, np.ndarray]:
         """The classes of some rows, and those rows' `y`. The `dtype` of an ordered category gives the order."""
-        distinct, y = _sorted_classes(labels)
+        distinct, y = _sorted_classes(labels, may_be_fractions)
         if not getattr(dtype, "ordered", False):
             return cls.of(distinct), y
         return replace(cls.of(distinct), order=np.argsort(dtype.categories.get_indexer(distinct))), y
@@ -55,6 +63,14 @@ class Classes(Outcome):
         if not (np.isfinite(by_class) & (by_class > 0)).all():
             raise ValueError(f"class_weight is {class_weight}. Give every class a positive weight.")
         return replace(self, weight=by_class)
+
+    @property
+    def kind(self) -> str:
+        return "classes"
+
+    def describe(self, y: np.ndarray, weight: np.ndarray) -> str:
+        counts, shares = np.bincount(y, minlength=len(self)), np.bincount(y, weight, len(self)) / weight.sum()
+        return ", ".join(f"{self.labels[code]}: {counts[code]:,} ({shares[code]:.1%})" for code in self.order)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -109,14 +125,14 @@ class Classes(Outcome):
     def offset(self) -> np.ndarray:
         return log_odds_of(self.weight[None] / self.weight.sum())[0]
 
-    def distribution(self, values: np.ndarray) -> np.ndarray:
-        return class_probabilities(values)
+    def distribution(self, outputs: np.ndarray) -> np.ndarray:
+        return class_probabilities(outputs)
 
     def link(self, distribution: np.ndarray) -> np.ndarray:
         return log_odds_of(distribution)
 
-    def predict(self, values: np.ndarray) -> np.ndarray:
-        return self.labels[winners(values)]
+    def predict(self, outputs: np.ndarray) -> np.ndarray:
+        return self.labels[winners(outputs)]
 
     def errors(self, values: np.ndarray, y: np.ndarray) -> np.ndarray:
         return winners(values) != y[:, None]
@@ -134,7 +150,7 @@ class Classes(Outcome):
     def gradient(self, values: np.ndarray, y: np.ndarray, weight: np.ndarray, fading: np.ndarray) -> np.ndarray:
         return log_loss_gradient(values, y, weight, fading)
 
-    def curvature(self, values: np.ndarray) -> np.ndarray:
+    def curvature(self, values: np.ndarray, y: np.ndarray) -> np.ndarray:
         probabilities = class_probabilities(values)[:, -self.n_functions :]
         return probabilities * (1 - probabilities)
 
@@ -145,14 +161,33 @@ class Classes(Outcome):
     def fit_recalibration(self, values: np.ndarray, y: np.ndarray, shares: np.ndarray, n_rows: float) -> Recalibration:
         return recalibrate_log_odds(values, y, shares, n_rows)
 
+    def material_distance(self, y: np.ndarray, weight: np.ndarray) -> float:
+        return material_risk(self.baseline_error(y, weight))
 
-def classes_of(holder: Any) -> Classes:
+    def fit_offsets(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """By proportional fitting. A class without a row counts as half of one."""
+        observed = np.maximum(np.bincount(y, weight, len(self)), 0.5)
+        offsets = np.zeros(outputs.shape[1])
+        for _ in range(_MOST_OFFSET_PASSES):
+            ratios = observed / np.maximum(weight @ class_probabilities(outputs + offsets), 1e-300)
+            step = log_odds_of(ratios[None])[0]
+            offsets += step
+            if np.abs(step).max() < 1e-6:
+                break
+        return offsets
+
+    def deviance(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
+        return float(-2 * weight @ np.log(np.maximum(class_probabilities(outputs)[np.arange(len(y)), y], 1e-300)))
+
+
+def classes_of(holder: Any, who: str = "This") -> Classes:
     """The outcome of some rows or a model, for what takes classes alone, such as the paper's learner."""
-    assert isinstance(holder.outcome, Classes)
+    if not isinstance(holder.outcome, Classes):
+        raise ValueError(f"{who} is for classes alone, and this outcome's kind is {holder.outcome.kind!r}.")
     return holder.outcome
 
 
-def _sorted_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _sorted_classes(y: np.ndarray, may_be_fractions: bool) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each label's place among them."""
     try:
         classes, codes = np.unique(y, return_inverse=True)
@@ -164,8 +199,9 @@ def _sorted_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         raise ValueError("A label is infinity. Correct it or remove its row.")
     if len(classes) < 2:
         raise ValueError(f"y holds one class only, {classes.tolist()[0]!r}. Supply rows of at least two classes.")
-    if len(classes) > 2 and classes.dtype.kind == "f" and (classes % 1).any():
-        raise ValueError("Unknown label type: y is continuous. A classifier needs classes: cut y into groups.")
+    if len(classes) > 2 and classes.dtype.kind == "f" and (classes % 1).any() and not may_be_fractions:
+        cause = "Unknown label type: y is continuous, and this takes classes. Use a regressor, or pass "
+        raise ValueError(Advice(cause, option("outcome", "continuous"), " with the default kernel."))
     if len(classes) > MAX_CLASSES:
         raise ValueError(f"y holds {len(classes)} classes; the limit is {MAX_CLASSES}. Merge rare classes.")
     if twins := case_twins([str(label) for label in classes]):

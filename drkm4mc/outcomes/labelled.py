@@ -8,8 +8,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import column_or_1d
 
-from drkm4mc.options import check_budget
-from drkm4mc.outcomes.classes import Classes
+from drkm4mc.options import OutcomeKind, check_budget
+from drkm4mc.outcomes.censored import as_censored, is_censored
+from drkm4mc.outcomes.kinds import dtype_of, find_outcome
 from drkm4mc.outcomes.outcome import Outcome
 from drkm4mc.tables.alignment import check_same_order, per_row
 from drkm4mc.tables.cleaning import clean
@@ -23,6 +24,12 @@ from drkm4mc.tables.weights import SampleWeight, Weighting, are_counts, weigh_ro
 def check_labels(y: Any, n: int) -> np.ndarray:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if is_censored(y):
+        return _of_length(as_censored(y), n)
+    if np.shape(np.asarray(y))[1:] == (2,):
+        raise ValueError(
+            "y has two columns, and should be a 1d array. For a time and an event, pass km.surv(time, event)."
+        )
     index = y.index if isinstance(y, pd.Series) else None
     if np.ma.is_masked(y):
         y = y.astype(object).filled(np.nan)
@@ -34,7 +41,15 @@ def check_labels(y: Any, n: int) -> np.ndarray:
             f"The label is missing (NaN) in {absent.sum()} rows, first in row {row}. Only features may have "
             "gaps: label those rows or remove them."
         )
-    y = column_or_1d(np.asarray(y), warn=True)
+    return _of_length(column_or_1d(np.asarray(y), warn=True), n)
+
+
+def label_numbers(labels: np.ndarray) -> np.ndarray:
+    """Equal outcomes share a number, from 0."""
+    return pd.factorize(labels["time"] + 1j * labels["event"] if is_censored(labels) else labels)[0]
+
+
+def _of_length(y: np.ndarray, n: int) -> np.ndarray:
     if len(y) != n:
         raise ValueError(f"X has {n} rows but y has {len(y)} labels. Give one label for each row.")
     return y
@@ -108,9 +123,10 @@ def read_labelled(
     *,
     schema: Schema | None = None,
     outcome: Outcome | None = None,
+    kind: OutcomeKind = "classes",
     memory: float = np.inf,
 ) -> LabelledRows:
-    """Check and encode labelled rows: with a fitted model's `schema` and `outcome`, or finding both.
+    """Check and encode labelled rows: with a fitted model's `schema` and `outcome`, or finding both for a `kind`.
 
     `memory` is the budget in bytes.
     """
@@ -118,14 +134,15 @@ def read_labelled(
     frame = as_frame(X) if schema is None else schema.align(X)
     n_given = len(frame)
     labels = check_labels(y, n_given)
-    source, weight, weighting = weigh_rows(sample_weight, frame, labels)
+    source, weight, weighting = weigh_rows(sample_weight, frame, label_numbers(labels))
     known = None if propensity is None else per_row("propensity", propensity, n_given)[source]
     group_numbers = None if groups is None else pd.factorize(check_groups(groups, n_given)[source])[0]
     if not np.array_equal(source, np.arange(n_given)):
         frame = frame.iloc[source]
     if outcome is None:
-        dtype = y.dtypes.iloc[0] if isinstance(y, pd.DataFrame) else getattr(y, "dtype", None)
-        outcome, codes = Classes.find(labels[source], dtype)
+        outcome, codes = find_outcome(kind, labels[source], weight, dtype_of(y))
+    elif is_censored(labels) and outcome.kind != "survival":
+        raise ValueError(f"y is a time to an event, but this model's kind of outcome is {outcome.kind!r}.")
     else:
         codes = outcome.encode(labels[source])
     schema, notes, overflowing = clean(frame) if schema is None else (schema, [], [])
@@ -149,7 +166,7 @@ def read_labelled(
         propensity=known,
         source=source,
         n_given=n_given,
-        cluster=find_clusters(encoded, codes, schema.column_of, group_numbers, are_counts(weighting)),
+        cluster=find_clusters(encoded, label_numbers(codes), schema.column_of, group_numbers, are_counts(weighting)),
         schema=schema,
         outcome=outcome,
         target_name=y.name if isinstance(y, pd.Series) and isinstance(y.name, str) else None,

@@ -8,6 +8,8 @@ from drkm4mc.compiling import compiled
 from drkm4mc.outcomes.one_vs_rest import indicators, winners
 from drkm4mc.outcomes.recalibration import Recalibration
 
+MATERIAL_DISTANCE = 0.05  # the mean difference of the two estimands' probabilities that matters: noise against bias
+MATERIAL_RELATIVE_DISTANCE = 0.25  # or this much of a constant prediction's error, if that is less
 RECALIBRATION_PRIOR = (4.0, 4.0)  # the Brier score, summed, that a unit of log slope or of offset must gain
 
 
@@ -20,6 +22,11 @@ def class_probabilities(log_odds: np.ndarray) -> np.ndarray:
     if is_tie.any():
         probabilities[is_tie, winners(log_odds[is_tie])] = np.nextafter(0.5, 1)
     return probabilities
+
+
+def material_risk(rate: float) -> float:
+    """The difference in risk that matters. A rare outcome's risks are all small, so for it a smaller one does."""
+    return min(MATERIAL_DISTANCE, MATERIAL_RELATIVE_DISTANCE * rate)
 
 
 def log_odds_of(probabilities: np.ndarray) -> np.ndarray:

@@ -1,11 +1,13 @@
 """What the models of the gaps, the default learner and the fitted model need to know of an outcome.
 
-Three kinds of array pass through it. `y`, shape (n_rows,), is the outcomes encoded. `values`, shape
-(n_rows, n_functions), is a learner's output on the scale of the link. A `distribution` has a row for each too, and
-is such that the mean of several is their mixture: a row's gaps are averaged over on that scale.
+Four kinds of array pass through it, each with a row for each of a table's. `y` is the outcomes encoded. `values`, shape
+(n_rows, n_functions), is a learner's functions on the scale of the link. `outputs`, shape (n_rows, n_outputs), is what
+a model makes of those, and says all that it predicts. A `distribution` says the same in such a way that the mean of
+several is their mixture: a row's gaps are averaged over on that scale.
 """
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -14,15 +16,36 @@ from drkm4mc.outcomes.recalibration import Recalibration
 
 
 class Outcome(ABC):
-    """A kind of outcome is a frozen value that answers all of these."""
+    """A kind of outcome is a frozen value that answers all of these. The defaults are those of classes."""
+
+    least_noise: ClassVar[float] = 0.15  # of the targets' variance: nearly separable tables overfit with less
+    has_own_criterion: ClassVar[bool] = False  # whether tuning goes by `errors`, and not by the user's criterion
+    has_function_for_each_stratum: ClassVar[bool] = True
+    has_spread: ClassVar[bool] = False  # whether the last output is a standard deviation, which is learnt apart
+    needs_offsets: ClassVar[bool] = False  # whether the outputs need constants that the functions cannot give
+    suits_plain_kernel: ClassVar[bool] = True  # whether few rows can tell what share that should have
+    moved: ClassVar[str] = "probability by {:.2f}"  # a `distance`, in words
+
+    @property
+    @abstractmethod
+    def kind(self) -> str:
+        """As `outcome=` names it, or "survival"."""
+
+    @property
+    def loss_name(self) -> str:
+        return "logistic"
 
     @abstractmethod
     def encode(self, labels: np.ndarray) -> np.ndarray:
         """New rows' outcomes as `y`."""
 
     @abstractmethod
-    def decode(self, y: np.ndarray) -> pd.Series:
+    def decode(self, y: np.ndarray) -> pd.Series | np.ndarray:
         """As the user gave them."""
+
+    @abstractmethod
+    def describe(self, y: np.ndarray, weight: np.ndarray) -> str:
+        """For a summary or a report. Nothing in it may rest on a handful of rows, but a count."""
 
     @property
     @abstractmethod
@@ -32,13 +55,17 @@ class Outcome(ABC):
     def strata(self, y: np.ndarray) -> np.ndarray:
         """Numbers from 0. Folds and samples are stratified by them, and the imputer has a model for each."""
 
+    def as_covariates(self, y: np.ndarray) -> np.ndarray:
+        """What the imputer sees of the outcome besides its stratum, as further columns of the table."""
+        return np.empty((len(y), 0))
+
     @abstractmethod
     def as_predictors(self, y: np.ndarray) -> np.ndarray:
-        """The columns that stand for the outcome in a propensity model, shape (n_rows, n_functions)."""
+        """The columns that stand for the outcome in a propensity model."""
 
     @abstractmethod
     def as_targets(self, y: np.ndarray) -> np.ndarray:
-        """What the kernel's weights are learnt on, by regression: shape (n_rows, n_functions)."""
+        """What the kernel's weights are learnt on, by regression: shape (n_rows, n_targets)."""
 
     @abstractmethod
     def link_variance(self, target_variance: float, noise_share: float) -> float:
@@ -49,29 +76,46 @@ class Outcome(ABC):
     def n_functions(self) -> int: ...
 
     @property
-    @abstractmethod
     def n_free_functions(self) -> int:
         """One fewer, where a move of all the functions together changes no distribution."""
+        return self.n_functions
+
+    @property
+    def n_targets(self) -> int:
+        """The leading functions. Any others only bend them, and get no trees."""
+        return self.n_functions
+
+    @property
+    def longest_step(self) -> float:
+        """That a tree may take before its rate, or 0 for any."""
+        return 0.0
+
+    def outputs(self, values: np.ndarray) -> np.ndarray:
+        return values
 
     @property
     @abstractmethod
     def offset(self) -> np.ndarray:
-        """What the user's options add to a fitted function's values, shape (n_functions,)."""
+        """What the user's options add to the outputs, shape (n_outputs,)."""
 
     @abstractmethod
-    def distribution(self, values: np.ndarray) -> np.ndarray:
-        """The inverse of the link."""
+    def distribution(self, outputs: np.ndarray) -> np.ndarray: ...
 
     @abstractmethod
-    def link(self, distribution: np.ndarray) -> np.ndarray: ...
+    def link(self, distribution: np.ndarray) -> np.ndarray:
+        """The inverse of `distribution`."""
 
     @abstractmethod
-    def predict(self, values: np.ndarray) -> np.ndarray:
+    def predict(self, outputs: np.ndarray) -> np.ndarray:
         """One prediction for each row, in the user's terms."""
 
     @abstractmethod
     def errors(self, values: np.ndarray, y: np.ndarray) -> np.ndarray:
         """How wrong each prediction is, shape (n_rows, n_candidates), from `values` with that middle axis too."""
+
+    def penalty_unit(self, criterion: float) -> float:
+        """What a penalty that was set for the Brier score is multiplied by, where the best candidate scores so."""
+        return 1.0
 
     @abstractmethod
     def baseline(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -79,7 +123,7 @@ class Outcome(ABC):
 
     @abstractmethod
     def baseline_error(self, y: np.ndarray, weight: np.ndarray) -> float:
-        """The mean of `errors` for the best constant prediction."""
+        """The summary's leading figure for the best constant prediction."""
 
     @abstractmethod
     def likelihood(self, values: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -90,13 +134,33 @@ class Outcome(ABC):
         """The weighted loss's derivative in `values`. It fades where the likelihood is below `fading`."""
 
     @abstractmethod
-    def curvature(self, values: np.ndarray) -> np.ndarray:
+    def curvature(self, values: np.ndarray, y: np.ndarray) -> np.ndarray:
         """The loss's second derivative in each of `values`."""
+
+    def gradient_variance(self, values: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Of each row's unweighted gradient, for a score test."""
+        return self.curvature(values, y)
 
     @abstractmethod
     def distance(self, values: np.ndarray, others: np.ndarray) -> np.ndarray:
         """How far apart two predictions for each row are, shape (n_rows,)."""
 
     @abstractmethod
+    def material_distance(self, y: np.ndarray, weight: np.ndarray) -> float:
+        """The mean `distance` that matters to a user."""
+
+    @abstractmethod
     def fit_recalibration(self, values: np.ndarray, y: np.ndarray, shares: np.ndarray, n_rows: float) -> Recalibration:
         """The correction of held-out values that scores best, shrunk as far as `n_rows` rows leave it in doubt."""
+
+    def updated(self, outputs: np.ndarray, update: Recalibration) -> np.ndarray:
+        """The outputs under another slope and other offsets."""
+        return update(outputs)
+
+    @abstractmethod
+    def fit_offsets(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """Those that make the outputs right on average, shape (n_outputs,). The weights count rows."""
+
+    @abstractmethod
+    def deviance(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
+        """Minus twice the log likelihood, up to a constant."""

@@ -20,18 +20,18 @@ def new_axes(ax: "Axes | None") -> "Axes":
     return pyplot.subplots(layout="constrained")[1]
 
 
-def literal(text: object) -> str:
+def literal(text: object, longest: int = _LONGEST_LABEL) -> str:
     """A user's text, kept from being read as a formula and cut to a length that fits."""
     shown = str(text)
-    if len(shown) > _LONGEST_LABEL:
-        shown = shown[: _LONGEST_LABEL - 1] + "…"
+    if len(shown) > longest:
+        shown = shown[: longest - 1] + "…"
     return shown.replace("$", r"\$")
 
 
-def png(plot: Plot) -> bytes:
+def png(plot: Plot, inches: tuple[float, float] = (6.4, 4.8)) -> bytes:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(6.4, 4.8), dpi=120, layout="constrained")
+    figure = Figure(figsize=inches, dpi=120, layout="constrained")
     plot(ax=figure.subplots())
     image = io.BytesIO()
     figure.savefig(image, format="png")

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from drkm4mc.assessment.intervals import score_interval
 from drkm4mc.assessment.measures import area_of
-from drkm4mc.assessment.predictions import Points
+from drkm4mc.assessment.points import Points
+from drkm4mc.assessment.predictions import ClassPoints
 from drkm4mc.assessment.result import Assessment
+from drkm4mc.assessment.time_measures import TimePoints
 from drkm4mc.criteria.ranking import Ranking
 from drkm4mc.reporting.axes import literal, new_axes
 
@@ -18,34 +19,41 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _CURVE_POINTS = 200
-_ROWS_PER_BIN = 20
-_MOST_BINS = 10
 
 
-def _curves(result: Assessment) -> Iterator[tuple[Points, int, dict[str, Any]]]:
-    """The points, the class, and the style of each curve."""
-    kinds = [("rows as given", result.predictions.as_given, "-")]
+def kinds_of_points(result: Assessment) -> Iterator[tuple[Points, dict[str, Any]]]:
+    """The points, and the style of their curve."""
+    yield result.predictions.as_given, {"label": "rows as given", "color": "C0", "linestyle": "-"}
     if result.has_figures_if_complete:
-        kinds.append(("had they been complete", result.predictions.if_complete, "--"))
-    for number, (kind, points, line) in enumerate(kinds):
+        yield result.predictions.if_complete, {"label": "had they been complete", "color": "C1", "linestyle": "--"}
+
+
+def class_curves(result: Assessment) -> Iterator[tuple[ClassPoints, int, dict[str, Any]]]:
+    """The same for each class that is sought, or for the event by the horizon."""
+    for number, (own, style) in enumerate(kinds_of_points(result)):
+        points = own.at_horizon if isinstance(own, TimePoints) else own
+        if not isinstance(points, ClassPoints):
+            raise ValueError("This plot is for classes or a time to an event alone. See plot_calibration.")
         for label in points.sought:
-            if result.positive is not None:
-                yield points, label, {"label": kind, "color": f"C{number}", "linestyle": line}
+            if points.positive is not None:
+                yield points, label, style
             else:
-                name = literal(result.classes[label]) + (f", {kind}" if number else "")
-                yield points, label, {"label": f" {name}", "color": f"C{label % 10}", "linestyle": line}
+                name = literal(result.classes[label]) + (f", {style['label']}" if number else "")
+                yield points, label, style | {"label": f" {name}", "color": f"C{label % 10}"}
 
 
-def _titled(title: str, result: Assessment) -> str:
+def titled(title: str, result: Assessment) -> str:
+    if result.horizon is not None:
+        return f"{title} at {result.horizon:g}"
     return title if result.positive is None else f"{title} for {literal(result.positive)}"
 
 
-def _require_probabilities(result: Assessment) -> None:
-    if "brier" not in result.metrics.index:
+def require_probabilities(result: Assessment) -> None:
+    if "brier" in result.task.unavailable(result.predictions.as_given.forecasts):
         raise ValueError("This plot needs probabilities, and the classifier gave none. Use one with predict_proba.")
 
 
-def _roc_curve(points: Points, label: int) -> np.ndarray:
+def _roc_curve(points: ClassPoints, label: int) -> np.ndarray:
     """False positive rates and sensitivities, shape (2, n_shown). The folds' curves are weighted as in the AUC."""
     curves, pairs = [], []
     for fold, ranking in points.rankings(label):
@@ -77,53 +85,13 @@ def plot_roc(result: Assessment, ax: Axes | None = None) -> Axes:
     """
     ax = new_axes(ax)
     ax.plot([0, 1], [0, 1], color="grey", linewidth=1)
-    for points, label, style in _curves(result):
+    for points, label, style in class_curves(result):
         if area := area_of(points, label):
             style["label"] += f" (AUC {min(area.value, 1):.3f})"
             ax.plot(*_roc_curve(points, label), **style)
-    ax.set(xlabel="1 - specificity", ylabel="sensitivity", title=_titled("ROC curve", result))
+    ax.set(xlabel="1 - specificity", ylabel="sensitivity", title=titled("ROC curve", result))
     if ax.get_legend_handles_labels()[0]:
         ax.legend(loc="lower right")
-    return ax
-
-
-def plot_calibration(result: Assessment, ax: Axes | None = None) -> Axes:
-    """The share of outcomes against the predicted probability, in up to ten bins of equal size.
-
-    Parameters
-    ----------
-    result : Assessment
-        From `evaluate` or `validate`.
-    ax : matplotlib Axes, optional
-
-    Returns
-    -------
-    matplotlib Axes
-    """
-    _require_probabilities(result)
-    ax = new_axes(ax)
-    n_bins = int(np.clip(result.groups // _ROWS_PER_BIN, 2, _MOST_BINS))
-    reach = 0.0
-    for points, label, style in _curves(result):
-        risk = points.probabilities[:, label]
-        edges = np.quantile(risk, np.arange(1, n_bins) / n_bins, weights=points.weights.clip(0), method="inverted_cdf")
-        bins = np.searchsorted(edges, risk)
-        totals = np.bincount(bins, points.weights)
-        filled = totals > 1e-9
-        predicted, observed = (
-            (np.bincount(bins, points.weights * values)[filled] / totals[filled]).clip(0, 1)
-            for values in (risk, points.y == label)
-        )
-        ax.plot(predicted, observed, marker="o", **style)
-        reach = max(reach, predicted.max(), observed.max())
-        if points is result.predictions.as_given and result.positive is not None:
-            squares = np.bincount(bins, points.weights**2)[filled]
-            trials = totals[filled] ** 2 / squares * result.groups / result.rows
-            bounds = np.array([score_interval(share, size, 1.96) for share, size in zip(observed, trials, strict=True)])
-            ax.vlines(predicted, *bounds.T, color=style["color"], alpha=0.4)
-    ax.plot([0, min(1, 1.1 * reach)], [0, min(1, 1.1 * reach)], color="grey", linewidth=1, zorder=0)
-    ax.set(xlabel="predicted probability", ylabel="observed share", title=_titled("Calibration", result))
-    ax.legend(loc="upper left")
     return ax
 
 
@@ -135,22 +103,22 @@ def plot_decision_curve(result: Assessment, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     result : Assessment
-        From `evaluate` or `validate`, with two classes.
+        From `evaluate` or `validate`, with two classes or a time to an event.
     ax : matplotlib Axes, optional
 
     Returns
     -------
     matplotlib Axes
     """
-    _require_probabilities(result)
-    if result.positive is None:
+    require_probabilities(result)
+    rows, _, _ = next(class_curves(result))
+    if rows.positive is None:
         raise ValueError("A decision curve needs two classes. Merge the others into one.")
     ax = new_axes(ax)
-    rows = result.predictions.as_given
     prevalence = np.average(rows.y == rows.positive, weights=rows.weights)
     thresholds = np.linspace(0, np.clip(8 * prevalence, 0.1, 0.95), 96)[1:]
     odds = thresholds / (1 - thresholds)
-    for points, label, style in _curves(result):
+    for points, label, style in class_curves(result):
         ranking = Ranking(points.probabilities[:, label], points.y == label)
         first_above = np.searchsorted(ranking.thresholds, thresholds)
         true, false = (np.append(np.cumsum(own[::-1])[::-1], 0)[first_above] for own in ranking.tallies(points.weights))
@@ -158,7 +126,7 @@ def plot_decision_curve(result: Assessment, ax: Axes | None = None) -> Axes:
     ax.plot(thresholds, prevalence - odds * (1 - prevalence), color="grey", linewidth=1, label="act on all")
     ax.axhline(0, color="black", linewidth=1, label="act on none")
     top = max(prevalence, 0.01)
-    ax.set(xlabel="threshold", ylabel="net benefit", title=_titled("Decision curve", result))
+    ax.set(xlabel="threshold", ylabel="net benefit", title=titled("Decision curve", result))
     ax.set_ylim(-0.2 * top, 1.1 * top)
     ax.legend()
     return ax

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from drkm4mc.assessment.decisions import Decision
+from drkm4mc.assessment.choosing_task import make_task
+from drkm4mc.assessment.contributions import as_reason
 from drkm4mc.assessment.effects import background, effect
+from drkm4mc.assessment.number_task import NumberTask
+from drkm4mc.model.description import three_digits
 from drkm4mc.model.fitted import Fitted, FittedModel, model_of
-from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.reporting.axes import literal, new_axes
 from drkm4mc.tables.frames import TableLike
 
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 _MOST_COLUMNS = 20
 _MOST_LEVELS = 25
+_MOST_REASONS = 10
 
 
 def plot_importance(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
@@ -45,7 +48,11 @@ def plot_importance(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
         places = np.arange(len(table)) + 0.25 * (number - (len(kinds) - 1) / 2)
         ax.errorbar(value, places, xerr=[value - low, high - value], fmt="o", markersize=4, label=kind)
     ax.set_yticks(range(len(table)), map(literal, table.index))
-    ax.set(xlabel="rise in the Brier score when shuffled", title="Importance", ylim=(len(table) - 0.5, -0.5))
+    ax.set(
+        xlabel=f"rise in the {table.attrs.get('loss', 'loss')} when shuffled",
+        title="Importance",
+        ylim=(len(table) - 0.5, -0.5),
+    )
     ax.legend(loc="lower right")
     return ax
 
@@ -56,8 +63,10 @@ def plot_effect(
     X: TableLike | None = None,
     positive: Any = None,
     ax: Axes | None = None,
+    *,
+    horizon: float | None = None,
 ) -> Axes:
-    """The mean predicted probability as one column changes and the others stay: its partial dependence.
+    """The mean prediction as one column changes and the others stay: its partial dependence.
 
     Parameters
     ----------
@@ -68,6 +77,8 @@ def plot_effect(
     positive : label, optional
         With two classes, the one whose probability is shown. With more, all are.
     ax : matplotlib Axes, optional
+    horizon : float, optional
+        For a time to an event, the risk by this time is shown. Without one it is the risk score.
 
     Returns
     -------
@@ -76,9 +87,8 @@ def plot_effect(
     model = model_of(fit)
     if not model.rule.has_probabilities:
         raise ValueError("This plot needs probabilities. Fit with cv=5 rather than cv=None.")
-    sought = Decision.checked(classes_of(model), None, positive).positive
-    table = effect(model, str(column), background(model, None if X is None else model.read(X)))
-    table = table if sought is None else table.iloc[:, [sought]]
+    task = make_task(model.outcome, positive=positive, horizon=horizon)
+    table = effect(model, task, str(column), background(model, None if X is None else model.read(X)))
     is_numeric = pd.api.types.is_numeric_dtype(table.index)
     ax = new_axes(ax)
     if not is_numeric:
@@ -87,10 +97,61 @@ def plot_effect(
         ax.set_xlim(-0.5, len(table) - 0.5)
     for label, probabilities in table.items():
         places = table.index if is_numeric else range(len(table))
-        ax.plot(places, probabilities, "-" if is_numeric else "o", label=f" {literal(label)}")
-    shown = "probability" if sought is None else f"probability of {literal(table.columns[0])}"
-    top = min(1.02, 1.25 * table.to_numpy().max())
-    ax.set(xlabel=literal(column), ylabel=f"mean {shown}", title=f"Effect of {literal(column)}", ylim=(0, top))
-    if sought is None:
+        ax.plot(
+            places,
+            probabilities,
+            "-" if is_numeric else "o",
+            label=f" {literal(label.removeprefix('probability of '))}",
+        )
+    shown = literal(table.columns[0], 44) if table.shape[1] == 1 else "probability"
+    ax.set(xlabel=literal(column), ylabel=f"mean {shown}", title=f"Effect of {literal(column)}")
+    if not isinstance(task, NumberTask):
+        ax.set_ylim(0, min(1.02, 1.25 * table.to_numpy().max()))
+    if table.shape[1] > 1:
         ax.legend()
+    return ax
+
+
+def plot_contributions(fit: Any, row: TableLike, ax: Axes | None = None, **options: Any) -> Axes:
+    """How one row's columns take its prediction from the baseline to what it is, largest first. A gap's bar is hatched.
+
+    Parameters
+    ----------
+    fit : fitted estimator
+    row : array-like or DataFrame of shape (1, n_columns), or Series
+    ax : matplotlib Axes, optional
+    **options
+        Those of `GapClassifier.contributions`.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    X = row.to_frame().T.infer_objects() if isinstance(row, pd.Series) else row
+    cells = model_of(fit).schema.align(X).astype(object)
+    if len(cells) != 1:
+        raise ValueError(f"This plot is of one row, not {len(cells):,}. Pass X.iloc[[0]] for the first.")
+    table = fit.contributions(X, **options)
+    *values, baseline = table.iloc[0]
+    order = np.argsort(-np.abs(values), kind="stable")
+    shown, others = order[:_MOST_REASONS], order[_MOST_REASONS:]
+    labels = [as_reason(table.columns[column], cells.iloc[0, column]) for column in shown]
+    steps = np.take(values, shown)
+    if len(others):
+        labels, steps = [*labels, f"{len(others)} other columns"], np.append(steps, np.take(values, others).sum())
+    ends = baseline + np.cumsum(steps)
+    ax = new_axes(ax)
+    bars = ax.barh(
+        range(len(steps)), steps, left=ends - steps, color=np.where(steps > 0, "C3", "C0"), edgecolor="white"
+    )
+    for bar, column in zip(bars, shown, strict=False):
+        bar.set_hatch("///" if pd.isna(cells.iloc[0, column]) else "")
+    ax.axvline(baseline, color="grey", linewidth=1)
+    ax.axvline(ends[-1], color="black", linewidth=1, linestyle="--")
+    ax.set_yticks(
+        range(len(steps)), [f"{literal(label, 36)}  ({step:+.2g})" for label, step in zip(labels, steps, strict=True)]
+    )
+    title = f"From {three_digits(baseline)} to {three_digits(ends[-1])}"
+    ax.set(xlabel=literal(table.attrs["of"], 44), title=title, ylim=(len(steps) - 0.5, -0.5))
+    ax.use_sticky_edges = False
     return ax

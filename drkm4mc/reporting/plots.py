@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from drkm4mc.assessment.class_task import class_task
 from drkm4mc.assessment.effects import background, influence
-from drkm4mc.assessment.evaluation import probabilities_of
 from drkm4mc.learners.tuning.search import choose_winner
 from drkm4mc.missing.patterns import Patterns
 from drkm4mc.model.description import ListedPattern, common_enough, commonest_patterns
 from drkm4mc.model.fitted import Fitted, FittedModel, model_of
 from drkm4mc.options import check_choice
-from drkm4mc.outcomes.classes import classes_of
+from drkm4mc.outcomes.classes import Classes, classes_of
 from drkm4mc.reporting.axes import literal, new_axes
 from drkm4mc.tables.frames import TableLike, as_frame
 
@@ -92,11 +92,14 @@ def plot_propensities(fit: Fitted | FittedModel, ax: Axes | None = None) -> Axes
     if floor is None or not propensities.counts.any():
         raise ValueError("This fit has no propensities: it is a CC fit, or its table had no gaps or no complete row.")
     ax = new_axes(ax)
-    for code, label in enumerate(classes_of(model).labels):
-        counts = propensities.counts[code]
-        ax.stairs(counts, np.linspace(0, 1, len(counts) + 1), fill=True, alpha=0.55, label=f"class {literal(label)}")
+    if isinstance(model.outcome, Classes):
+        names = [f"class {literal(label)}" for label in model.outcome.labels]
+    else:
+        names = ["censored", "with the event"] if model.outcome.n_strata == 2 else ["all rows"]
+    for name, counts in zip(names, propensities.counts, strict=True):
+        ax.stairs(counts, np.linspace(0, 1, len(counts) + 1), fill=True, alpha=0.55, label=name)
     ax.axvline(floor, color="black", linestyle="--", label=f"floor {floor:g}")
-    ax.set(xlabel="probability of being complete", ylabel="rows", title="Propensities by class")
+    ax.set(xlabel="probability of being complete", ylabel="rows", title="Propensities")
     ax.legend()
     return ax
 
@@ -123,6 +126,10 @@ def plot_tuning(fit: Fitted | FittedModel, ax: Axes | None = None) -> Axes:
     if "weighted" in results:
         is_last = results["weighted"] == results["weighted"][-1]
         results = {name: values[is_last] for name, values in results.items()}
+    if "imputed_share" in results:
+        share = results["imputed_share"]
+        is_shown = (share == share[choose_winner(results)]) | (results["min_propensity"] == 1)
+        results = {name: values[is_shown] for name, values in results.items()}
     best = choose_winner(results)
     across = "min_propensity" if model.summary.sigma is None else "sigma"
     shown = (results["min_propensity"] == results["min_propensity"][best]) | (across == "min_propensity")
@@ -170,9 +177,10 @@ def plot_boundary(
     matplotlib Axes
     """
     model = model_of(fit)
+    n_classes = len(classes_of(model, "plot_boundary"))
     names = _two_numeric_columns(model, features)
     pair = [model.schema.numeric_columns[name] for name in names]
-    colours = np.array([f"C{code % 10}" for code in range(len(classes_of(model)))])
+    colours = np.array([f"C{code % 10}" for code in range(n_classes)])
     limits = np.array([model.ranges.low, model.ranges.high])[:, pair]
     limits += np.outer([-0.5, 0.5], limits[0] == limits[1])
     ax = new_axes(ax)
@@ -231,7 +239,7 @@ def _shade_classes(ax: Axes, model: FittedModel, pair: list[int], limits: np.nda
     for row in others:
         points = np.tile(row, (mesh[0].size, 1))
         points[:, pair] = np.column_stack([axis.ravel() for axis in mesh])
-        probabilities += probabilities_of(model, points) / len(others)
+        probabilities += class_task(classes_of(model)).forecast(model, model.values(points)) / len(others)
     surfaces = probabilities.T.reshape(-1, *mesh[0].shape)
 
     if len(surfaces) == 2:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from drkm4mc.estimators.classifiers import GapClassifier, run_training
+from drkm4mc.estimators.classifiers import GapClassifier
+from drkm4mc.estimators.gap_estimator import run_training
 from drkm4mc.estimators.training import Training
 from drkm4mc.learners.paper.machine.features import Features
 from drkm4mc.learners.paper.machine.losses import flip_negative

@@ -26,6 +26,7 @@ def migrate(tree: Part) -> Part:
     labels, class_weight = model.pop("classes"), model.pop("class_weight")
     outcome = Part("classes", {"labels": labels, "order": np.arange(len(labels)), "weight": class_weight})
     model |= {"outcome": outcome, "weight_column": None, "shows_lone_rows": True}
+    model |= {"event_column": None, "event_values": (), "case_mix": None, "updates": {}}
     model["schema"].fields["level_means"] = {}
     for population in (model["population"], rule["completion"]):
         if population.name == "normal population":
@@ -47,11 +48,14 @@ def migrate(tree: Part) -> Part:
         widths = [span.stop - span.start for span in encoded_spans(model["schema"].fields["levels"])]
         _rank_flags(rule, np.repeat(relevance, widths))
         for name in ("as_given", "if_complete"):
-            rule[name] = Part("mixed function", {"kernel": rule[name], "forest_weight": 0.0})
+            rule[name] = Part(
+                "mixed function", {"kernel": rule[name], "forest_weight": 0.0, "offsets": None, "spread": None}
+            )
 
     weights = dict(zip(summary["class_rows"], class_weight.tolist(), strict=True))
     summary["class_weight"] = weights if np.ptp(class_weight) else None
     summary |= {"baseline_error": 1 - commonest_share, "weighting": None, "tree_share": 0.0}
+    summary |= {"outcome": "classes", "about_outcome": "", "recalibrated": None, "imputed_share": 1.0}
     _gather_figures(summary, stored_choice)
     return tree
 
@@ -61,6 +65,7 @@ def _questions(summary: dict[str, Any], commonest_share: float) -> Part | None:
     if summary["structure"] == "none":
         return None
     fields = {"distance": 0.0, "differ": False, "known_propensities": False, "comparison": ""}
+    fields["moved"] = "probability by {:.2f}"
     if stored := summary["questions"] and summary["questions"].fields:
         fields["distance"] = stored["distance"]
         fields["differ"] = stored["distance"] > min(

@@ -20,7 +20,7 @@ from drkm4mc.missing.imputation.normal import ScoreNormals
 from drkm4mc.missing.imputation.population import NormalPopulation, Population
 from drkm4mc.missing.imputation.small_strata import describing_large_strata, find_small_strata
 from drkm4mc.model.description import common_enough
-from drkm4mc.model.fitted import FittedModel
+from drkm4mc.model.fitted import FittedModel, observed_shares
 from drkm4mc.model.summary import Summary, round_outwards
 from drkm4mc.tables.handful import least_rows, trimmed_rows
 from drkm4mc.tables.ranges import Ranges
@@ -36,7 +36,7 @@ _FARTHEST = 10  # times a column's central range, beyond which its limits tell o
 def without_lone_rows(model: FittedModel) -> FittedModel:
     """The same model but for what rests on a handful of rows. Predictions for ordinary rows hardly move."""
     class_rows = np.array(list(model.summary.class_rows.values()))
-    observed_share = _observed_share(model)
+    observed_share = observed_shares(model)
     population: Any
     if isinstance(model.population, MixedPopulation):
         population, is_rare = _mixed_population(model.population, class_rows, observed_share)
@@ -63,19 +63,6 @@ def without_lone_rows(model: FittedModel) -> FittedModel:
         summary=_summary(model.summary),
         shows_lone_rows=False,
     )
-
-
-def _observed_share(model: FittedModel) -> np.ndarray:
-    """Of each encoded column, as far as the model tells: from its flag, or else from the commonest patterns."""
-    missing_rows = dict.fromkeys(model.schema.names, 0)
-    for missing, rows in model.summary.patterns:
-        for name in missing:
-            missing_rows[name] += rows
-    missing_share = np.array(list(missing_rows.values()))[model.schema.column_of] / model.summary.rows
-    if isinstance(model.rule, LearntKernelRule):
-        flags = model.rule.filling.flags
-        missing_share = np.maximum(missing_share, np.append(flags.rate, 0)[flags.flag_of])
-    return 1 - missing_share
 
 
 def _blunted(warping: Warping, n_observed: np.ndarray) -> Warping:

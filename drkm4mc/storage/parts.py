@@ -13,6 +13,7 @@ from drkm4mc.learners.default.inputs.flags import Flags
 from drkm4mc.learners.default.kernel.basis import Basis, LearntFunction
 from drkm4mc.learners.default.kernel.terms import Steps
 from drkm4mc.learners.default.rule import LearntKernelRule, MixedFunction
+from drkm4mc.learners.default.spread import Spread
 from drkm4mc.learners.default.trees.forest import Forest
 from drkm4mc.learners.estimands import EstimandContrast
 from drkm4mc.learners.paper.machine.kernels import Expansion, GaussianKernel, LinearKernel
@@ -22,10 +23,16 @@ from drkm4mc.missing.imputation.factors import FactorNormals
 from drkm4mc.missing.imputation.levels import LevelScores
 from drkm4mc.missing.imputation.mixed import MixedPopulation, Scoring
 from drkm4mc.missing.imputation.population import NormalPopulation
+from drkm4mc.model.case_mix import CaseMix
 from drkm4mc.model.fitted import FittedModel, Propensities
-from drkm4mc.model.scores import Figures, Scores
+from drkm4mc.model.scores import Figures, NumberScores, Scores, TimeScores
 from drkm4mc.model.summary import Summary
+from drkm4mc.outcomes.baseline_hazard import BaselineHazard
 from drkm4mc.outcomes.classes import Classes
+from drkm4mc.outcomes.numbers import Numbers
+from drkm4mc.outcomes.ordinal import Ordinal
+from drkm4mc.outcomes.recalibration import Recalibration
+from drkm4mc.outcomes.survival import TimeToEvent
 from drkm4mc.storage.tree import Part
 from drkm4mc.tables.level_means import LevelMeans
 from drkm4mc.tables.ranges import Ranges
@@ -51,9 +58,15 @@ PARTS = {
     "model": _layout(
         FittedModel,
         "schema outcome rule population ranges cv_results propensities summary",
-        "target_name id_columns group_column weight_column shows_lone_rows",
+        "target_name id_columns group_column weight_column shows_lone_rows event_column event_values case_mix updates",
     ),
     "classes": _layout(Classes, "labels order weight"),
+    "ordinal": _layout(Ordinal, "labels order weight thresholds"),
+    "numbers": _layout(Numbers, "is_count is_log centre scale least most floor ceiling"),
+    "time to event": _layout(TimeToEvent, "hazard edges"),
+    "baseline hazard": _layout(BaselineHazard, "knots cumulative"),
+    "recalibration": _layout(Recalibration, "slope offset"),
+    "case mix": _layout(CaseMix, "missing_share is_known mean deviation"),
     "schema": _layout(Schema, "names levels named ordered pooled unused na level_means"),
     "level means": _layout(LevelMeans, "levels means"),
     "ranges": _layout(Ranges, "low high least most"),
@@ -62,11 +75,14 @@ PARTS = {
         "method rows complete_rows columns class_rows structure n_patterns patterns kernel loss lam sigma",
         "min_propensity candidates search_rows propensity_range floored_range rows_floored effective_size points",
         "route support unskewed baseline_error future_gaps questions figures weighting class_weight groups",
-        "effective_rows unlabelled_rows notes leading_columns tree_share",
+        "effective_rows unlabelled_rows notes leading_columns tree_share outcome about_outcome recalibrated",
+        "imputed_share",
     ),
     "figures": _layout(Figures, "as_given if_complete withheld"),
     "scores": _layout(Scores, "error low high auc brier"),
-    "questions": _layout(EstimandContrast, "distance differ known_propensities comparison"),
+    "number scores": _layout(NumberScores, "rmse low high mae r2"),
+    "time scores": _layout(TimeScores, "concordance low high brier horizon"),
+    "questions": _layout(EstimandContrast, "distance differ known_propensities comparison moved"),
     "weighting": _layout(Weighting, "kind rows people"),
     "propensities": _layout(Propensities, "counts values rows"),
     "learnt rule": _layout(
@@ -74,7 +90,8 @@ PARTS = {
         "filling as_given if_complete forest future_gaps relevance_by_estimand completion outcome",
         "n_jobs verbose",
     ),
-    "mixed function": _layout(MixedFunction, "kernel forest_weight"),
+    "mixed function": _layout(MixedFunction, "kernel forest_weight offsets spread"),
+    "spread": _layout(Spread, "knots inputs coef shape_knots scores shapes heaps levels"),
     "forest": _layout(Forest, "base sizes function source cut children value"),
     "learnt function": _layout(LearntFunction, "basis coef"),
     "basis": _layout(Basis, "scales centres steps"),

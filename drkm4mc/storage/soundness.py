@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from drkm4mc.assessment.choosing_task import make_task
+from drkm4mc.assessment.effects import drawn_rows
 from drkm4mc.missing.weighting.methods import method_named
 from drkm4mc.model.fitted import FittedModel
-from drkm4mc.outcomes.classes import classes_of
+from drkm4mc.outcomes.classes import Classes
+from drkm4mc.outcomes.numbers import Numbers
 
 
 def check_sound(model: FittedModel, options: Mapping[str, Any]) -> None:
     """Raise some error unless the shapes agree, and the model can describe itself, predict and draw."""
     schema = model.schema
-    classes = classes_of(model)
-    n_classes = len(classes)
+    outcome = model.outcome
     texts = [
         *schema.names,
         *(level for levels in schema.levels for level in levels or ()),
@@ -22,10 +24,11 @@ def check_sound(model: FittedModel, options: Mapping[str, Any]) -> None:
         *model.id_columns,
     ]
     shapes = [
-        (classes.labels, (len(set(classes.labels.tolist())),)),
-        (classes.weight, (n_classes,)),
-        (classes.order, (n_classes,)),
-        (model.propensities.counts[:, 0], (n_classes,)),
+        *_shapes_of_classes(model),
+        (model.propensities.counts[:, 0], (outcome.n_strata,)),
+        *((update.offset, outcome.offset.shape) for update in model.updates.values()),
+        *((own.means, (len(own.levels),)) for own in schema.level_means.values()),
+        *((array, (schema.width,)) for array in (vars(model.case_mix).values() if model.case_mix else ())),
         *((array, (schema.width,)) for array in vars(model.ranges).values()),
         *((scores, (model.summary.candidates,)) for scores in model.cv_results.values()),
         *([] if model.relevance is None else [(model.relevance, (len(schema.names),))]),
@@ -34,7 +37,7 @@ def check_sound(model: FittedModel, options: Mapping[str, Any]) -> None:
         isinstance(model, FittedModel)
         and isinstance(options, dict)
         and len(schema.names) == len(schema.levels)
-        and len(model.summary.class_rows) == n_classes > 1
+        and model.summary.outcome == outcome.kind
         and all(isinstance(text, str) for text in texts)
         and all(array.shape == shape for array, shape in shapes)
         and isinstance(model.rule.n_jobs, int | None)
@@ -46,10 +49,20 @@ def check_sound(model: FittedModel, options: Mapping[str, Any]) -> None:
     repr(model.summary)
 
     with np.errstate(all="ignore"):
-        nothing = np.full((n_classes, schema.width), np.nan)
-        drawn = model.draw(nothing, np.arange(n_classes), 1, np.random.default_rng(0))[:, 0]
-        values = model.values(np.vstack([drawn, nothing[:1]]))
-        probabilities = model.probabilities(values) if model.rule.has_probabilities else np.zeros(1)
-    model.rule.check_shapes(schema.width, classes.n_functions)
-    if values.shape[1] != classes.n_functions or not (probabilities >= 0).all():
-        raise ValueError("The model does not give one probability for each class.")
+        nothing = np.full((1, schema.width), np.nan)
+        outputs = model.values(np.vstack([drawn_rows(model, outcome.n_strata), nothing]))
+        forecasts = make_task(outcome).headline(model, outputs)
+        if isinstance(outcome, Numbers):
+            forecasts = model.spread.interval(outcome, outputs, 0.9)
+    model.rule.check_shapes(schema.width, outcome.n_functions)
+    if outputs.shape[1] != len(outcome.offset) or not np.isfinite(forecasts).all():
+        raise ValueError("The model does not give a prediction.")
+
+
+def _shapes_of_classes(model: FittedModel) -> list[tuple[np.ndarray, tuple[int, ...]]]:
+    classes = model.outcome
+    if not isinstance(classes, Classes):
+        return []
+    shape = (max(2, len(set(classes.labels.tolist()))),)
+    counts = np.array(list(model.summary.class_rows.values()))
+    return [(array, shape) for array in (classes.labels, classes.weight, classes.order, counts)]

@@ -4,32 +4,47 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
-from typing import TYPE_CHECKING, Any, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from joblib import delayed
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
+from sklearn.base import BaseEstimator
 
 from drkm4mc import strategies
 from drkm4mc.assessment.aipw import withheld_note
-from drkm4mc.assessment.decisions import Decision
-from drkm4mc.assessment.intervals import Units
-from drkm4mc.assessment.measures import MEASURES, Measured
-from drkm4mc.assessment.predictions import Points, Predictions, gather
+from drkm4mc.assessment.choosing_task import make_task
+from drkm4mc.assessment.class_task import ClassTask
+from drkm4mc.assessment.cohort import Cohort
+from drkm4mc.assessment.given_table import GivenTable
+from drkm4mc.assessment.metrics import as_number
+from drkm4mc.assessment.points import Measured, Points, Predictions
+from drkm4mc.assessment.tasks import Task
+from drkm4mc.estimators.choosing import estimator_for
 from drkm4mc.estimators.classifiers import ESTIMATORS
-from drkm4mc.learners.tuning.folds import Folds
-from drkm4mc.options import MetricName, Seed, UnsuitableTableError, check_choice, check_fraction, random_streams
-from drkm4mc.outcomes.classes import classes_of
+from drkm4mc.learners.tuning.folds import Folds, read_folds
+from drkm4mc.options import (
+    MetricName,
+    OutcomeOption,
+    Seed,
+    UnsuitableTableError,
+    check_choice,
+    check_fraction,
+    random_streams,
+)
+from drkm4mc.outcomes.kinds import CLASS_KINDS
+from drkm4mc.outcomes.labelled import read_labelled
+from drkm4mc.outcomes.log_odds import log_odds_of
 from drkm4mc.outcomes.one_vs_rest import winners
 from drkm4mc.parallel import in_processes, with_progress
 from drkm4mc.reporting.axes import literal, new_axes
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.weights import SampleWeight, Weighting
 from drkm4mc.user_estimators import weight_parameter
-from drkm4mc.validation.cross_fitting import FoldFit, FoldPlan, calibrate_across_folds, fit_fold, join_folds
+from drkm4mc.validation.cross_fitting import FoldFit, FoldPlan, calibrate_across_folds, fit_fold, join_folds, kind_for
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,8 +60,7 @@ STRATEGIES: dict[str, Any] = {
     "geometric_margin": strategies.GeometricMarginClassifier,
     "pattern_mixture": strategies.PatternMixtureClassifier,
 }
-_MEASURES = ("error", "auc", "brier", "log_loss")
-_SHOWN = {"error": "{:.1%}", "auc": "{:.3f}", "brier": "{:.3f}"}
+_SHOWN_MEASURES = 3
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,7 +72,8 @@ class Comparison:
     table : DataFrame
         A row for each strategy, best first by `metric`. "error", "auc", "brier" and "log_loss" are doubly robust
         estimates for rows without gaps, and the same names with "observed_" are for the held-out rows as they stand.
-        "standard_error" is that of "error". "excess" is by how much `metric` is worse than the best's, with the
+        A number has "rmse", "mae" and "r2", and a time "concordance", "auc", "brier" and "integrated_brier".
+        "standard_error" is that of the first. "excess" is by how much `metric` is worse than the best's, with the
         interval "excess_low" to "excess_high". "seconds" is for training and predicting, summed over the folds.
     skipped : dict
         The reason for each strategy that could not run.
@@ -74,21 +89,24 @@ class Comparison:
     table: pd.DataFrame
     skipped: dict[str, str]
     level: float
-    metric: str = "error"
-    withheld: str | None = None
-    weighting: Weighting | None = None
+    metric: str
+    withheld: str | None
+    weighting: Weighting | None
+    _task: Task
 
     def __repr__(self) -> str:
-        form = _SHOWN.get(self.metric.removeprefix("observed_"), "{:.3f}")
+        def as_text(name: str, number: float) -> str:
+            return as_number(self._task.measures[name.removeprefix("observed_")], number, self.table[name].iloc[0])
+
         kinds = ({} if self.withheld else {"had rows been complete": ""}) | {"rows as given": "observed_"}
         shown = {
-            (kind, MEASURES[name].title): self.table[prefix + name].map(own_form.format)
+            (kind, self._task.measures[name].title): self.table[prefix + name].map(partial(as_text, prefix + name))
             for kind, prefix in kinds.items()
-            for name, own_form in _SHOWN.items()
+            for name in self._task.compared[:_SHOWN_MEASURES]
         }
-        excess = self.table[["excess", "excess_low", "excess_high"]].to_numpy()
+        excess = self.table[["excess", "excess_low", "excess_high"]].map(partial(as_text, self.metric)).to_numpy()
         shown[self.metric, f"worse than the best ({self.level:.0%})"] = pd.Series(
-            ["best", *(f"{form} ({form} to {form})".format(*row) for row in excess[1:])], self.table.index
+            ["best", *("{} ({} to {})".format(*row) for row in excess[1:])], self.table.index
         )
         shown["", "seconds"] = self.table["seconds"].map("{:.1f}".format)
         lines = [pd.DataFrame(shown).rename_axis(None).to_string()]
@@ -112,20 +130,22 @@ class Comparison:
 class _Entry(NamedTuple):
     """A classifier, and the errors by which it declines a table. Any other is a bug, and is raised."""
 
-    estimator: ClassifierMixin
+    estimator: BaseEstimator
     refusals: tuple[type[Exception], ...]
 
 
-def _entries(estimators: Any, names: Sequence[str]) -> dict[str, _Entry]:
+def _named(estimators: Any) -> list[tuple[str, Any]]:
+    if isinstance(estimators, Mapping):
+        return list(estimators.items())
+    return [(type(own).__name__, own) for own in ([estimators] if hasattr(estimators, "fit") else estimators)]
+
+
+def _entries(given: list[tuple[str, Any]], names: Sequence[str], kind: str) -> dict[str, _Entry]:
     for name in names:
         check_choice("strategy", name, STRATEGIES)
-    entries = {name: _Entry(STRATEGIES[name](), (UnsuitableTableError, MemoryError)) for name in names}
-    if hasattr(estimators, "fit"):
-        estimators = [estimators]
-    if isinstance(estimators, Mapping):
-        given = list(estimators.items())
-    else:
-        given = [(type(estimator).__name__, estimator) for estimator in estimators]
+    built_in = {name: estimator_for(name, kind, {}) if name in ESTIMATORS else STRATEGIES[name]() for name in names}
+    applies = [name for name in names if name in ESTIMATORS or kind in CLASS_KINDS]
+    entries = {name: _Entry(built_in[name], (UnsuitableTableError, MemoryError)) for name in applies}
     for name, estimator in given:
         if name in entries:
             raise ValueError(f"Two estimators are called {name!r}. Pass a dict that gives each its own name.")
@@ -149,10 +169,12 @@ def _attempt(folds: FoldPlan, entry: _Entry, fold: int) -> FoldFit | str:
 def compare(
     X: TableLike,
     y: ArrayLike,
-    estimators: Mapping[str, ClassifierMixin] | Sequence[ClassifierMixin] = (),
+    estimators: Mapping[str, BaseEstimator] | Sequence[BaseEstimator] = (),
     *,
     strategies: Sequence[str] = tuple(STRATEGIES),
-    metric: MetricName = "error",
+    outcome: OutcomeOption = "auto",
+    metric: MetricName | None = None,
+    horizon: float | None = None,
     groups: ArrayLike | None = None,
     sample_weight: SampleWeight = None,
     cv: Folds = 5,
@@ -170,12 +192,15 @@ def compare(
     ----------
     X : array-like or DataFrame of shape (n_rows, n_columns)
     y : array-like of shape (n_rows,)
-    estimators : dict or list of scikit-learn classifiers, default=()
+    estimators : dict or list of scikit-learn estimators, default=()
         Compared as well. They get the rows in the form of X, gaps and all, but with text as pandas categories.
     strategies : list of names, default=all
-        The built-in strategies to run.
-    metric : {"error", "auc", "brier", "log_loss"}, or the same after "observed_", default="error"
-        What ranks them: for rows without gaps or, with "observed_", for the rows as they stand.
+        The built-in strategies to run. All but "dr", "wcc" and "cc" are for classes alone.
+    outcome, horizon
+        As in `validate`.
+    metric : str, optional
+        The measure of `Comparison.table` that ranks them, by default its first: for rows without gaps or, after
+        "observed_", for the rows as they stand.
     groups, sample_weight : array-like of shape (n_rows,), optional
         As in `validate`. With survey weights, a strategy that takes none is not run.
     cv : int, splitter or list of splits, default=5
@@ -198,19 +223,24 @@ def compare(
     >>> km.compare(d.X, d.y, strategies=["cc", "dr"], cv=3, n_jobs=1, random_state=0).table.index.tolist()
     ['dr', 'cc']
     """
-    entries = _entries(estimators, strategies)
-    check_choice("metric", metric, get_args(MetricName))
+    given = _named(estimators)
+    kind = kind_for(given[0][1] if given else None, y, outcome)
+    entries = _entries(given, strategies, kind)
     level = check_fraction("level", level)
-    rng = random_streams(random_state)[0]
-    folds = FoldPlan.of(X, y, groups, sample_weight, cv, rng)
-    folds = replace(folds, table=folds.table.with_categories())
+    rows = read_labelled(X, y, sample_weight, groups=groups, kind=kind)
+    task = make_task(rows.outcome, horizon=horizon)
+    asked = metric or task.leading
+    check_choice("metric", asked, _metric_names(task))
+    table = GivenTable.of(X, rows).with_categories()
+    folds = FoldPlan.of(table, read_folds(cv, rows, X, y, groups), task, random_streams(random_state)[0])
+
     n_folds = len(folds.splits)
     attempts = [delayed(_attempt)(folds, entry, fold) for entry, fold in product(entries.values(), range(n_folds))]
     results = list(with_progress(in_processes(attempts, n_jobs), len(attempts), "comparing" if verbose else None))
 
     predictions = {}
     seconds = {}
-    skipped = {}
+    skipped = {name: "It is for classes alone." for name in strategies if name not in entries}
     for place, (name, entry) in enumerate(entries.items()):
         fits = results[place * n_folds : (place + 1) * n_folds]
         reasons = [fit for fit in fits if isinstance(fit, str)]
@@ -223,53 +253,65 @@ def compare(
         listed = " ".join(f"{name}: {reason}" for name, reason in skipped.items())
         raise ValueError(f"No strategy could run on this table. {listed}")
     misses = (own.if_complete.squared_misses for own in predictions.values())
-    withheld = next(filter(None, map(folds.aipw.reason_to_withhold, misses)), None)
-    ranked_by = f"observed_{metric.removeprefix('observed_')}" if withheld else metric
-    table = _rank(predictions, ranked_by, folds, level).assign(seconds=pd.Series(seconds))
+    withheld = next(filter(None, map(folds.cohort.aipw.reason_to_withhold, misses)), None)
+    ranked_by = f"observed_{asked.removeprefix('observed_')}" if withheld else asked
+    ranking = _rank(predictions, ranked_by, folds.cohort, level).assign(seconds=pd.Series(seconds))
     if withheld:
-        table[[*_MEASURES, "standard_error"]] = np.nan
-    return Comparison(table, skipped, level, ranked_by, withheld, folds.table.rows.weighting)
+        ranking[[*task.compared, "standard_error"]] = np.nan
+    return Comparison(ranking, skipped, level, ranked_by, withheld, rows.weighting, task)
 
 
-def _predictions(folds: FoldPlan, estimator: ClassifierMixin, fits: list[FoldFit]) -> Predictions:
-    outputs = join_folds(folds, fits)
-    decision = Decision.checked(classes_of(folds.table.rows), None, None)
-    has_probabilities = hasattr(estimator, "predict_proba")
-    probabilities = outputs if has_probabilities else calibrate_across_folds(folds, outputs)
-    predictions = gather(probabilities, folds.subjects, folds.aipw, decision, folds.scorers(probabilities))
-    if has_probabilities:
-        return predictions
-    own_classes = zip(predictions, map(winners, outputs), strict=True)
-    return Predictions(*(replace(points, predicted=predicted) for points, predicted in own_classes))
+def _metric_names(task: Task) -> list[str]:
+    return [prefix + name for prefix in ("", "observed_") for name in task.compared]
+
+
+def _predictions(folds: FoldPlan, estimator: BaseEstimator, fits: list[FoldFit]) -> Predictions:
+    forecasts = join_folds(folds, fits)
+    if not isinstance(folds.cohort.task, ClassTask) or hasattr(estimator, "predict_proba"):
+        return folds.cohort.gather(forecasts, folds.scorers(forecasts))
+    values = list(map(log_odds_of, forecasts))
+    probabilities = calibrate_across_folds(folds, values)
+    calibrated: Any = folds.cohort.gather(probabilities, folds.scorers(probabilities))
+    return Predictions(
+        *(replace(points, predicted=winners(own)) for points, own in zip(calibrated, values, strict=True))
+    )
 
 
 def _points(predictions: Predictions, metric: str) -> Points:
     return predictions.as_given if metric.startswith("observed_") else predictions.if_complete
 
 
-def _measured(predictions: Predictions, metric: str) -> Measured:
-    """An area that the folds leave undefined is NaN."""
-    points = _points(predictions, metric)
-    return MEASURES[metric.removeprefix("observed_")].of(points) or Measured(np.nan, np.zeros(len(points.y)))
+def _rank(predictions: dict[str, Predictions], metric: str, cohort: Cohort, level: float) -> pd.DataFrame:
+    task = cohort.task
 
+    def measured(own: Predictions, metric: str) -> Measured:
+        """One that the folds or the model leave undefined is NaN."""
+        points, name = _points(own, metric), metric.removeprefix("observed_")
+        found = None if name in task.unavailable(points.forecasts) else task.measures[name].of(points)
+        return found or Measured(np.nan, np.zeros(len(points.y)))
 
-def _rank(predictions: dict[str, Predictions], metric: str, folds: FoldPlan, level: float) -> pd.DataFrame:
-    units = Units(folds.subjects.cluster, folds.subjects.weight)
-    aipw = None if metric.startswith("observed_") else folds.aipw
-    direction = -1 if metric.endswith("auc") else 1
-    ranked = sorted(predictions, key=lambda name: direction * _measured(predictions[name], metric).value)
-    best = _measured(predictions[ranked[0]], metric)
+    def within_its_range(own: Predictions, metric: str) -> float:
+        kind = task.measures[metric.removeprefix("observed_")].kind
+        most = 1 if kind in ("proportion", "area", "explained share") else np.inf
+        return float(np.clip(measured(own, metric).value, -np.inf if kind == "explained share" else 0, most))
+
+    aipw = None if metric.startswith("observed_") else cohort.aipw
+    direction = -1 if task.measures[metric.removeprefix("observed_")].is_higher_better else 1
+    values = pd.Series({name: direction * measured(own, metric).value for name, own in predictions.items()})
+    ranked = values.sort_values(kind="stable").index.tolist()
+    best = measured(predictions[ranked[0]], metric)
     if np.isnan(best.value):
         raise ValueError("No fold holds rows of both classes, so there is no AUC to rank by. Use fewer folds.")
 
     def row(own: Predictions) -> dict[str, float]:
-        measured = _measured(own, metric)
-        excess = abs(measured.value - best.value)
-        difference = measured.influence - best.influence
-        half_width = units.half_width(difference, _points(own, metric).subject, level, aipw)
-        most = {name: 1 if name.endswith(("error", "auc")) else np.inf for name in get_args(MetricName)}
-        return {name: float(np.clip(_measured(own, name).value, 0, limit)) for name, limit in most.items()} | {
-            "standard_error": units.variance(_measured(own, "error").influence, own.if_complete.subject) ** 0.5,
+        found = measured(own, metric)
+        excess = abs(found.value - best.value)
+        half_width = cohort.units.half_width(
+            found.influence - best.influence, _points(own, metric).subject, level, aipw
+        )
+        return {name: within_its_range(own, name) for name in _metric_names(task)} | {
+            "standard_error": cohort.units.variance(measured(own, task.leading).influence, own.if_complete.subject)
+            ** 0.5,
             "excess": excess,
             "excess_low": excess - half_width,
             "excess_high": excess + half_width,

@@ -1,139 +1,59 @@
-"""Fitting any classifier in each fold, and predicting the held-out rows and their weighted samples."""
+"""Fitting any estimator in each fold, and predicting the held-out rows and their weighted samples."""
 
 import time
-import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
-from sklearn import config_context
-from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.base import BaseEstimator, is_regressor
+from sklearn.pipeline import Pipeline
 
-from drkm4mc.assessment.aipw import AipwSample, aipw_sample
-from drkm4mc.assessment.predictions import Scorers
-from drkm4mc.learners.estimands import GapsMatterWarning
-from drkm4mc.learners.tuning.folds import Folds, Split, make_splits, read_folds
+from drkm4mc.assessment.cohort import Cohort, Forecaster
+from drkm4mc.assessment.given_table import GivenTable, quietly
+from drkm4mc.assessment.points import Scorers, by_own_fold
+from drkm4mc.assessment.tasks import Task
+from drkm4mc.estimators.gap_estimator import GapEstimator
+from drkm4mc.learners.tuning.folds import Folding, Split, make_splits
 from drkm4mc.missing.subjects import Subjects
+from drkm4mc.options import OutcomeKind, OutcomeOption
+from drkm4mc.outcomes.censored import is_censored
 from drkm4mc.outcomes.classes import classes_of
-from drkm4mc.outcomes.labelled import LabelledRows, read_labelled
+from drkm4mc.outcomes.kinds import choose_kind, is_ordered
 from drkm4mc.outcomes.log_odds import class_probabilities, recalibrate_log_odds
-from drkm4mc.outcomes.one_vs_rest import count_functions, signs
-from drkm4mc.tables.frames import TableLike, as_frame
-from drkm4mc.tables.problems import TableWarning
-from drkm4mc.tables.ranges import FarValueWarning
-from drkm4mc.tables.weights import SampleWeight
-from drkm4mc.user_estimators import seeded_clone, weight_parameter
 
 RANKING_FOLDS = 10  # into which folds too small to hold both classes are merged: time against fewer training rows
 
 
 @dataclass(frozen=True)
-class GivenTable:
-    """A user's labelled rows, which a classifier gets in the form that they came in."""
-
-    frame: pd.DataFrame
-    is_array: bool
-    rows: LabelledRows
-
-    @property
-    def has_weights(self) -> bool:
-        """Counts have become repeated rows, and as a rule need none."""
-        return bool(np.ptp(self.rows.weight) > 0)
-
-    def with_categories(self) -> Self:
-        """With text as pandas categories, which more classifiers take."""
-        names = [name for name in self.frame if str(name) in self.rows.schema.category_names]
-        return replace(self, frame=self.frame.astype(dict.fromkeys(names, "category")))
-
-    def take(self, rows: np.ndarray) -> TableLike:
-        return self._formed(self.frame.iloc[rows])
-
-    def restore(self, X: np.ndarray) -> TableLike:
-        """Encoded points in the user's form. A level is spelled as in some row that has it, and a gap likewise."""
-        schema = self.rows.schema
-        points = schema.decode(X).set_axis(self.frame.columns, axis=1)
-        for place, (name, column) in enumerate(self.frame.items()):
-            if schema.levels[place]:
-                level = schema.level_numbers(self.rows.X, place)
-                example = np.zeros(len(schema.levels[place] or ()) + 1, int)
-                example[level] = np.arange(len(level))
-                points[name] = column.iloc[example[schema.level_numbers(X, place)]].reset_index(drop=True)
-            elif str(name) in schema.level_means:
-                values = self.rows.X[:, schema.spans[place].start]
-                rising = np.argsort(values)  # with any gaps last, where a gap is sought too
-                nearest = np.searchsorted(values[rising], X[:, schema.spans[place].start])
-                last = np.where(points[name].isna(), len(values), column.count()) - 1
-                points[name] = column.iloc[rising[np.minimum(nearest, last)]].reset_index(drop=True)
-        return self._formed(points)
-
-    def _formed(self, frame: pd.DataFrame) -> TableLike:
-        return frame.to_numpy(float, na_value=np.nan) if self.is_array else frame
-
-    def fit(self, estimator: ClassifierMixin, rows: np.ndarray, seed: int) -> Any:
-        """A fitted copy. It gets the weights, and the groups if it takes them."""
-        options = {}
-        if self.has_weights:
-            options[weight_parameter(estimator)] = self.rows.weight[rows] / self.rows.weight.mean()
-        if self.rows.cluster.max() + 1 < len(self.frame) and has_fit_parameter(estimator, "groups"):
-            options["groups"] = self.rows.cluster[rows]
-        labels = self.rows.outcome.decode(self.rows.y[rows]).set_axis(self.frame.index[rows])
-        with warnings.catch_warnings(), config_context(enable_metadata_routing=False):
-            warnings.simplefilter("ignore", GapsMatterWarning)  # the result shows both kinds of row
-            warnings.simplefilter("ignore", TableWarning)  # the whole table has given its own
-            return seeded_clone(estimator, seed).fit(self.take(rows), labels.rename(self.rows.target_name), **options)
-
-    def predict(self, fitted: Any, X: TableLike) -> np.ndarray:
-        """Probabilities, shape (n_rows, n_classes), or else decision values, shape (n_rows, n_functions)."""
-        classes = pd.Index(classes_of(self.rows).labels)
-        seen = classes.get_indexer(fitted.classes_)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", FarValueWarning)  # these rows are the user's training rows
-            warnings.simplefilter("ignore", TableWarning)
-            if hasattr(fitted, "predict_proba"):
-                probabilities = np.zeros((len(X), len(classes)))
-                probabilities[:, seen] = fitted.predict_proba(X)
-                return probabilities
-            if hasattr(fitted, "decision_function") and len(seen) == len(classes):
-                return np.reshape(fitted.decision_function(X), (len(X), count_functions(len(classes))))
-            return signs(classes.get_indexer(np.ravel(fitted.predict(X))), len(classes)).T
-
-
-@dataclass(frozen=True)
 class FoldPlan:
-    """The folds and the weighted samples, which are the same for every classifier."""
+    """The folds and the weighted samples, which are the same for every estimator."""
 
     table: GivenTable
-    subjects: Subjects
+    cohort: Cohort
     splits: list[Split]
-    aipw: AipwSample
     seed: int
 
     @classmethod
-    def of(
-        cls,
-        X: TableLike,
-        y: ArrayLike,
-        groups: ArrayLike | None,
-        sample_weight: SampleWeight,
-        cv: Folds,
-        rng: np.random.Generator,
-    ) -> Self:
-        rows = read_labelled(X, y, sample_weight, groups=groups)
-        is_array = not hasattr(X, "columns") and not rows.schema.category_names
-        table = GivenTable(as_frame(X).iloc[rows.source], is_array, rows)
-        subjects = Subjects.from_rows(rows)
-        splits = make_splits(read_folds(cv, rows, X, y, groups), subjects, rng)
+    def of(cls, table: GivenTable, folding: Folding, task: Task, rng: np.random.Generator) -> Self:
+        subjects = Subjects.from_rows(table.rows)
+        splits = make_splits(folding, subjects, rng)
         held = np.concatenate([split.held for split in splits])
         if np.bincount(held).max() > 1:
             raise ValueError(
-                "cv holds some rows out twice, which would make the intervals too narrow. Use plain folds."
+                "cv holds some rows out twice, which would make the intervals too narrow. Use plain folds, and "
+                "repeats for several sets of them."
             )
         judged = subjects.take(np.sort(held)).renumbered()
-        return cls(table, judged, splits, aipw_sample(judged, rng), int(rng.integers(2**31)))
+        return cls(table, Cohort.of(judged, task, rng), splits, int(rng.integers(2**31)))
+
+    def reshuffled(self, n_folds: int, rng: np.random.Generator) -> Self:
+        return replace(self, splits=make_splits(n_folds, self.subjects, rng), seed=int(rng.integers(2**31)))
+
+    @property
+    def subjects(self) -> Subjects:
+        return self.cohort.subjects
 
     @cached_property
     def fold_of(self) -> np.ndarray:
@@ -147,10 +67,10 @@ class FoldPlan:
     def folds_of_points(self) -> list[np.ndarray]:
         """The fold of each subject, then of each point of the sample."""
         of_subject = self.fold_of[self.subjects.row]
-        return [of_subject, of_subject[self.aipw.sample.subject]]
+        return [of_subject, self.fold_of[self.cohort.sample_rows]]
 
-    def scorers(self, probabilities: list[np.ndarray]) -> list[Scorers]:
-        return [Scorers(*pair) for pair in zip(self.folds_of_points, probabilities, strict=True)]
+    def scorers(self, forecasts: list[np.ndarray]) -> list[Scorers]:
+        return [Scorers(*pair) for pair in zip(self.folds_of_points, forecasts, strict=True)]
 
     def for_ranking(self, rng: np.random.Generator) -> Self:
         """This plan or, if most of its many folds hold next to no pair of classes, one that merges them."""
@@ -158,11 +78,27 @@ class FoldPlan:
         by_stratum = np.zeros((n_folds, self.subjects.outcome.n_strata))
         np.add.at(by_stratum, (self.folds_of_points[0], self.subjects.stratum), 1)
         outside_commonest = by_stratum.sum(axis=1) - by_stratum.max(axis=1)
+        if by_stratum.shape[1] == 1:
+            outside_commonest = by_stratum[:, 0] / 4
         if n_folds <= RANKING_FOLDS or np.median(outside_commonest) > 1:
             return self
         by_commonest = np.lexsort((rng.random(n_folds), by_stratum.argmax(axis=1)))
         dealt = (by_commonest[first::RANKING_FOLDS] for first in range(RANKING_FOLDS))
         return replace(self, splits=[_merged([self.splits[fold] for fold in folds]) for folds in dealt])
+
+    def forecaster(self, fitted: Sequence[Any]) -> Forecaster:
+        """Each point by the fit that did not see its row."""
+        return partial(self._forecast_held_out, fitted)
+
+    def _forecast_held_out(self, fitted: Sequence[Any], X: np.ndarray, row: np.ndarray) -> np.ndarray:
+        return by_own_fold(self.fold_of[row], lambda fold, held: self.forecast(fitted[fold], X[held], row[held]))
+
+    def forecast(self, fitted: Any, X: np.ndarray | None, row: np.ndarray) -> np.ndarray:
+        """One fit's forecasts at encoded points or, without X, at the rows as they were given."""
+        with quietly():
+            return self.cohort.task.forecast_by(
+                fitted, self.table.take(row) if X is None else self.table.restore(X, row)
+            )
 
     def points_in(self, fold: int) -> list[np.ndarray]:
         """Masks of the subjects that a fold holds out, then of their points in the sample."""
@@ -176,37 +112,48 @@ def _merged(splits: list[Split]) -> Split:
 
 
 class FoldFit(NamedTuple):
-    """`outputs` are those of `GivenTable.predict`, at the fold's rows and then at their points in the sample."""
+    """`outputs` are the forecasts at the fold's rows, and then at their points in the sample."""
 
     fitted: Any
     outputs: list[np.ndarray]
     seconds: float
 
 
-def fit_fold(folds: FoldPlan, estimator: ClassifierMixin, fold: int) -> FoldFit:
+def fit_fold(folds: FoldPlan, estimator: BaseEstimator, fold: int) -> FoldFit:
     held, in_sample = folds.points_in(fold)
     start = time.perf_counter()
     fitted = folds.table.fit(estimator, folds.splits[fold].train, folds.seed)
-    as_given = _predict_rows(folds, fitted, held)
+    as_given = folds.forecast(fitted, None, folds.subjects.row[held])
     seconds = time.perf_counter() - start
-    return FoldFit(fitted, [as_given, _predict_sample(folds, fitted, in_sample, as_given)], seconds)
+    return FoldFit(fitted, [as_given, _forecast_sample(folds, fitted, in_sample, as_given)], seconds)
 
 
-def predict_all(folds: FoldPlan, fitted: Any) -> list[np.ndarray]:
-    """One fit's outputs for all the subjects, then for the whole sample."""
-    as_given = _predict_rows(folds, fitted, slice(None))
-    return [as_given, _predict_sample(folds, fitted, slice(None), as_given)]
+def forecast_all(folds: FoldPlan, fitted: Any) -> list[np.ndarray]:
+    """One fit's forecasts for all the subjects, then for the whole sample."""
+    as_given = folds.forecast(fitted, None, folds.subjects.row)
+    return [as_given, _forecast_sample(folds, fitted, slice(None), as_given)]
 
 
-def _predict_rows(folds: FoldPlan, fitted: Any, subjects: np.ndarray | slice) -> np.ndarray:
-    return folds.table.predict(fitted, folds.table.take(folds.subjects.row[subjects]))
+def _forecast_sample(folds: FoldPlan, fitted: Any, points: np.ndarray | slice, as_given: np.ndarray) -> np.ndarray:
+    """Without gaps the sample is the rows, whose forecasts are `as_given`."""
+    cohort = folds.cohort
+    return (
+        folds.forecast(fitted, cohort.aipw.sample.X[points], cohort.sample_rows[points])
+        if cohort.has_gaps
+        else as_given
+    )
 
 
-def _predict_sample(folds: FoldPlan, fitted: Any, points: np.ndarray | slice, as_given: np.ndarray) -> np.ndarray:
-    """Without gaps the sample is the rows, whose outputs are `as_given`."""
-    if folds.subjects.patterns.complete.all():
-        return as_given
-    return folds.table.predict(fitted, folds.table.restore(folds.aipw.sample.X[points]))
+def kind_for(estimator: Any, y: Any, outcome: OutcomeOption) -> OutcomeKind:
+    """The kind of outcome that the user names, or else that an estimator takes y for."""
+    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    if outcome != "auto" or estimator is None or is_censored(y):
+        return choose_kind(y, outcome)
+    if isinstance(last, GapEstimator):
+        return last.kind_for(y)
+    if isinstance(estimator, BaseEstimator) and is_regressor(estimator):
+        return "continuous"
+    return "ordinal" if is_ordered(y) else "classes"
 
 
 def join_folds(folds: FoldPlan, fits: list[FoldFit]) -> list[np.ndarray]:

@@ -1,7 +1,7 @@
 """How the conclusions move if values are missing because of what they are: van Buuren's delta adjustment."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,15 +10,24 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from drkm4mc.assessment.aipw import warn_of_withheld
-from drkm4mc.assessment.decisions import Decision
-from drkm4mc.assessment.evaluation import probabilities_of
-from drkm4mc.estimators.classifiers import CompleteCaseClassifier, DoublyRobustClassifier
+from drkm4mc.assessment.choosing_task import make_task
+from drkm4mc.assessment.class_task import ClassTask
+from drkm4mc.assessment.evaluation import headlines
+from drkm4mc.assessment.number_task import NumberTask
+from drkm4mc.assessment.tasks import Task
+from drkm4mc.assessment.time_task import TimeTask
+from drkm4mc.estimators.choosing import choose_estimator, estimator_for
+from drkm4mc.estimators.classifiers import DoublyRobustClassifier
+from drkm4mc.estimators.default_learner import WithImputer
 from drkm4mc.missing.imputation.drawing import systematic_choices
 from drkm4mc.missing.imputation.population import COMPLETION_BLOCK_CELLS
 from drkm4mc.model.fitted import FittedModel
-from drkm4mc.options import Seed, check_choice, random_streams
-from drkm4mc.outcomes.classes import classes_of
+from drkm4mc.options import OutcomeOption, Seed, check_choice, random_streams
+from drkm4mc.outcomes.classes import Classes
 from drkm4mc.outcomes.labelled import LabelledRows
+from drkm4mc.outcomes.ordinal import Ordinal
+from drkm4mc.outcomes.outcome import Outcome
+from drkm4mc.outcomes.survival import times_of
 from drkm4mc.parallel import blocks
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.levels import match_levels
@@ -28,7 +37,7 @@ from drkm4mc.tables.weights import SampleWeight, survey_weights
 
 SENSITIVITY_PROPOSALS = 8  # for each draw of a tilted level: time against the tilt's accuracy
 
-_Risk = Callable[[np.ndarray], np.ndarray]  # from complete encoded points to the probability of the positive class
+_Risk = Callable[[np.ndarray], np.ndarray]  # from complete encoded points to their risks or means
 
 
 @dataclass(frozen=True)
@@ -64,10 +73,12 @@ def sensitivity(
     columns: str | Sequence[str] | Mapping[str, Any],
     deltas: Sequence[float] = (-1, -0.5, 0, 0.5, 1),
     *,
-    estimator: DoublyRobustClassifier | None = None,
+    estimator: Any = None,
+    outcome: OutcomeOption = "auto",
     groups: ArrayLike | None = None,
     sample_weight: SampleWeight = None,
     positive: Any = None,
+    horizon: float | None = None,
     random_state: Seed = None,
 ) -> pd.DataFrame:
     """Refit as if the missing values of some columns were higher or lower than the observed ones suggest.
@@ -79,14 +90,16 @@ def sensitivity(
     ----------
     X : array-like or DataFrame of shape (n_rows, n_columns)
     y : array-like of shape (n_rows,)
-        Two classes.
+        Two classes, numbers, or times to an event. Of ordered levels, the risk is that of the last.
     columns : name, list of names, or dict
         The columns that shift together. A dict gives each category the level that becomes likelier, and None for a
         number. For a column of two values it is the second by default.
     deltas : list of float, default=(-1, -0.5, 0, 0.5, 1)
         In standard deviations for a number, and in log odds for a level. 0 is missing at random.
-    estimator : DoublyRobustClassifier, optional
+    estimator : doubly robust estimator, optional
         Gives the options.
+    outcome, horizon
+        As in `validate`. Without a horizon, the risk is the risk score.
     groups, sample_weight : array-like of shape (n_rows,), optional
         As in `dr`.
     positive : label, optional
@@ -101,6 +114,7 @@ def sensitivity(
         "risk_with_gaps" is the mean risk of the rows that lack one of the columns. "risk_change" is the mean
         distance of all rows' risks from those at δ = 0, and "changed" the share whose class differs from that.
         "effect of" each column is the change in mean risk from its lower to its upper quartile, or on taking the level.
+        A number has "rmse", "mae", "r2", "mean_with_gaps" and "mean_change", and a time "concordance" and "brier".
 
     Examples
     --------
@@ -110,20 +124,19 @@ def sensitivity(
     >>> table["changed"].loc[0].item()
     0.0
     """
-    template = DoublyRobustClassifier() if estimator is None else estimator
-    if not isinstance(template, DoublyRobustClassifier) or template.cv is None:
-        raise ValueError("sensitivity shifts imputed values, so it needs a cross-validated DoublyRobustClassifier.")
+    template = choose_estimator("dr", y, outcome=outcome) if estimator is None else estimator
+    if not isinstance(template, DoublyRobustClassifier | WithImputer) or template.cv is None:
+        raise ValueError(
+            "sensitivity shifts imputed values, so it needs a cross-validated DoublyRobustClassifier, or its twin for "
+            "the outcome."
+        )
     if len(deltas) == 0 or not (np.abs(np.array(deltas, float)) <= 20).all():
         raise ValueError(f"deltas is {deltas!r}. Give at least one number, each from -20 to 20.")
     seed = int(random_streams(random_state)[0].integers(2**31))
     tuned = clone(template).set_params(min_propensity=1, future_gaps="random", random_state=seed)
     model = tuned.fit(X, y, sample_weight, groups=groups).model_
-    classes = classes_of(model)
-    if len(classes) > 2:
-        raise ValueError(f"sensitivity follows one risk, so it needs two classes, not {len(classes)}. Merge some.")
+    task = _task(model.outcome, positive, horizon)
     rows = model.read_labelled(X, y, sample_weight, groups=groups)
-    sought = Decision.checked(classes, None, positive).positive
-    assert sought is not None
     named = columns if isinstance(columns, Mapping) else dict.fromkeys([columns] if np.ndim(columns) == 0 else columns)
     shifts = {str(name): _shift_of(rows, str(name), level) for name, level in named.items()}
     shift = _Shift(
@@ -132,29 +145,41 @@ def sensitivity(
     )
 
     refits = {delta: _refit(tuned, rows, shift, delta, seed) for delta in dict.fromkeys([0, *deltas])}
-    risk_under = {delta: _risk_under(refit, model.schema, sought) for delta, refit in refits.items()}
-    risks = {delta: _risks(risk_at, model, rows.X, shift, delta, sought) for delta, risk_at in risk_under.items()}
+    risk_under = {delta: _risk_under(refit, model.schema, task) for delta, refit in refits.items()}
+    risks = {delta: _risks(risk_at, model, rows.X, shift, delta, task) for delta, risk_at in risk_under.items()}
     is_affected = np.isnan(rows.X[:, [*shift.numbers, *shift.levels]]).any(axis=1)
     filled = model.draw(rows.X, rows.y, 1, np.random.default_rng(seed))[:, 0]
     # The refits are judged on imputed rows, which shows how δ moves a figure but not where the figure lies.
-    correction = _scores(model) - _scores(refits[0])
+    unshifted = _scores(refits[0])
+    correction = _scores(model).reindex(unshifted.index) - unshifted
     if model.summary.withheld:
         warn_of_withheld(model.summary.withheld)
 
     def row(delta: float) -> dict[str, float]:
-        error, auc, brier = np.clip(_scores(refits[delta]) + correction, 0, 1)
+        scores = _scores(refits[delta]) + correction
+        changed = np.average((risks[delta] >= 0.5) != (risks[0] >= 0.5), weights=rows.weight)
         return {
-            "error": error,
-            "auc": auc,
-            "brier": brier,
-            "risk_with_gaps": np.average(risks[delta], weights=rows.weight * is_affected),
-            "risk_change": np.average(np.abs(risks[delta] - risks[0]), weights=rows.weight),
-            "changed": np.average((risks[delta] >= 0.5) != (risks[0] >= 0.5), weights=rows.weight),
+            **(scores if isinstance(task, NumberTask) else scores.clip(0, 1)),
+            f"{task.word}_with_gaps": np.average(risks[delta], weights=rows.weight * is_affected),
+            f"{task.word}_change": np.average(np.abs(risks[delta] - risks[0]), weights=rows.weight),
+            **({"changed": changed} if isinstance(task, ClassTask) else {}),
             **{f"effect of {name}": _effect(risk_under[delta], rows, filled, own) for name, own in shifts.items()},
         }
 
     table = pd.DataFrame(map(row, deltas), pd.Index(deltas, name="delta"))
-    return table.rename_axis(columns=f"risk of {classes.labels.tolist()[sought]!r}")
+    return table.rename_axis(
+        columns=f"risk of {task.positive_label!r}" if isinstance(task, ClassTask) else task.headline_names[0]
+    )
+
+
+def _task(outcome: Outcome, positive: Any, horizon: float | None) -> Task:
+    if isinstance(outcome, Ordinal):
+        return ClassTask(
+            outcome, int(outcome.order[-1] if positive is None else outcome.encode(np.array([positive], object))[0])
+        )
+    if isinstance(outcome, Classes) and len(outcome) > 2:
+        raise ValueError(f"sensitivity follows one risk, so it needs two classes, not {len(outcome)}. Merge some.")
+    return make_task(outcome, positive=positive, horizon=horizon)
 
 
 def _shift_of(rows: LabelledRows, name: str, level: Any) -> _Shift:
@@ -178,7 +203,7 @@ def _shift_of(rows: LabelledRows, name: str, level: Any) -> _Shift:
     return _Shift({}, {first + number: 1.0} if len(levels) > 2 else {first: float(number)})
 
 
-def _refit(tuned: DoublyRobustClassifier, rows: LabelledRows, shift: _Shift, delta: float, seed: int) -> FittedModel:
+def _refit(tuned: Any, rows: LabelledRows, shift: _Shift, delta: float, seed: int) -> FittedModel:
     """A fit on the complete rows and on shifted copies of the others, with the same draws for every δ."""
     rng = np.random.default_rng(seed)
     m = tuned.n_imputations
@@ -192,26 +217,32 @@ def _refit(tuned: DoublyRobustClassifier, rows: LabelledRows, shift: _Shift, del
     complete = np.flatnonzero(~gaps.any(axis=1))
     subject = np.concatenate([complete, np.repeat(incomplete, m)])
     points = np.vstack([rows.X[complete], copies.reshape(-1, gaps.shape[1])])
-    options = {field.name: getattr(tuned, field.name) for field in fields(CompleteCaseClassifier)}
-    held = CompleteCaseClassifier(**options).set_params(lam=tuned.lam_, sigma=tuned.sigma_, cv=5)
+    settings = {"lam": tuned.lam_, "sigma": tuned.summary().sigma, "cv": 5}
+    held = estimator_for("cc", rows.outcome.kind, tuned.get_params(deep=False) | settings)
     weight = survey_weights((rows.weight * np.where(gaps.any(axis=1), 1 / m, 1))[subject])
-    labels = classes_of(rows).labels[rows.y[subject]]
+    labels = rows.outcome.decode(rows.y[subject])
     return held.fit(rows.schema.decode(points), labels, weight, groups=rows.cluster[subject]).model_
 
 
-def _risk_under(refit: FittedModel, schema: Schema, sought: int) -> _Risk:
-    return lambda points: probabilities_of(refit, refit.schema.encode(schema.decode(points)))[:, sought]
+def _risk_under(refit: FittedModel, schema: Schema, task: Task) -> _Risk:
+    if isinstance(task, TimeTask) and task.horizon:  # the copies may end the follow-up a little sooner
+        task = replace(task, horizon=min(task.horizon, times_of(refit).hazard.follow_up))
+    return lambda points: headlines(refit, task, refit.schema.encode(schema.decode(points)))[:, 0]
 
 
-def _scores(refit: FittedModel) -> np.ndarray:
-    """The error, the AUC and the Brier score of a fit's summary, with NaN for any that it lacks."""
-    scores = refit.summary.scores
-    return np.array([scores.error, scores.auc, scores.brier] if scores else [None] * 3, float)
+def _scores(refit: FittedModel) -> pd.Series:
+    """Those of a fit's summary, with NaN for any that it lacks."""
+    return pd.Series(refit.summary.scores.by_name if refit.summary.scores else {}, dtype=float)
 
 
-def _risks(risk_at: _Risk, model: FittedModel, X: np.ndarray, shift: _Shift, delta: float, sought: int) -> np.ndarray:
+def _risks(risk_at: _Risk, model: FittedModel, X: np.ndarray, shift: _Shift, delta: float, task: Task) -> np.ndarray:
     """Each row's risk, averaged over the shifted distribution of its gaps."""
-    positive_weight, negative_weight = classes_of(model).weight[[sought, 1 - sought]]
+    positive_weight, negative_weight = 1.0, 1.0
+    if isinstance(task, ClassTask) and task.positive is not None:
+        positive_weight, negative_weight = (
+            task.classes.weight[task.positive],
+            np.delete(task.classes.weight, task.positive).mean(),
+        )
     totals = np.zeros(len(X))
     masses = np.zeros(len(X))
     for block in blocks(len(X), COMPLETION_BLOCK_CELLS // X.shape[1]):
@@ -220,7 +251,8 @@ def _risks(risk_at: _Risk, model: FittedModel, X: np.ndarray, shift: _Shift, del
             weights = share[:, None] * shift.tilt(points, np.isnan(X[rows]), delta)
             moved = shift.moved(points, np.isnan(X[rows]), delta).reshape(-1, X.shape[1])
             risks = risk_at(moved).reshape(weights.shape)
-            weights /= risks / positive_weight + (1 - risks) / negative_weight  # as the class weights reweight them
+            if positive_weight != negative_weight:
+                weights /= risks / positive_weight + (1 - risks) / negative_weight  # as the class weights reweight them
             totals[rows] += (weights * risks).sum(axis=1)
             masses[rows] += weights.sum(axis=1)
     return totals / masses

@@ -1,35 +1,41 @@
-"""Cross-validating one classifier, with all its tuning inside the folds."""
+"""Cross-validating one estimator, with all its tuning inside the folds."""
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, clone
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
 
-from drkm4mc.assessment.decisions import Decision
+from drkm4mc.assessment.choosing_task import make_task
+from drkm4mc.assessment.class_task import ClassTask
+from drkm4mc.assessment.cohort import Run
+from drkm4mc.assessment.given_table import GivenTable
 from drkm4mc.assessment.importance import importance
 from drkm4mc.assessment.intervals import COMPARED_FITS
-from drkm4mc.assessment.predictions import gather
 from drkm4mc.assessment.result import Assessment, assess
-from drkm4mc.estimators.classifiers import DoublyRobustClassifier
-from drkm4mc.files.atomic import replacing
-from drkm4mc.learners.tuning.folds import Folds
+from drkm4mc.assessment.tasks import Task
+from drkm4mc.estimators.choosing import estimator_for
+from drkm4mc.estimators.gap_estimator import GapEstimator
+from drkm4mc.learners.tuning.folds import Folds, read_folds
 from drkm4mc.model.fitted import model_in
-from drkm4mc.options import Seed, random_streams
-from drkm4mc.outcomes.classes import classes_of
-from drkm4mc.outcomes.log_odds import class_probabilities
+from drkm4mc.options import OutcomeOption, Seed, check_count, random_streams
+from drkm4mc.outcomes.labelled import read_labelled
 from drkm4mc.parallel import with_progress
-from drkm4mc.reporting.page import render
+from drkm4mc.reporting.page import write_page
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.weights import SampleWeight
-from drkm4mc.validation.cross_fitting import FoldFit, FoldPlan, fit_fold, join_folds, predict_all
+from drkm4mc.validation.cross_fitting import FoldPlan, fit_fold, forecast_all, join_folds, kind_for
 from drkm4mc.validation.report import report_page
+from drkm4mc.validation.thresholds import ThresholdRule
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,40 +45,33 @@ class Validation(Assessment):
     Attributes
     ----------
     estimators : list
-        The classifier as it was fitted in each fold.
+        The estimator as it was fitted in each fold of the first set.
     seed : int
         The `random_state` that repeats the result.
     """
 
     estimators: list[Any] = field(compare=False)
     seed: int
-    _template: ClassifierMixin = field(compare=False)
-    _folds: FoldPlan = field(compare=False)
+    _template: BaseEstimator = field(compare=False)
+    _plans: list[FoldPlan] = field(compare=False)
     _whole: Any = field(compare=False)
 
     @cached_property
     def estimator(self) -> Any:
-        """The classifier fitted on all the rows: the model whose performance these figures estimate."""
-        return _fit_whole(self._folds, self._template) if self._whole is None else self._whole
+        """The estimator fitted on all the rows: the model whose performance these figures estimate."""
+        return _fit_whole(self._plans[0], self._template) if self._whole is None else self._whole
 
     def importance(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """As `GapClassifier.importance`, with each row predicted by the fit that did not see it."""
-        folds = self._folds
-        table = folds.table
+        run, rng = self.runs[0], np.random.default_rng(self._plans[0].seed)
+        return importance(run.forecaster, self.task, self.given.rows, run.cohort.subjects, columns, rng)
 
-        def predict(points: np.ndarray, row: np.ndarray) -> np.ndarray:
-            probabilities = np.empty((len(points), len(self.classes)))
-            for fold in np.unique(folds.fold_of[row]):
-                held = folds.fold_of[row] == fold
-                outputs = table.predict(self.estimators[fold], table.restore(points[held]))
-                probabilities[held] = (
-                    outputs if hasattr(self._template, "predict_proba") else class_probabilities(outputs)
-                )
-            return probabilities
+    def _runs_of(self, other: Any) -> Sequence[Run]:
+        if not hasattr(other, "fit") or _is_fitted(other):
+            return super()._runs_of(other)
+        return [_cross_validate(plan, other, None, False)[0] for plan in self._plans]
 
-        return importance(predict, table.rows, folds.subjects, columns, np.random.default_rng(folds.seed))
-
-    def report(self, path: str | os.PathLike[str], title: str | None = None) -> None:
+    def report(self, path: str | os.PathLike[str], title: str | None = None, by: str | ArrayLike | None = None) -> None:
         """Write one self-contained HTML page: the data, the assumptions, the measures and the plots.
 
         It shows no individual row.
@@ -81,40 +80,53 @@ class Validation(Assessment):
         ----------
         path : str or path-like
         title : str, optional
+        by : str or array-like, optional
+            Adds the subgroups of `by`, with their forest plots.
         """
-        page = report_page(self, self._folds, self.estimator, self.importance, self.seed, title)
-        with replacing(path) as file:
-            file.write(render(page).encode())
+        write_page(report_page(self, self._plans[0], self.estimator, self.importance, self.seed, title, by), path)
 
 
 def validate(
     X: TableLike,
     y: ArrayLike,
-    estimator: ClassifierMixin | None = None,
+    estimator: BaseEstimator | None = None,
     groups: ArrayLike | None = None,
     *,
+    outcome: OutcomeOption = "auto",
     cv: Folds = 5,
+    repeats: int = 1,
     threshold: float | None = None,
+    sensitivity: float | None = None,
+    cost_ratio: float | None = None,
     positive: Any = None,
+    horizon: float | None = None,
     sample_weight: SampleWeight = None,
     random_state: Seed = None,
     verbose: bool = False,
 ) -> Validation:
-    """Estimate how well a classifier will do on new rows, by cross-validation with all tuning inside the folds.
+    """Estimate how well a model will do on new rows, by cross-validation with all tuning inside the folds.
 
     Parameters
     ----------
     X : array-like or DataFrame of shape (n_rows, n_columns)
     y : array-like of shape (n_rows,)
-    estimator : scikit-learn classifier, optional
-        By default, `DoublyRobustClassifier()`. It gets the rows in the form of X, gaps and all.
+    estimator : scikit-learn or scikit-survival estimator, optional
+        By default, that of `dr`. It gets the rows in the form of X, gaps and all.
     groups : array-like of shape (n_rows,), optional
         Rows of one group stay in one fold and count as one unit in the intervals. Copies of a row do so unasked.
+    outcome : str, default="auto"
+        As in `dr`. An `estimator` implies it.
     cv : int, splitter or list of splits, default=5
         No row may be held out twice. Folds too small to hold both classes, as in leave-one-out, are also merged into
         ten for the AUC and the calibration slope, which compare only rows that one fit scored.
-    threshold, positive
+    repeats : int, default=1
+        Sets of folds, whose figures are averaged. That steadies them on a few hundred rows, and narrows no interval.
+    threshold, positive, horizon
         As in `GapClassifier.evaluate`.
+    sensitivity, cost_ratio : float, optional
+        In place of `threshold`, choose it to reach this sensitivity, or for the least cost where a missed positive
+        costs so many false alarms. Each fold is judged at the one that the other folds choose, and the result's
+        `threshold` is that of all the rows.
     sample_weight : array-like of shape (n_rows,), optional
         As in `dr`.
     random_state : int, Generator or RandomState, optional
@@ -134,56 +146,88 @@ def validate(
     True
     >>> result.report("report.html")
     """
-    template = DoublyRobustClassifier() if estimator is None else estimator
-    has_probabilities = hasattr(template, "predict_proba")
-    if threshold is not None and not has_probabilities:
-        raise ValueError(f"A threshold needs probabilities, and {type(template).__name__} has none. Leave it out.")
+    kind = kind_for(estimator, y, outcome)
+    template = estimator_for("dr", kind, {}) if estimator is None else estimator
+    if check_count("repeats", repeats) > 1 and not isinstance(cv, Integral):
+        raise ValueError("repeats draws new folds, so it needs a number of them, such as cv=5.")
     seed = random_state if isinstance(random_state, int) else int(random_streams(random_state)[0].integers(2**31))
     rng = random_streams(seed)[0]
-    folds = FoldPlan.of(X, y, groups, sample_weight, cv, rng)
-    decision = Decision.checked(classes_of(folds.table.rows), threshold, positive)
+    rows = read_labelled(X, y, sample_weight, groups=groups, kind=kind)
+    task = make_task(rows.outcome, threshold, positive, horizon)
+    rule = _threshold_rule(task, template, threshold, sensitivity, cost_ratio)
+    folds = FoldPlan.of(GivenTable.of(X, rows), read_folds(cv, rows, X, y, groups), task, rng)
+    plans = [folds, *(folds.reshuffled(len(folds.splits), rng) for _ in range(repeats - 1))]
 
     # The folds must have the estimand that the final model will, so that is fitted first.
     choice = _choice_parameter(template)
-    has_gaps = not folds.subjects.patterns.complete.all()
-    whole = _fit_whole(folds, template) if choice and has_gaps else None
+    whole = _fit_whole(folds, template) if choice and folds.cohort.has_gaps else None
     model = model_in(whole)
     in_folds = clone(template).set_params(**{choice: model.rule.future_gaps}) if choice and model else template
-
-    def as_probabilities(outputs: list[np.ndarray]) -> list[np.ndarray]:
-        return outputs if has_probabilities else [class_probabilities(values) for values in outputs]
-
-    def cross_fit(own: FoldPlan) -> tuple[list[FoldFit], list[np.ndarray]]:
-        work = (fit_fold(own, in_folds, fold) for fold in range(len(own.splits)))
-        fits = list(with_progress(work, len(own.splits), "validating" if verbose else None))
-        return fits, as_probabilities(join_folds(own, fits))
-
-    fits, probabilities = cross_fit(folds)
-    ranking = folds.for_ranking(rng)
-    ranking_fits, ranked = (fits, probabilities) if ranking is folds else cross_fit(ranking)
-    subjects, aipw = folds.subjects, folds.aipw
-    predictions = gather(probabilities, subjects, aipw, decision, ranking.scorers(ranked))
-    each_on_all = (as_probabilities(predict_all(folds, fit.fitted)) for fit in ranking_fits[:COMPARED_FITS])
-    by_fit = [gather(own, subjects, aipw, decision) for own in each_on_all]
+    runs, estimators = zip(*(_cross_validate(plan, in_folds, rule, verbose) for plan in plans), strict=True)
     return Validation(
-        **assess(predictions, folds.table.rows, subjects, aipw, decision, has_probabilities, by_fit),
+        **assess(runs, folds.table),
         about_model=model.summary.choice_notes() if model else [],
-        estimators=[fit.fitted for fit in fits],
+        estimators=estimators[0],
         seed=seed,
         _template=template,
-        _folds=folds,
+        _plans=plans,
         _whole=whole,
     )
 
 
-def _fit_whole(folds: FoldPlan, template: ClassifierMixin) -> Any:
+def _threshold_rule(
+    task: Task, template: Any, threshold: float | None, sensitivity: float | None, cost_ratio: float | None
+) -> ThresholdRule | None:
+    n_given = sum(value is not None for value in (threshold, sensitivity, cost_ratio))
+    if n_given > 1:
+        raise ValueError("A threshold, a sensitivity and a cost ratio each set the threshold. Give one of them.")
+    if n_given and getattr(task, "positive", None) is None:
+        raise ValueError("A threshold is for two classes alone. Leave out the sensitivity or the cost ratio.")
+    if n_given and not hasattr(template, "predict_proba"):
+        raise ValueError(f"A threshold needs probabilities, and {type(template).__name__} has none. Leave it out.")
+    return ThresholdRule(sensitivity, cost_ratio) if n_given and threshold is None else None
+
+
+def _cross_validate(
+    folds: FoldPlan, estimator: Any, rule: ThresholdRule | None, verbose: bool
+) -> tuple[Run, list[Any]]:
+    """Also the estimator as it was fitted in each fold."""
+
+    def cross_fit(own: FoldPlan) -> tuple[list[Any], list[np.ndarray]]:
+        work = (fit_fold(own, estimator, fold) for fold in range(len(own.splits)))
+        fits = list(with_progress(work, len(own.splits), "validating" if verbose else None))
+        return [fit.fitted for fit in fits], join_folds(own, fits)
+
+    fitted, forecasts = cross_fit(folds)
+    ranking = folds.for_ranking(np.random.default_rng(folds.seed))
+    ranking_fitted, ranked = (fitted, forecasts) if ranking is folds else cross_fit(ranking)
+
+    task = rule.in_folds(folds, forecasts[0]) if rule else folds.cohort.task
+    if isinstance(task, ClassTask):
+        task = replace(task, has_probabilities=hasattr(estimator, "predict_proba"))
+    cohort = replace(folds.cohort, task=task)
+    forecaster = folds.forecaster(fitted)
+    ranker = forecaster if ranking is folds else ranking.forecaster(ranking_fitted)
+    by_fit = [cohort.gather(forecast_all(folds, own)) for own in ranking_fitted[:COMPARED_FITS]]
+    return Run(cohort, cohort.gather(forecasts, ranking.scorers(ranked)), forecaster, ranker, by_fit), fitted
+
+
+def _fit_whole(folds: FoldPlan, template: BaseEstimator) -> Any:
     return folds.table.fit(template, np.arange(len(folds.table.frame)), folds.seed)
 
 
-def _choice_parameter(template: ClassifierMixin) -> str | None:
-    """The name under which a classifier, or a pipeline that ends in it, takes `future_gaps`."""
+def _is_fitted(estimator: Any) -> bool:
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    return True
+
+
+def _choice_parameter(template: BaseEstimator) -> str | None:
+    """The name under which an estimator, or a pipeline that ends in it, takes `future_gaps`."""
     if isinstance(template, Pipeline):
         step, last = template.steps[-1]
         name = _choice_parameter(last)
         return name and f"{step}__{name}"
-    return "future_gaps" if isinstance(template, DoublyRobustClassifier) else None
+    return "future_gaps" if isinstance(template, GapEstimator) and hasattr(template, "future_gaps") else None

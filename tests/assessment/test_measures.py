@@ -18,7 +18,7 @@ from wrong_models import WrongImputer, one_block
 import drkm4mc as km
 from drkm4mc.assessment.intervals import Units, estimate, score_interval
 from drkm4mc.assessment.measures import MEASURES
-from drkm4mc.assessment.predictions import Points
+from drkm4mc.assessment.predictions import ClassPoints
 from drkm4mc.criteria import log_loss, roc_auc
 
 
@@ -100,7 +100,7 @@ def test_the_auc_and_the_brier_score_are_doubly_robust(right_propensity, right_i
 
     def points(X, y, weights, subject):
         chances = expit(np.outer(X.sum(axis=1), [-1, 1]))
-        return Points((y > 0).astype(int), chances.argmax(axis=1), chances, weights, subject, positive=1)
+        return ClassPoints((y > 0).astype(int), chances, weights, subject, None, chances.argmax(axis=1), positive=1)
 
     subjects = np.arange(len(y))
     weighted = points(sample.X, sample.subject_y, sample.signed_weight, sample.subject)
@@ -121,7 +121,7 @@ def test_the_variance_agrees_with_a_jackknife_over_groups(name):
     weights = np.tile([1.5, 1, -0.3], 300)
 
     def points(weights):
-        return Points(y, chances.argmax(axis=1), chances, weights, np.arange(900), positive=1)
+        return ClassPoints(y, chances, weights, np.arange(900), None, chances.argmax(axis=1), positive=1)
 
     left_out = [MEASURES[name].of(points(weights * (group != one))).value for one in range(300)]
     found = estimate(MEASURES[name], points(weights), Units(group))

@@ -19,7 +19,7 @@ MACHINE = km.KernelMachine(tol=1e-14)
 
 
 def expected_failures(estimator):
-    if not isinstance(estimator, km.GapClassifier):
+    if not isinstance(estimator, km.GapClassifier | km.GapRegressor):
         return {}
     reason = "a weight is relative, so calibration counts a row of weight 3 as less evidence than three rows"
     return {"check_sample_weight_equivalence_on_dense_data": reason}
@@ -31,6 +31,8 @@ def expected_failures(estimator):
         km.WeightedCompleteCaseClassifier(**SMALL),
         km.CompleteCaseClassifier(**SMALL),
         km.DoublyRobustClassifier(cv=2, n_components=20, n_jobs=1),
+        km.DoublyRobustRegressor(cv=2, n_components=20, n_jobs=1),
+        km.CompleteCaseRegressor(cv=2, n_components=20, n_jobs=1),
         MACHINE,
         strategies.MeanImputationClassifier(MACHINE),
         strategies.KNNImputationClassifier(MACHINE),

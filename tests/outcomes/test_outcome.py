@@ -1,6 +1,4 @@
-"""What `Classes` answers, and that the default learner asks nothing else of an outcome."""
-
-from dataclasses import replace
+"""What each kind of outcome answers, and which kind a user's y is taken for."""
 
 import numpy as np
 import pandas as pd
@@ -8,12 +6,8 @@ import pytest
 from scipy.optimize import approx_fprime
 
 import drkm4mc as km
-from drkm4mc.learners.default import fitting
-from drkm4mc.missing.subjects import Subjects
 from drkm4mc.outcomes.classes import Classes
-from drkm4mc.outcomes.labelled import read_labelled
-from drkm4mc.outcomes.outcome import Outcome
-from drkm4mc.outcomes.recalibration import Recalibration
+from drkm4mc.outcomes.kinds import choose_kind, find_outcome
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -30,7 +24,7 @@ def test_the_gradient_and_the_curvature_are_those_of_the_loss(n_classes):
 
     np.testing.assert_allclose(gradient(values.ravel()), approx_fprime(values.ravel(), loss), atol=1e-6)
     second = approx_fprime(values.ravel(), gradient).diagonal()
-    np.testing.assert_allclose((weight[:, None] * classes.curvature(values)).ravel(), second, atol=1e-6)
+    np.testing.assert_allclose((weight[:, None] * classes.curvature(values, y)).ravel(), second, atol=1e-6)
     distribution = classes.distribution(values)
     np.testing.assert_allclose(classes.distribution(classes.link(distribution)), distribution)
 
@@ -43,58 +37,60 @@ def test_labels_come_back_as_they_were_given():
     assert classes.encode(np.array(["Ill", "well"])).tolist() == [0, 1]
 
 
-class NormalMean(Outcome):
-    """The least that a number with noise of variance 1 needs, in two strata by its sign."""
-
-    n_strata = 2
-    n_functions = n_free_functions = 1
-    offset = np.zeros(1)
-    encode = decode = distribution = link = predict = staticmethod(lambda values: values)
-
-    def strata(self, y):
-        return (y > 0).astype(int)
-
-    def as_targets(self, y):
-        return y[:, None]
-
-    as_predictors = as_targets
-
-    def link_variance(self, target_variance, noise_share):
-        return target_variance
-
-    def errors(self, values, y):
-        return np.abs(values[..., 0] - y[:, None])
-
-    def baseline(self, y, weight):
-        return np.array([np.average(y, weights=weight)])
-
-    def baseline_error(self, y, weight):
-        return np.average(np.abs(y - self.baseline(y, weight)), weights=weight)
-
-    def likelihood(self, values, y):
-        return np.exp(-((values[:, 0] - y) ** 2) / 2)
-
-    def gradient(self, values, y, weight, fading):
-        return (weight * (self.likelihood(values, y) >= fading))[:, None] * (values - y[:, None])
-
-    def curvature(self, values):
-        return np.ones_like(values)
-
-    def distance(self, values, others):
-        return np.abs(values - others)[:, 0]
-
-    def fit_recalibration(self, values, y, shares, n_rows):
-        return Recalibration(1.0, np.zeros(1))
-
-
-def test_the_default_learner_fits_another_kind_of_outcome_through_the_same_interface():
+def smooth_outcomes():
     rng = np.random.default_rng(0)
-    full = rng.normal(size=(1500, 3))
-    mean = 2 * np.sin(2 * full[:, 0]) + full[:, 1]
-    X = np.where(rng.random((1500, 1)) < [0, 0.2, 0], np.nan, full)
-    rows = replace(read_labelled(X, mean > 0), y=mean + rng.normal(size=1500), outcome=NormalMean())
-    plan = km.DoublyRobustClassifier(imputer="mixed", min_propensity=1).plan()
-    plan = replace(plan, folding=3, criterion=lambda held, values, shares: shares @ (values[..., 0].T - held.y).T ** 2)
+    weight = np.ones(200)
+    given = {
+        "continuous": rng.normal(size=200),
+        "count": rng.poisson(2, 200),
+        "ordinal": rng.integers(4, size=200),
+        "survival": km.surv(rng.exponential(size=200).round(1), rng.random(200) < 0.7),
+    }
+    return [pytest.param(*find_outcome(kind, y, weight, None), id=kind) for kind, y in given.items()]
 
-    rule = fitting.fit(rows, Subjects.from_rows(rows), plan, rng.spawn(3)).rule
-    assert np.mean((rule(full)[:, 0] - mean) ** 2) < 0.05 * mean.var()
+
+@pytest.mark.parametrize(("outcome", "y"), smooth_outcomes())
+def test_the_derivatives_of_a_smooth_loss(outcome, y):
+    values = np.random.default_rng(1).normal(size=(len(y), outcome.n_functions)) / 2
+    loss, gradient, curvature = outcome.derivatives(values, y)
+    for function, step in enumerate(1e-5 * np.eye(outcome.n_functions)):
+        above, below = outcome.derivatives(values + step, y), outcome.derivatives(values - step, y)
+        np.testing.assert_allclose((above.loss - below.loss) / 2e-5, gradient[:, function], atol=1e-6)
+        np.testing.assert_allclose(
+            (above.gradient - below.gradient)[:, function] / 2e-5, curvature[:, function], atol=1e-6
+        )
+    outputs = outcome.outputs(values)
+    np.testing.assert_allclose(outcome.link(outcome.distribution(outputs)), outputs, atol=1e-6)
+
+
+RNG = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(
+    ("y", "kind"),
+    [
+        (RNG.choice(list("abcd"), 300), "classes"),
+        (RNG.choice([0.5, 1.5], 300), "classes"),
+        (RNG.integers(1, 6, 300), "classes"),
+        (pd.Series(pd.Categorical(RNG.choice(list("abc"), 300), ordered=True)), "ordinal"),
+        (RNG.normal(size=300), "continuous"),
+        (RNG.integers(1000, size=300), "continuous"),
+        (km.surv(RNG.random(300), RNG.random(300) < 0.5), "survival"),
+    ],
+)
+def test_the_kind_that_y_shows(y, kind):
+    assert choose_kind(y) == kind
+
+
+@pytest.mark.parametrize("y", [RNG.poisson(1.7, 300), RNG.poisson(0.3, 3000), RNG.integers(20, 60, 300)])
+def test_whole_numbers_that_look_like_counts_are_never_taken_for_classes_in_silence(y):
+    with pytest.raises(
+        ValueError, match=r"outcome='count'.*outcome='continuous'.*outcome='ordinal'.*outcome='classes'"
+    ):
+        km.dr(RNG.normal(size=(len(y), 2)), y)
+
+
+def test_the_summary_says_that_numbers_were_taken_for_classes():
+    rng = np.random.default_rng(0)
+    fit = km.dr(rng.normal(size=(120, 2)), rng.integers(1, 5, 120), random_state=0)
+    assert "classes without an order" in str(fit.summary())

@@ -31,7 +31,7 @@ def test_a_model_that_answered_one_question_gives_what_it_gave(name):
     fit, X, y, recorded = stored(name)
     assert fit.predict(X).tolist() == recorded["predict"]
     np.testing.assert_allclose(fit.decision_function(X), recorded["decision_function"], atol=1e-8)
-    metrics = fit.evaluate(X, y).metrics
+    metrics = fit.evaluate(X, y).metrics.drop(["average_precision", "observed_over_expected"], errors="ignore")
     expected = pd.DataFrame(recorded["evaluate"]).T
     np.testing.assert_allclose(metrics["observed"], expected.loc[metrics.index, "observed"], atol=1e-6)
     assert metrics["estimate"].between(expected["low"], expected["high"]).all()

@@ -55,7 +55,6 @@ def test_the_input_is_left_alone(data):
         (lambda X, y: (X, np.ma.array(y, mask=np.arange(200) == 2)), "label is missing.*row 2"),
         (lambda X, y: (X, np.ones(200)), "one class only"),
         (lambda X, y: (X, y[:10]), "200 rows but y has 10"),
-        (lambda X, y: (X, X[:, 0]), "continuous"),
         (lambda X, y: (X[:, 0], y), "Reshape your data"),
         (lambda X, y: (pd.DataFrame(X, columns=["a", "a"]), y), "'a' appears twice"),
     ],

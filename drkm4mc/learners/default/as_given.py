@@ -92,7 +92,7 @@ def search_as_given(
             mixture = _mix(problem, rows, of_kernel if is_fitted else None, boosted, n_rows * len(boosted) / len(rows))
         return AsGivenSearch(rows, folds, kernel, boosted if mixture.tree_share else [], mixture)
 
-    if problem.plan.has_partners and n_rows < PLAIN_ROWS:
+    if problem.plan.has_partners and problem.outcome.suits_plain_kernel and n_rows < PLAIN_ROWS:
         usual_lam = [grid.lams.usual or float(np.median(grid.lams.values))]
         learnt, _ = run(kernel_jobs_for(usual_lam), [])
         plain, _ = run(kernel_jobs_for(usual_lam, learnt, 1.0), [])
@@ -128,5 +128,5 @@ def _mix(
     scored = score_candidates(trials, problem, n_rows)
     _, criterion = pooled_scores(scored.folds, scored.scores)
     expected = criterion - BAGGING_GAIN * np.abs(criterion) * shares**2
-    best = np.argmin(expected + SHARE_PENALTY_RATE * shares / n_rows)
+    best = np.argmin(expected + SHARE_PENALTY_RATE * problem.outcome.penalty_unit(criterion.min()) * shares / n_rows)
     return Mixture(float(shares[best]), scored.recalibrations[best])

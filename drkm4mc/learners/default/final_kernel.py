@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drkm4mc.learners.default.folds import solve_floors
+from drkm4mc.learners.default.folds import solve_corrections
 from drkm4mc.learners.default.kernel.ard import Examples
 from drkm4mc.learners.default.learnt_kernel import LearntKernel
 from drkm4mc.learners.default.mixing import KernelSolution
@@ -78,6 +78,6 @@ def _solve_weighted(
 ) -> KernelSolution:
     plan, best = problem.plan, search.judged.search.best
     solver = start.kernel.solver(problem.inputs(sample.X), sample.y, start.coordinates, plan.memory / 2, plan.n_jobs)
-    (coordinates,) = solve_floors(problem, solver, sample, [best.floor], best.lam)
+    (coordinates,) = solve_corrections(problem, solver, sample, [(best.floor, best.imputed_share)], best.lam)
     blended = search.sample_fit.blend(coordinates, start.coordinates)
     return KernelSolution(start.kernel, blended, search.judged.recalibration)

@@ -6,7 +6,8 @@ import numpy as np
 
 from drkm4mc.learners.default.bagging import regrow
 from drkm4mc.learners.default.final_kernel import FinalKernel, fit_final_kernels
-from drkm4mc.learners.default.fold_models import contrast_estimands, fold_models
+from drkm4mc.learners.default.finishing import finished
+from drkm4mc.learners.default.fold_models import contrast_estimands, fold_models, fold_rules
 from drkm4mc.learners.default.mixing import mixed_functions
 from drkm4mc.learners.default.plan import DefaultPlan
 from drkm4mc.learners.default.problem import prepare
@@ -37,7 +38,7 @@ def fit(rows: LabelledRows, subjects: Subjects, plan: DefaultPlan, streams: list
 
     nuisance = plan.recipe.nuisance(subjects, sample_rng)
     modelled = rows_for_models(subjects, sample_rng, plan.memory)
-    is_small = find_small_strata(np.bincount(subjects.stratum))
+    is_small = find_small_strata(np.bincount(subjects.stratum, minlength=subjects.outcome.n_strata))
     population = describing_large_strata(mixed_population(nuisance.imputer, modelled), is_small)
     sample = nuisance.sample(subjects, [searches.chosen.floor], sample_rng, plan.progress("sampling"))
 
@@ -74,18 +75,20 @@ def fit(rows: LabelledRows, subjects: Subjects, plan: DefaultPlan, streams: list
         n_jobs=plan.n_jobs,
         verbose=plan.verbose,
     )
+    in_folds = fold_rules(searches, replace(rule, filling=filling_in_folds), is_small)
+    rule = finished(rule, in_folds, problem, searches)
     return LearnerFit(
         rule=rule.hiding_small_classes(is_small, subjects.stratum_shares),
         population=population,
         sample=sample,
         chosen=searches.chosen,
         kernel="learnt",
-        loss="logistic",
+        loss=subjects.outcome.loss_name,
         route="centres",
         n_centres=len(if_complete.kernel.basis.centres),
         cv_results=searches.results,
         searched=searches.searched,
-        fold_models=fold_models(searches, replace(rule, filling=filling_in_folds), can_choose, is_small),
+        fold_models=fold_models(searches, in_folds, rule, can_choose),
         contrast=contrast,
         tree_share=mixture.tree_share,
     )

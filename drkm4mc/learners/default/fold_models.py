@@ -4,21 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from drkm4mc.learners.default.folds import WeightedFold
 from drkm4mc.learners.default.mixing import mixed_functions
 from drkm4mc.learners.default.rule import LearntKernelRule
 from drkm4mc.learners.default.tuning import Searches
-from drkm4mc.learners.estimands import EstimandContrast, is_material
+from drkm4mc.learners.estimands import EstimandContrast
 from drkm4mc.learners.result import FoldModel
 from drkm4mc.missing.imputation.mixed import mixed_population
 from drkm4mc.missing.weighting.recipe import FEW_COMPLETE_ROWS
 from drkm4mc.options import Estimand
+from drkm4mc.outcomes.outcome import Outcome
+
+MATERIAL_BIAS = 0.12  # of `_selection_bias`, from which the complete rows confirm a distance without any imputer
+CONFIRMED_SHARE = 0.4  # of the usual material distance, which is then enough: noise against bias
 
 
-def fold_models(
-    searches: Searches, rule: LearntKernelRule, can_choose: bool, is_small: np.ndarray
-) -> dict[Estimand, list[FoldModel]]:
+def fold_rules(searches: Searches, rule: LearntKernelRule, is_small: np.ndarray) -> list[LearntKernelRule]:
     """The final `rule` with each fold's own functions in it, and its own model of what the gaps hold."""
-    same, random = [], []
+    rules = []
     first = searches.as_given
     for place, rows in enumerate(first.rows):
         kernel_place = 0 if first.rules_out_the_kernel else place
@@ -29,7 +32,18 @@ def fold_models(
         if not searches.searched.patterns.complete.all():
             imputer = searches.weighted.folds[kernel_place].imputer if searches.weighted else None
             own = replace(own, completion=mixed_population(imputer, rows.train))
-        own = own.hiding_small_classes(is_small, searches.searched.stratum_shares)
+        rules.append(own.hiding_small_classes(is_small, searches.searched.stratum_shares))
+    return rules
+
+
+def fold_models(
+    searches: Searches, rules: list[LearntKernelRule], final: LearntKernelRule, can_choose: bool
+) -> dict[Estimand, list[FoldModel]]:
+    """The folds' `rules`, with the offsets of the `final` one."""
+    same, random = [], []
+    for rule, rows in zip(rules, searches.as_given.rows, strict=True):
+        as_given = replace(rule.as_given, offsets=final.as_given.offsets)
+        own = replace(rule, as_given=as_given, if_complete=replace(rule.if_complete, offsets=final.if_complete.offsets))
         same.append(FoldModel(rows.held.row, own.as_they_stand, own.probabilities))
         random.append(FoldModel(rows.held.row, own, own.probabilities))
     return {"same": same, "random": random} if can_choose else {"random": random}
@@ -49,5 +63,23 @@ def contrast_estimands(searches: Searches) -> EstimandContrast:
     if is_observed.sum() >= FEW_COMPLETE_ROWS:
         weight *= is_observed
     distance = float(np.average(distances, weights=weight))
-    differ = is_material(distance, searched.outcome.baseline_error(searched.y, searched.weight))
-    return EstimandContrast(distance, differ, searched.propensity is not None)
+    material = searched.outcome.material_distance(searched.y, searched.weight)
+    if searched.outcome.has_own_criterion and _selection_bias(folds, same, searched.outcome) > MATERIAL_BIAS:
+        material *= CONFIRMED_SHARE
+    differ = distance > material  # size, not significance
+    return EstimandContrast(distance, differ, searched.propensity is not None, moved=searched.outcome.moved)
+
+
+def _selection_bias(folds: list[WeightedFold], values: np.ndarray, outcome: Outcome) -> float:
+    """How far the propensity weights move the complete rows' mean residual, in standard deviations of the residuals."""
+    samples = [fold.trial.held for fold in folds]
+    is_observed = np.concatenate([~sample.imputed for sample in samples])
+    if is_observed.sum() < FEW_COMPLETE_ROWS:
+        return 0.0
+    y = np.concatenate([sample.y for sample in samples])[is_observed]
+    own_weight = np.concatenate([sample.subject_weight[sample.subject] for sample in samples])[is_observed]
+    inverse_weight = np.concatenate([fold.trial.weights for fold in folds])[is_observed]
+    residuals = outcome.gradient(values[is_observed], y, np.ones(len(y)), np.zeros(len(y)))[:, 0]
+    residuals -= np.average(residuals, weights=own_weight)
+    deviation = np.sqrt(np.average(residuals**2, weights=own_weight))
+    return abs(np.average(residuals, weights=inverse_weight)) / max(deviation, 1e-300)

@@ -111,7 +111,8 @@ def fit_weighted(
         kernel = LearntKernel.learn(problem, rows, rng, kernel.plain_share)
         start = kernel.baseline(rows)
     solver = kernel.solver(problem.inputs(train.X), train.y, start, memory, tol=SOLVER_SEARCH_TOL)
-    by_lam = [solve_floors(problem, solver, train, floors, lam) for lam in sample_fit.grid.lams.values]
+    grid = sample_fit.grid
+    by_lam = [solve_corrections(problem, solver, train, grid.corrections, lam) for lam in grid.lams.values]
     solutions = [sample_fit.blend(solution, start) for by_floor in zip(*by_lam, strict=True) for solution in by_floor]
 
     inputs = problem.inputs(held.X)
@@ -121,10 +122,14 @@ def fit_weighted(
     return WeightedFold(nuisance.imputer, kernel, solutions, trial, as_given[:, 0])
 
 
-def solve_floors(
-    problem: LearningProblem, solver: Solver, sample: WeightedSample, floors: Sequence[float], lam: float
+def solve_corrections(
+    problem: LearningProblem,
+    solver: Solver,
+    sample: WeightedSample,
+    corrections: Sequence[tuple[float, float]],
+    lam: float,
 ) -> list[np.ndarray]:
-    """The solution at each floor, highest first. The solver is left at the fit without corrections."""
+    """The solution for each floor and share of the imputed points. The solver is left at the uncorrected fit."""
     uncorrected = problem.point_weights(sample, 1.0)
     factor = solver.preconditioner(uncorrected, problem.ridge(lam))
     solver.solve(uncorrected, problem.ridge(lam), factor)
@@ -132,6 +137,6 @@ def solve_floors(
     return [
         solver.coordinates
         if floor == 1
-        else correcting.solve(problem.point_weights(sample, floor), problem.ridge(lam), factor)
-        for floor in floors
+        else correcting.solve(problem.point_weights(sample, floor, share), problem.ridge(lam), factor)
+        for floor, share in corrections
     ]

@@ -1,13 +1,14 @@
 """Choosing among the default learner's candidates, each at its best calibration."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from drkm4mc.learners.default.problem import LearningProblem
 from drkm4mc.learners.tuning.grid import Grid
-from drkm4mc.learners.tuning.search import Fold, Search
+from drkm4mc.learners.tuning.search import Fold, Search, pooled_scores
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.sample import WeightedSample
 from drkm4mc.outcomes.recalibration import Recalibration
@@ -41,19 +42,33 @@ class Scored(NamedTuple):
 
 def judge(trials: Sequence[HeldOutValues[Held]], grid: Grid, problem: LearningProblem, n_rows: float) -> Judged:
     """Choose among a grid's candidates by the criterion."""
-    folds, scores, recalibrations = score_candidates(trials, problem, n_rows)
-    search = Search.of(grid, folds, scores)
+    folds, scores, recalibrations = score_candidates(
+        trials, problem, n_rows, [own.imputed_share for own in grid.candidates]
+    )
+    search = Search.of(grid, folds, scores, problem.outcome.penalty_unit(pooled_scores(folds, scores)[1].min()))
     best = recalibrations[search.place]
     return Judged(search, best, best(np.concatenate([trial.values[:, search.place] for trial in trials])))
 
 
-def score_candidates(trials: Sequence[HeldOutValues[Held]], problem: LearningProblem, n_rows: float) -> Scored:
-    """`n_rows` is what the held-out rows count for."""
+def score_candidates(
+    trials: Sequence[HeldOutValues[Held]],
+    problem: LearningProblem,
+    n_rows: float,
+    imputed_shares: Iterable[float] = repeat(1.0),
+) -> Scored:
+    """`n_rows` is what the held-out rows count for. A candidate is recalibrated on its own share of imputed points."""
     trials = [trial for trial in trials if len(trial.weights)]
     y = np.concatenate([trial.held.y for trial in trials])
     weights = np.concatenate([trial.weights for trial in trials])
+    is_imputed = np.concatenate(
+        [getattr(trial.held, "imputed", np.zeros(len(trial.weights), bool)) for trial in trials]
+    )
     by_candidate = np.concatenate([trial.values for trial in trials]).swapaxes(0, 1)
-    recalibrations = [problem.outcome.fit_recalibration(values, y, weights, n_rows) for values in by_candidate]
+
+    def recalibration(values: np.ndarray, imputed_share: float) -> Recalibration:
+        return problem.outcome.fit_recalibration(values, y, weights * np.where(is_imputed, imputed_share, 1), n_rows)
+
+    recalibrations = list(map(recalibration, by_candidate, imputed_shares))
 
     def recalibrated(trial: HeldOutValues[Held]) -> np.ndarray:
         pairs = zip(recalibrations, trial.values.swapaxes(0, 1), strict=True)

@@ -81,9 +81,9 @@ class LearningProblem:
         cluster = subjects.cluster[sample.subject[anchors]]
         return Examples(self.inputs(sample.X[anchors]), sample.y[anchors], weight, cluster, subjects.outcome)
 
-    def point_weights(self, sample: WeightedSample, floor: float) -> np.ndarray:
+    def point_weights(self, sample: WeightedSample, floor: float, imputed_share: float = 1.0) -> np.ndarray:
         """Signed weights, on the scale of those of `examples`."""
-        weights = sample.weights(floor) * sample.subject_weight[sample.subject] * self.row_worth
+        weights = sample.damped_weights(floor, imputed_share) * sample.subject_weight[sample.subject] * self.row_worth
         if self.plan.recipe.method.uses_imputer:
             return weights
         return weights * self.row_worth * sample.subject_weight[sample.subject].sum() / weights.sum()

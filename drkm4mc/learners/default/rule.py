@@ -8,19 +8,26 @@ import numpy as np
 from drkm4mc.learners.default.inputs.filling import Filling
 from drkm4mc.learners.default.kernel.basis import BASIS_BLOCKS_PER_TASK, LearntFunction
 from drkm4mc.learners.default.small_classes import with_constant_small_classes, without_small_classes
+from drkm4mc.learners.default.spread import Spread
 from drkm4mc.learners.default.trees.forest import Forest
 from drkm4mc.missing.imputation.population import Population, average_over_gaps
 from drkm4mc.options import Estimand
+from drkm4mc.outcomes.numbers import numbers_of
 from drkm4mc.outcomes.outcome import Outcome
 from drkm4mc.parallel import blocks, in_threads
 
 
 @dataclass(frozen=True)
 class MixedFunction:
-    """The kernel's part of a function, and what multiplies the rule's forest in it."""
+    """The kernel's part of a function, and what multiplies the rule's forest in it.
+
+    Some outcomes need `offsets` for their outputs, shape (n_outputs,), or a `spread`.
+    """
 
     kernel: LearntFunction
     forest_weight: float
+    offsets: np.ndarray | None = None
+    spread: Spread | None = None
 
 
 @dataclass(frozen=True)
@@ -56,13 +63,17 @@ class LearntKernelRule:
     def relevance(self) -> np.ndarray:
         return self.relevance_by_estimand[self.future_gaps]
 
+    @property
+    def function(self) -> MixedFunction:
+        return self.as_given if self.future_gaps == "same" else self.if_complete
+
     def __call__(self, X: np.ndarray) -> np.ndarray:
         gaps = np.isnan(X)
         averaged = gaps if self.future_gaps == "random" else self.filling.flags.unfamiliar(gaps)
         needs_average = averaged.any(axis=1)
         if not needs_average.any():
             return self._in_threads(X) + self.outcome.offset
-        values = np.empty((len(X), self.outcome.n_functions))
+        values = np.empty((len(X), len(self.outcome.offset)))
         values[~needs_average] = self._in_threads(X[~needs_average])
         distribution = average_over_gaps(
             lambda points: self.outcome.distribution(self._directly(points)),
@@ -77,13 +88,13 @@ class LearntKernelRule:
 
     def as_they_stand(self, X: np.ndarray) -> np.ndarray:
         """The values under "same" for training rows, whose gaps are taken to be familiar."""
-        return self._values(self.as_given, X) + self.outcome.offset
+        return self.outputs(self.as_given, X) + self.outcome.offset
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         return self.outcome.distribution(values)
 
     def hiding_small_classes(self, is_small: np.ndarray, shares: np.ndarray) -> Self:
-        if not is_small.any():
+        if not (is_small.any() and self.outcome.has_function_for_each_stratum):
             return self
         forest = self.forest and without_small_classes(self.forest, is_small)
 
@@ -99,9 +110,11 @@ class LearntKernelRule:
         flags = self.filling.flags
         n_inputs = len(self.filling.used) + len(flags.rate)
         by_column = (flags.flag_of, flags.familiar, flags.raises_flag)
-        is_whole = all(array.shape == (width,) for array in by_column) and self.outcome.offset.shape == (n_functions,)
-        for function in (self.as_given.kernel, self.if_complete.kernel):
-            basis = function.basis
+        is_whole = all(array.shape == (width,) for array in by_column)
+        for mixed in (self.as_given, self.if_complete):
+            function, basis = mixed.kernel, mixed.kernel.basis
+            is_whole &= mixed.offsets is None or mixed.offsets.shape == self.outcome.offset.shape
+            is_whole &= (mixed.spread is not None) == self.outcome.has_spread
             is_whole &= (function.coef.shape, basis.scales.shape) == ((len(basis), n_functions), (n_inputs,))
             is_whole &= bool(np.isin(basis.steps.source, np.arange(n_inputs)).all())
         is_whole &= self.forest is None or self.forest.base.shape == (n_functions,)
@@ -119,12 +132,16 @@ class LearntKernelRule:
         return np.concatenate(list(in_threads(lambda task: self._directly(X[task]), tasks, self.n_jobs, self._label)))
 
     def _directly(self, X: np.ndarray) -> np.ndarray:
-        """The values with any gaps filled and flagged, shape (n_rows, n_functions)."""
-        return self._values(self.as_given if self.future_gaps == "same" else self.if_complete, X)
+        return self.outputs(self.function, X)
 
-    def _values(self, function: MixedFunction, X: np.ndarray) -> np.ndarray:
+    def outputs(self, function: MixedFunction, X: np.ndarray) -> np.ndarray:
+        """With any gaps filled and flagged, shape (n_rows, n_outputs)."""
         kernel = function.kernel
-        values = np.tile(kernel.coef[-1], (len(X), 1)) if kernel.is_constant else kernel(self.filling(X))
-        if self.forest is None or function.forest_weight == 0:
-            return values
-        return values + function.forest_weight * self.forest(self.filling.scores(X))
+        inputs = X if kernel.is_constant and not function.spread else self.filling(X)
+        values = np.tile(kernel.coef[-1], (len(X), 1)) if kernel.is_constant else kernel(inputs)
+        if self.forest is not None and function.forest_weight != 0:
+            values += function.forest_weight * self.forest(self.filling.scores(X))
+        outputs = self.outcome.outputs(values)
+        if function.spread:
+            outputs[:, -1] = function.spread.deviation(numbers_of(self), outputs[:, 0], inputs)
+        return outputs if function.offsets is None else outputs + function.offsets

@@ -54,9 +54,9 @@ def _evidence(
     """The largest χ² of each flag's product with a partner, less what trying so many adds. The first partner is 1."""
     gradients = outcome.gradient(values, y, weight, np.zeros(len(y)))
     evidence = np.zeros(flags.shape[1])
-    for gradient, curvature in zip(gradients.T, outcome.curvature(values).T, strict=True):
+    for gradient, row_variance in zip(gradients.T, outcome.gradient_variance(values, y).T, strict=True):
         score = (flags.T * gradient) @ partners
-        variance = (flags.T**2 * weight**2 * curvature) @ partners**2
+        variance = (flags.T**2 * weight**2 * row_variance) @ partners**2
         statistic = score**2 / np.maximum(variance, 1e-300)
         statistic[:, 1:] -= 2 * np.log(partners.shape[1])
         evidence = np.maximum(evidence, statistic.max(axis=1))

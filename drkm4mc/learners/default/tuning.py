@@ -21,6 +21,7 @@ LEARNT_FLOOR_PENALTY_RATE = 0.25  # and for the floor
 STRONG_DEPENDENCE = 0.04  # of deviance for each row, from which the weighted sample gets its own kernel: time
 AS_GIVEN_SHARE = 0.5  # in the paper's estimand, if gaps say nothing of the outcome: the imputer's noise against bias
 WEIGHTED_LAM_DECADES = (0.5, 0.0, -0.5)  # for the weighted sample, if gaps depend strongly on the outcome: time
+IMPUTED_SHARES = (1.0, 0.0)  # under an unbounded loss, a wrong imputer's points add much noise: time
 USUAL_LAM_LEARNT = 0.9  # times 1/n. The marginal likelihood implies 0.5, which is too bold out of fold
 ROWS_TO_DOUBLE_LAM = 250  # and it grows by this over n, because few rows flatter the weights learnt from them
 
@@ -64,6 +65,7 @@ class Searches:
             self.as_given.kernel.search.results,
             *([self.weighted.judged.search.results] if self.weighted else []),
         ]
+        tables[0] = dict.fromkeys(tables[-1], np.ones(len(tables[0]["lam"]))) | tables[0]
         joined = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
         return joined | {"weighted": np.arange(len(joined["lam"])) >= len(tables[0]["lam"])}
 
@@ -106,14 +108,16 @@ def _plan_weighting(problem: LearningProblem, searched: Subjects, grid: Grid, as
     """Where gaps say nothing of the outcome, the two fits estimate one thing, and their mean is better than either.
 
     Where they do, the fit as given has no part in the other. If they say much, it is not even a guide: the weighted
-    sample gets its own λ and, with DR, its own kernel.
+    sample gets its own λ and, with DR on classes, its own kernel. A number's would follow a wrong imputer too far.
     """
     recipe = problem.plan.recipe
     held_floor = judging_floor(recipe, searched, grid.rows, AIPW_FLOOR_RATE)
     grid = replace(grid, penalty_rate=LEARNT_FLOOR_PENALTY_RATE)
     dependence = dependence_on_outcome(searched)
+    if dependence > 0 and recipe.method.uses_imputer and problem.outcome.has_own_criterion:
+        grid = replace(grid, imputed_shares=IMPUTED_SHARES)
     if dependence > STRONG_DEPENDENCE:
         grid = replace(grid, lams=_lam_axis(problem, WEIGHTED_LAM_DECADES))
-        return SampleFit(grid, recipe.method.uses_imputer, 0.0, held_floor)
+        return SampleFit(grid, recipe.method.uses_imputer and not problem.outcome.has_own_criterion, 0.0, held_floor)
     share = AS_GIVEN_SHARE if recipe.method.uses_imputer and dependence == 0 else 0.0
     return SampleFit(replace(grid, lams=Axis((as_given_lam,))), False, share, held_floor)

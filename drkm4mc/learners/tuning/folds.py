@@ -11,6 +11,7 @@ from sklearn.model_selection import BaseCrossValidator, check_cv
 
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import check_count
+from drkm4mc.outcomes.censored import as_censored, is_censored
 from drkm4mc.outcomes.labelled import LabelledRows, check_groups
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.weights import are_counts
@@ -38,7 +39,8 @@ def read_folds(cv: Any, rows: LabelledRows, X: TableLike, y: ArrayLike, groups: 
             "of folds, such as cv=5."
         )
     n_given = rows.n_given
-    class_numbers = pd.factorize(np.asarray(y).ravel(), sort=True)[0]
+    labels = as_censored(np.asarray(y))["event"] if is_censored(y) else np.asarray(y).ravel()
+    class_numbers = pd.factorize(labels, sort=True)[0]
     group_numbers = None if groups is None else check_groups(groups, n_given)
 
     def rows_in(part: Any) -> np.ndarray:

@@ -24,7 +24,7 @@ class Fold(NamedTuple):
     def scores(self, values: np.ndarray, outcome: Outcome, criterion: Criterion) -> np.ndarray:
         """A row of errors, then the criterion's rows, from values of shape (n_points, n_candidates, n_functions)."""
         errors = self.shares @ outcome.errors(values, self.held.y)
-        return np.vstack([errors, criterion(self.held, values, self.shares)])
+        return np.vstack([errors, errors if outcome.has_own_criterion else criterion(self.held, values, self.shares)])
 
 
 class Search(NamedTuple):
@@ -34,17 +34,18 @@ class Search(NamedTuple):
     results: dict[str, np.ndarray]
 
     @classmethod
-    def of(cls, grid: Grid, folds: Sequence[Fold], scores: Sequence[np.ndarray]) -> Self:
-        """Pool each fold's `scores` of all the candidates."""
+    def of(cls, grid: Grid, folds: Sequence[Fold], scores: Sequence[np.ndarray], unit: float = 1.0) -> Self:
+        """Pool each fold's `scores` of all the candidates. `unit` is that of the penalties."""
         error, criterion = pooled_scores(folds, scores)
-        lam, floor, sigma = np.array(grid.candidates, float).T
+        lam, floor, sigma, imputed_share = np.array(grid.candidates, float).T
         results = {
             "lam": lam,
             **({"sigma": sigma} if grid.sigmas else {}),
             "min_propensity": floor,
+            **({"imputed_share": imputed_share} if len(grid.imputed_shares) > 1 else {}),
             "criterion": criterion,
-            "penalty": grid.penalties(),
-            "error": np.clip(error, 0, 1),
+            "penalty": unit * grid.penalties(),
+            "error": np.maximum(error, 0),
         }
         return cls(grid.candidates, results)
 

@@ -5,12 +5,28 @@ from typing import Protocol
 
 import numpy as np
 
+from drkm4mc.missing.subjects import beside_outcome
+from drkm4mc.outcomes.outcome import Outcome
+
 
 class Drawer(Protocol):
     """Whatever can fill gaps given the stratum: a fitted imputer, or a fitted model's own description of the rows."""
 
     def draw(self, X: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
         """Completed copies of each row, shape (n_rows, m, n_columns). See `Imputer.draw`."""
+
+
+def draw_given(
+    imputer: Drawer,
+    X: np.ndarray,
+    outcome: Outcome,
+    y: np.ndarray,
+    m: int,
+    categories: Sequence[slice],
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """`draw_valid` for rows whose outcomes are known."""
+    return draw_valid(imputer, beside_outcome(X, outcome, y), outcome.strata(y), m, categories, rng)[..., : X.shape[1]]
 
 
 def draw_valid(

@@ -33,7 +33,8 @@ class Imputer(Protocol):
     copied before each fit, and a scikit-learn parameter `random_state` that is None is seeded.
 
     X is a float array in the user's units, with NaN for gaps and indicator columns for categories.
-    y holds class numbers from 0, in the order of `classes_`.
+    y holds class numbers from 0, in the order of `classes_`. A numeric outcome is instead the last column of X, and y
+    is 0. For a time to an event, that column is the cumulative hazard at the row's time, and y is the event.
 
     See Also
     --------
@@ -97,7 +98,7 @@ def fit_imputer(imputer: str | Imputer, subjects: Subjects, seed: int) -> Impute
     model = seeded_clone(template, seed)
     offered = {"sample_weight": subjects.weight, "categories": subjects.categories}
     model.fit(
-        subjects.X,
+        subjects.with_outcome,
         subjects.stratum,
         **{name: value for name, value in offered.items() if has_fit_parameter(model, name)},
     )

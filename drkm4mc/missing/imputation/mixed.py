@@ -74,10 +74,16 @@ class MixedPopulation(Population):
         return cls(fit_scores(scoring(shown), y, n_strata, weight), scoring)
 
     def modelled(self, X: np.ndarray) -> np.ndarray:
-        return self.scoring(X)
+        return self.scoring(self._widened(X))
+
+    def _widened(self, X: np.ndarray) -> np.ndarray:
+        """The model's last columns may stand for the outcome. Rows that come without them have gaps there."""
+        n_absent = len(self.scoring.numeric) + sum(group.encoded.size for group in self.scoring.levels) - X.shape[1]
+        return np.hstack([X, np.full((len(X), n_absent), np.nan)]) if n_absent else X
 
     def complete(self, X: np.ndarray, stratum: int, noise: np.ndarray) -> np.ndarray:
-        numeric = self.scoring.numeric
+        numeric, width = self.scoring.numeric, X.shape[1]
+        X = self._widened(X)
         drawn = self.normals.complete(self.scoring(X), stratum, noise)
         n_rows, n_draws, _ = drawn.shape
         numbers = self.scoring.warping.undo(drawn[..., : len(numeric)].reshape(n_rows * n_draws, len(numeric)))
@@ -88,7 +94,7 @@ class MixedPopulation(Population):
             pull = self.normals.times_precision(drawn - self.normals.mean[stratum], stratum)
             for group in self.scoring.levels:
                 group.draw(drawn, pull, self.normals, stratum, X, out=points)
-        return points
+        return points[..., :width]
 
 
 def _curve(z: np.ndarray) -> np.ndarray:
@@ -162,7 +168,7 @@ class MixedImputer(BaseEstimator):
         self
         """
         weight = np.ones(len(X)) if sample_weight is None else sample_weight
-        self.model_ = MixedPopulation.fit(X, y, max(2, y.max() + 1), weight, categories)
+        self.model_ = MixedPopulation.fit(X, y, y.max() + 1, weight, categories)
         return self
 
     def draw(self, X: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
@@ -177,4 +183,4 @@ def mixed_population(imputer: object, subjects: Subjects) -> MixedPopulation:
     n_strata = subjects.outcome.n_strata
     if type(imputer) is MixedImputer and len(imputer.model_.normals.prior) == n_strata:
         return imputer.model_
-    return MixedPopulation.fit(subjects.X, subjects.stratum, n_strata, subjects.weight, subjects.categories)
+    return MixedPopulation.fit(subjects.with_outcome, subjects.stratum, n_strata, subjects.weight, subjects.categories)

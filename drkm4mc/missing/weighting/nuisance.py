@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drkm4mc.missing.imputation.drawing import Drawer, draw_valid, systematic_choices
+from drkm4mc.missing.imputation.drawing import Drawer, draw_given, systematic_choices
 from drkm4mc.missing.imputation.imputers import Imputer, fit_imputer
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.corrections import (
@@ -168,7 +168,7 @@ class Nuisance:
                 continue
             corrected, correction_copies, weights = self._draw_corrections(part, corrections, floors, rng)
             incomplete = np.flatnonzero(~part.patterns.complete)
-            imputed_copies = self._impute(part.X[incomplete], part.stratum[incomplete], m, part.categories, rng)
+            imputed_copies = self._impute(part.X[incomplete], part, incomplete, m, rng)
             points.add(block.start + incomplete, imputed_copies, anchor=1 / m)
             points.add(block.start + corrected, correction_copies, anchor=0.0)
             copy_weights.append(weights)
@@ -202,13 +202,13 @@ class Nuisance:
         return np.ones(len(subjects))
 
     def _impute(
-        self, X: np.ndarray, stratum: np.ndarray, m: int, categories: Sequence[slice], rng: np.random.Generator
+        self, X: np.ndarray, subjects: Subjects, rows: np.ndarray, m: int, rng: np.random.Generator
     ) -> np.ndarray:
-        """Completed copies, shape (n_rows, m, n_columns). The imputer is never handed an empty table."""
+        """Completed copies of X, whose outcomes are those of the subjects' `rows`; shape (n_rows, m, n_columns)."""
         assert self.imputer is not None
-        if len(X) == 0:
+        if len(X) == 0:  # an imputer is never handed an empty table
             return np.empty((0, m, X.shape[1]))
-        return draw_valid(self.imputer, X, stratum, m, categories, rng)
+        return draw_given(self.imputer, X, subjects.outcome, subjects.y[rows], m, subjects.categories, rng)
 
     def _draw_corrections(
         self, subjects: Subjects, corrections: CorrectionWeights, floors: Sequence[float], rng: np.random.Generator
@@ -232,13 +232,13 @@ class Nuisance:
             # A row's copies all have one pattern, so they can be drawn together, and stratified.
             terms = np.zeros((len(rows), m), np.intp)
             masked = np.where(masks[0], np.nan, subjects.X[rows])
-            copies = self._impute(masked, subjects.stratum[rows], m, subjects.categories, rng)
+            copies = self._impute(masked, subjects, rows, m, rng)
         else:
             terms = systematic_choices(probabilities, m, rng)
             patterns = self.missingness.patterns_of(terms.ravel(), rng)
             row_of_copy = np.repeat(rows, m)
             masked = np.where(masks[patterns], np.nan, subjects.X[row_of_copy])
-            copies = self._impute(masked, subjects.stratum[row_of_copy], 1, subjects.categories, rng)
+            copies = self._impute(masked, subjects, row_of_copy, 1, rng)
             copies = copies.reshape(len(rows), m, masks.shape[1])
         return rows, copies, _weights_of_copies(corrections, rows, terms, probabilities)
 

@@ -58,6 +58,13 @@ class WeightedSample:
         weights[is_correction] = -lost_by_copy
         return weights
 
+    def damped_weights(self, floor: float, imputed_share: float) -> np.ndarray:
+        """With only a share of the imputed points' weights, which sum to about 0 under a right propensity model.
+
+        At 1 the weights are DR's, and at 0 WCC's.
+        """
+        return self.weights(floor) * np.where(self.imputed, imputed_share, 1)
+
     def floored_propensity(self, floor: float) -> np.ndarray:
         """Propensities after the floor, shape (n_subjects,): for a complete row, one over its point's weight."""
         floored = np.maximum(self.propensity, floor)

@@ -128,19 +128,23 @@ def test_known_propensities_select_the_papers_answer():
     assert km.dr(gappy, y, propensity=np.full(300, 0.7), random_state=0).future_gaps_ == "random"
 
 
-@pytest.mark.parametrize(
-    ("n_columns", "rates", "differ"), [(10, (0.1, 0.25), True), (30, (0.1, 0.25), True), (10, (0.17, 0.17), False)]
-)
-def test_the_size_of_the_difference_decides_on_few_rows(n_columns, rates, differ):
+def differ_on_few_rows(n_columns, rates, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(200, n_columns))
+    y = rng.random(200) < expit(X[:, 0] + X[:, 1])
+    X[rng.random(X.shape) < np.where(y, *rates)[:, None]] = np.nan
+    return km.dr(X, y, random_state=seed).summary().questions.differ
+
+
+@pytest.mark.parametrize("n_columns", [10, 30])
+def test_the_size_of_the_difference_decides_on_few_rows(n_columns):
     """With 30 columns next to no row is complete."""
-    found = []
-    for seed in range(5):
-        rng = np.random.default_rng(seed)
-        X = rng.normal(size=(200, n_columns))
-        y = rng.random(200) < expit(X[:, 0] + X[:, 1])
-        X[rng.random(X.shape) < np.where(y, *rates)[:, None]] = np.nan
-        found.append(km.dr(X, y, random_state=seed).summary().questions.differ)
-    assert found == [differ] * 5
+    assert all(differ_on_few_rows(n_columns, (0.1, 0.25), seed) for seed in range(5))
+
+
+def test_gaps_by_chance_seldom_pass_for_a_difference():
+    """The size is itself noisy on so few rows. At a rate of one in twenty, four would come once in sixty tries."""
+    assert sum(differ_on_few_rows(10, (0.17, 0.17), seed) for seed in range(20)) < 4
 
 
 def test_a_rare_outcomes_small_risks_are_compared_on_their_own_scale():

@@ -12,7 +12,6 @@ from sklearn.linear_model import LogisticRegression
 from drkm4mc.learners.default.kernel import solver as solving
 from drkm4mc.learners.default.kernel.ard import (
     INTERCEPT_SHARE,
-    LEAST_NOISE,
     ArdWeights,
     Examples,
     LogWeights,
@@ -73,11 +72,11 @@ def test_the_gradient_is_that_of_the_marginal_likelihood():
         logs = unpack(vector)
         X = rows.inputs.astype(float)
         covariance = plain_kernel(terms, logs.weights(terms), X, X) + INTERCEPT_SHARE
-        covariance += (logs.free_noise + LEAST_NOISE) * np.eye(60)
+        covariance += (logs.free_noise + Classes.least_noise) * np.eye(60)
         return multivariate_normal(cov=covariance).logpdf(targets[:, 0])
 
     at = np.random.default_rng(1).normal(size=11) / 2
-    gradient, _ = _gradient(unpack(at), terms, rows.inputs, terms.additive(rows.inputs), targets, 1)
+    gradient, _ = _gradient(unpack(at), terms, rows.inputs, terms.additive(rows.inputs), targets, rows.outcome)
     np.testing.assert_allclose(np.concatenate(gradient, axis=None), approx_fprime(at, log_likelihood, 1e-6), atol=2e-3)
 
 

@@ -39,7 +39,8 @@ def test_the_arrays_predict_as_lightgbm_does(n_classes):
     objective = {"objective": "binary"} if n_classes == 2 else {"objective": "multiclass", "num_class": 3}
     settings = objective | {"min_data_in_leaf": 60, "max_depth": boosting.MOST_DEPTH, "num_threads": 1, "verbose": -1}
     booster = lightgbm.train(settings, lightgbm.Dataset(score_levels(scores), y), 15)
-    forest = boosting.read_trees(booster.model_to_string(), np.zeros(booster.num_model_per_iteration()))
+    n_functions = booster.num_model_per_iteration()
+    forest = boosting.read_trees(booster.model_to_string(), np.zeros(n_functions), n_functions)
     scores[::7, 0] = np.nan  # which training never lacked
     expected = booster.predict(score_levels(scores), raw_score=True)
     np.testing.assert_allclose(forest(scores).squeeze(), expected, atol=1e-5)

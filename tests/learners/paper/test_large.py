@@ -142,7 +142,7 @@ def test_limits_on_columns_classes_and_levels():
     with pytest.raises(ValueError, match="limit is 20,000"):
         km.dr(np.zeros((4, 20_001)), [0, 1, 0, 1])
     with pytest.raises(ValueError, match="limit is 50"):
-        km.dr(np.zeros((102, 1)), np.arange(102) // 2)
+        km.dr(np.zeros((102, 1)), np.arange(102) // 2, outcome="classes")
     with pytest.raises(ValueError, match="limit is 200"):
         km.dr(pd.DataFrame({"grade": pd.Categorical(np.arange(999) % 201, ordered=True)}), np.arange(999) % 2)
 

@@ -17,8 +17,7 @@ from drkm4mc.outcomes.outcome import Outcome
 FIRST_TERM_WEIGHTS = (0.3, 0.2, 0.08)  # the prior's centre for the Matérn, linear and step weights, over all columns
 FIRST_AMPLITUDE = 0.7  # the same for the Matérn term, in variances of the label
 PLAIN_TERM_WEIGHTS = (0.6, 0.0, 0.0)  # the plain kernel's, which are not learnt: smoothness against detail
-FIRST_NOISE = 0.6  # where the noise variance starts
-LEAST_NOISE = 0.15  # added to it: nearly separable tables overfit without
+FIRST_NOISE = 0.6  # where the noise variance starts, beyond the outcome's least
 INTERCEPT_SHARE = 0.1  # the variance of a block's mean label
 WEIGHT_SEARCH = (20, 256, 0.4)  # in a fold: steps, rows in a block, and a log weight's move. Time is cubic in the rows
 WEIGHT_REFINEMENT = (6, 640, 0.13)  # the same for the final kernel, from the folds' mean: finer shapes against time
@@ -168,15 +167,15 @@ def learn_weights(terms: Terms, rows: Examples, rng: np.random.Generator, start:
     for step in range(n_steps):
         block = _draw_block(probability, rows.cluster, block_size, rng)
         from_block, loo_error[block] = _gradient(
-            logs, terms, rows.inputs[block], additive[block], targets[block], rows.outcome.n_free_functions
+            logs, terms, rows.inputs[block], additive[block], targets[block], rows.outcome
         )
         from_prior = _prior_gradient(logs, n_independent)
         rate = full_rate * min(1.0, 2.1 - 2 * step / n_steps)
         gradient = (own * n_independent / len(block) + prior for own, prior in zip(from_block, from_prior, strict=True))
         moves = (optimiser.move(part) for optimiser, part in zip(optimisers, gradient, strict=True))
         logs = LogWeights(*(value + rate * move for value, move in zip(logs, moves, strict=True)))
-    gain = rows.outcome.link_variance(target_variance, logs.free_noise + LEAST_NOISE)
-    plain_gain = rows.outcome.link_variance(target_variance, FIRST_NOISE + LEAST_NOISE)
+    gain = rows.outcome.link_variance(target_variance, logs.free_noise + rows.outcome.least_noise)
+    plain_gain = rows.outcome.link_variance(target_variance, FIRST_NOISE + rows.outcome.least_noise)
     plain = ArdWeights(np.outer(PLAIN_TERM_WEIGHTS, terms.first_guess), FIRST_AMPLITUDE)
     return Learnt(logs, logs.weights(terms).times(gain), plain.times(plain_gain), loo_error)
 
@@ -203,7 +202,7 @@ def _draw_block(probability: np.ndarray, cluster: np.ndarray, size: int, rng: np
 
 
 def _gradient(
-    logs: LogWeights, terms: Terms, inputs: np.ndarray, additive: np.ndarray, targets: np.ndarray, n_free: int
+    logs: LogWeights, terms: Terms, inputs: np.ndarray, additive: np.ndarray, targets: np.ndarray, outcome: Outcome
 ) -> tuple[LogWeights, np.ndarray]:
     """The gradient of one block's log marginal likelihood, and its rows' squared leave-one-out residuals."""
     weights = logs.weights(terms)
@@ -214,7 +213,7 @@ def _gradient(
     covariance = features @ features.T
     covariance += amplitude * matern
     covariance += np.float32(INTERCEPT_SHARE)
-    covariance.flat[:: len(covariance) + 1] += logs.free_noise + LEAST_NOISE
+    covariance.flat[:: len(covariance) + 1] += logs.free_noise + outcome.least_noise
 
     inverse_factor = inverse_of_lower(lower_factor(covariance))
     inverse = inverse_factor.T @ inverse_factor
@@ -222,7 +221,8 @@ def _gradient(
     loo_error = ((dual / inverse.diagonal()[:, None]) ** 2).sum(axis=1)
 
     # The derivative in each entry of the covariance. Only `n_free` of the targets are independent.
-    n_functions = targets.shape[1]
+    n_functions = outcome.n_targets
+    n_free = min(n_functions, outcome.n_free_functions)
     sensitivity = np.einsum("ik,jk->ij", dual, dual) - n_functions * inverse
     sensitivity *= np.float32(n_free / n_functions / 2)
 

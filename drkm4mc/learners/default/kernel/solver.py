@@ -20,12 +20,7 @@ from drkm4mc.learners.numerics.factorising import lower_factor
 from drkm4mc.outcomes.outcome import Outcome
 
 FADING_SHARE = 0.2  # of its trusted likelihood, below which a negative weight fades: bias against running away
-HESSIAN_RENEWALS = (
-    12,
-    30,
-    60,
-    120,
-)  # the steps at which a slow solve gets a Hessian for each function: cost against steps
+HESSIAN_RENEWALS = (12, 30, 60, 120)  # the steps at which each function gets its own Hessian: cost against steps
 TOL_PER_ROW = 4e-6  # the same for a large table, where each step is a slow pass
 ROUNDING_TOLS = 20  # tolerances that may be left where the gradient is mostly rounding, as with many equal rows
 LINE_SEARCH_SHARE = 0.15  # of the first slope, at which a line search stops: its passes against more steps
@@ -64,12 +59,12 @@ class Solver:
 
     def preconditioner(self, weight: np.ndarray, ridge: float) -> np.ndarray:
         """The Cholesky factor of a rough Hessian at the present solution, which all the functions share."""
-        curvature = self.outcome.curvature(self.values).sum(axis=1) / self.outcome.n_free_functions
+        curvature = self.outcome.curvature(self.values, self.y).sum(axis=1) / self.outcome.n_free_functions
         return _factor(self.features.rough_hessian(curvature * np.maximum(weight, 0)), ridge)
 
     def _sharper_preconditioners(self, weight: np.ndarray, ridge: float) -> list[np.ndarray]:
         """A factor for each function, from the points where it is in doubt."""
-        curvatures = self.outcome.curvature(self.values).T * np.maximum(weight, 0)
+        curvatures = self.outcome.curvature(self.values, self.y).T * np.maximum(weight, 0)
         return [_factor(self.features.hessian(curvature), ridge) for curvature in curvatures]
 
     def solve(self, weight: np.ndarray, ridge: float, factor: np.ndarray | None = None) -> np.ndarray:

@@ -12,18 +12,25 @@ from drkm4mc.tables.handful import HANDFUL
 
 LEARNING_RATE = 0.06  # smaller is a little more accurate, and slower to fit and to predict
 MANY_FUNCTIONS_RATE = 0.1  # the same where each round grows several trees
-PATIENCE = 1.2  # over the rate: the rounds without a gain after which boosting stops. Time against stopping too soon
 MOST_ROUNDS = 1000
-ROWS_PER_LEAF = 250  # sets the number of leaves, within the next: interactions against noise
-LEAVES = (6, 48)
+LEAVES = (6, 48)  # the fewest and the most
 MOST_DEPTH = 12  # lopsided trees against the time to predict
-LEAF_ROWS = 12  # at least, as LightGBM estimates them: sharp edges against noise
 LEAF_RIDGE = 0.5  # sharp edges against wild leaves where a class is all but certain
-COLUMN_SHARE = 0.8  # that a tree sees: variety against depth
-ROW_SHARE = 0.8  # the same
 
 _GAP_GOES_LEFT = 2  # bits of LightGBM's decision_type
 _KNOWS_GAPS = 8
+
+
+class Growth(NamedTuple):
+    patience: float  # over the rate: the rounds without a gain after which boosting stops. Time against stopping early
+    rows_per_leaf: int  # sets the number of leaves: interactions against noise
+    leaf_rows: int  # at least, as LightGBM estimates them: sharp edges against noise
+    column_share: float  # that a tree sees: variety against depth
+    row_share: float  # the same
+
+
+USUAL_GROWTH = Growth(patience=1.2, rows_per_leaf=250, leaf_rows=12, column_share=0.8, row_share=0.8)
+NUMBER_GROWTH = Growth(patience=2.5, rows_per_leaf=60, leaf_rows=5, column_share=0.5, row_share=0.9)  # a row says more
 
 
 class Boosted(NamedTuple):
@@ -48,34 +55,38 @@ def boost(train: Examples, held: Examples, seed: int) -> Boosted:
         raise ImportError(Advice(cause, " Or fit without trees, by ", option("kernel", "learnt"), ".")) from error
 
     outcome = train.outcome
-    n_functions = outcome.n_functions
+    n_functions = outcome.n_targets
     base = outcome.baseline(train.y, train.weight)
     no_fading = np.zeros(len(train.y))
 
     def with_base(sums: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(sums.reshape(-1, n_functions) + base)
+        values = np.tile(base, (len(sums), 1))
+        values[:, :n_functions] += sums.reshape(-1, n_functions)
+        return values
 
     def derivatives(sums: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
         values = with_base(sums)
         gradient = outcome.gradient(values, train.y, train.weight, no_fading)
-        curvature = outcome.curvature(values) * train.weight[:, None]
-        return gradient.reshape(sums.shape), curvature.reshape(sums.shape)
+        curvature = outcome.curvature(values, train.y) * train.weight[:, None]
+        return gradient[:, :n_functions].reshape(sums.shape), curvature[:, :n_functions].reshape(sums.shape)
 
     def held_loss(sums: np.ndarray, _: Any) -> tuple[str, float, bool]:
         return "loss", held.weight @ losses(with_base(sums), held), False
 
     rate = LEARNING_RATE if n_functions == 1 else MANY_FUNCTIONS_RATE
+    growth = NUMBER_GROWTH if outcome.has_spread else USUAL_GROWTH
     settings: dict[str, Any] = {
         "learning_rate": rate,
-        "num_leaves": int(np.clip(len(train.y) // ROWS_PER_LEAF, *LEAVES)),
+        "num_leaves": int(np.clip(len(train.y) // growth.rows_per_leaf, *LEAVES)),
         "max_depth": MOST_DEPTH,
-        "min_data_in_leaf": LEAF_ROWS,
+        "min_data_in_leaf": growth.leaf_rows,
         "min_data_in_bin": HANDFUL,
         "lambda_l2": LEAF_RIDGE,
-        "feature_fraction": COLUMN_SHARE,
-        "bagging_fraction": ROW_SHARE,
+        "max_delta_step": outcome.longest_step,
+        "feature_fraction": growth.column_share,
+        "bagging_fraction": growth.row_share,
         "bagging_freq": 1,
-        "early_stopping_round": round(PATIENCE / rate),
+        "early_stopping_round": round(growth.patience / rate),
         "feature_pre_filter": False,
         "force_col_wise": True,
         "deterministic": True,
@@ -91,10 +102,10 @@ def boost(train: Examples, held: Examples, seed: int) -> Boosted:
         return Boosted(Forest.constant(base), np.zeros(n_scores))
     settings |= {"objective": derivatives, "num_class": n_functions}
     booster = lightgbm.train(settings, rows, MOST_ROUNDS, [judges], feval=held_loss, keep_training_booster=True)
-    return Boosted(read_trees(booster.model_to_string(), base), booster.feature_importance("gain"))
+    return Boosted(read_trees(booster.model_to_string(), base, n_functions), booster.feature_importance("gain"))
 
 
-def read_trees(text: str, base: np.ndarray) -> Forest:
+def read_trees(text: str, base: np.ndarray, n_functions: int) -> Forest:
     """From LightGBM's model file. Each tree's nodes are its splits, then its leaves."""
 
     def field(name: str) -> np.ndarray:
@@ -128,7 +139,7 @@ def read_trees(text: str, base: np.ndarray) -> Forest:
     return Forest(
         base=base,
         sizes=n_splits + n_leaves,
-        function=np.arange(len(roots)) % len(base),
+        function=np.arange(len(roots)) % n_functions,
         source=(source * is_kept_split).astype(np.int32),
         cut=(cut * is_kept_split).astype(np.int16),
         children=(children - roots[tree, None]).astype(np.int16),

@@ -1,0 +1,134 @@
+"""What is asked of a classifier."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from drkm4mc.assessment.measures import MEASURES, ranked_probability_score
+from drkm4mc.assessment.points import Measure, Points, Scorers
+from drkm4mc.assessment.predictions import LEAST_CLASS_ROWS, ClassPoints
+from drkm4mc.assessment.tasks import NEED_PROBABILITIES, Task
+from drkm4mc.missing.subjects import Subjects
+from drkm4mc.model.fitted import FittedModel
+from drkm4mc.options import check_fraction
+from drkm4mc.outcomes.classes import Classes
+from drkm4mc.outcomes.log_odds import class_probabilities
+from drkm4mc.outcomes.one_vs_rest import count_functions, signs
+from drkm4mc.tables.frames import TableLike
+
+
+@dataclass(frozen=True)
+class ClassTask(Task):
+    """With two classes, the number of the one that is sought, and any threshold on its probability.
+
+    `has_probabilities` is false for a model whose forecasts only rank the rows. `row_thresholds`, one for each of
+    the table's rows, replace the threshold where each fold has chosen its own. `rows` are those of the subjects.
+    """
+
+    classes: Classes
+    positive: int | None
+    threshold: float | None = None
+    has_probabilities: bool = True
+    row_thresholds: np.ndarray | None = field(default=None, compare=False)
+    rows: np.ndarray | None = field(default=None, compare=False)
+
+    leading = "error"
+    compared = ("error", "auc", "brier", "log_loss")
+    loss_title = "Brier score"
+    word = "risk"
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        measures = dict(MEASURES)
+        if self.positive is None:
+            del measures["observed_over_expected"]
+        if self.classes.kind == "ordinal":
+            measures["ranked_probability_score"] = ranked_probability_score(self.classes.order)
+        return measures
+
+    def for_subjects(self, subjects: Subjects) -> "ClassTask":
+        return replace(self, rows=subjects.row)
+
+    def unavailable(self, forecasts: np.ndarray) -> dict[str, str]:
+        return {} if self.has_probabilities else dict.fromkeys(NEED_PROBABILITIES, "a model that gives probabilities")
+
+    def decide(self, probabilities: np.ndarray, subject: np.ndarray | None = None) -> np.ndarray:
+        """Class numbers, from probabilities of shape (n_rows, n_classes)."""
+        if self.threshold is None or self.positive is None:
+            return probabilities.argmax(axis=1)
+        threshold: Any = self.threshold
+        if self.row_thresholds is not None and self.rows is not None:
+            threshold = self.row_thresholds[self.rows[subject]]
+        return np.where(probabilities[:, self.positive] >= threshold, self.positive, 1 - self.positive)
+
+    def forecast(self, model: FittedModel, outputs: np.ndarray) -> np.ndarray:
+        """A fit without calibration gets stand-ins that rank the rows as it does."""
+        return model.probabilities(outputs) if model.rule.has_probabilities else class_probabilities(outputs)
+
+    def forecast_by(self, fitted: Any, X: TableLike) -> np.ndarray:
+        if not hasattr(fitted, "predict_proba"):
+            return class_probabilities(self.decision_values(fitted, X))
+        probabilities = np.zeros((len(X), len(self.classes)))
+        probabilities[:, self.classes.encode(np.asarray(fitted.classes_))] = fitted.predict_proba(X)
+        return probabilities
+
+    def decision_values(self, fitted: Any, X: TableLike) -> np.ndarray:
+        """Shape (n_rows, n_functions)."""
+        n_classes = len(self.classes)
+        if hasattr(fitted, "decision_function") and len(fitted.classes_) == n_classes:
+            return np.reshape(fitted.decision_function(X), (len(X), count_functions(n_classes)))
+        return signs(self.classes.encode(np.ravel(fitted.predict(X))), n_classes).T
+
+    def from_column(self, predictions: np.ndarray) -> np.ndarray:
+        _check_risks(predictions)
+        if self.positive is not None and predictions.shape[1] == 1:
+            return np.hstack([1 - predictions, predictions])[:, [1 - self.positive, self.positive]]
+        if predictions.shape[1] != len(self.classes):
+            raise ValueError(f"Give a column of probabilities for each of the classes {self.classes.labels.tolist()}.")
+        return predictions
+
+    def points(
+        self, y: np.ndarray, forecasts: np.ndarray, weights: np.ndarray, subject: np.ndarray, scorers: Scorers | None
+    ) -> ClassPoints:
+        return ClassPoints(y, forecasts, weights, subject, scorers, self.decide(forecasts, subject), self.positive)
+
+    def headline(self, model: FittedModel, outputs: np.ndarray) -> np.ndarray:
+        probabilities = self.forecast(model, outputs)
+        return probabilities if self.positive is None else probabilities[:, [self.positive]]
+
+    @property
+    def positive_label(self) -> Any:
+        return None if self.positive is None else self.classes.labels.tolist()[self.positive]
+
+    @property
+    def headline_names(self) -> list[str]:
+        labels = self.classes.labels.tolist() if self.positive is None else [self.positive_label]
+        return [f"probability of {label}" for label in labels]
+
+    def notes(self, points: Points) -> list[str]:
+        assert isinstance(points, ClassPoints)
+        if self.positive is None:
+            small = np.delete(self.classes.labels, points.sought).tolist()
+            return (
+                [f"The means over classes leave out {small}: each has under {LEAST_CLASS_ROWS} rows."] if small else []
+            )
+        called = 0.5 if self.threshold is None else self.threshold
+        chosen = "" if self.row_thresholds is None else " Each fold was judged at a threshold chosen without its rows."
+        return [f"The positive class is {self.positive_label!r}, predicted from a probability of {called:.3g}.{chosen}"]
+
+
+def _check_risks(predictions: np.ndarray) -> None:
+    if not ((predictions >= 0) & (predictions <= 1)).all():
+        raise ValueError("The other model's risks must be from 0 to 1. If they are percentages, divide them by 100.")
+
+
+def class_task(classes: Classes, threshold: float | None = None, positive: Any = None) -> ClassTask:
+    if len(classes) > 2:
+        if threshold is not None or positive is not None:
+            raise ValueError(
+                f"A threshold and a positive class need two classes, and there are {len(classes)}. Leave them out."
+            )
+        return ClassTask(classes, None)
+    sought = classes.order[-1] if positive is None else classes.encode(np.array([positive], object))[0]
+    return ClassTask(classes, int(sought), None if threshold is None else check_fraction("threshold", threshold))

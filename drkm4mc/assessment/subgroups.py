@@ -1,0 +1,92 @@
+"""Every measure within each subgroup of a cohort."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from drkm4mc.assessment.aipw import withheld_note
+from drkm4mc.assessment.cohort import Run
+from drkm4mc.assessment.given_table import GivenTable
+from drkm4mc.assessment.metrics import COLUMNS, estimate_all, estimate_names
+from drkm4mc.assessment.predictions import ClassPoints
+from drkm4mc.assessment.time_measures import TimePoints
+from drkm4mc.assessment.time_task import ShortFollowUpError
+from drkm4mc.options import check_choice
+from drkm4mc.tables.alignment import check_same_order
+from drkm4mc.tables.handful import HANDFUL
+
+MOST_SUBGROUPS = 200
+LEAST_SUBGROUP_ROWS = 10  # for any figure: a subgroup's privacy, and noise, against detail
+NO_SUBGROUP = "(missing)"
+
+
+def by_subgroup(runs: Sequence[Run], table: GivenTable, column: Any) -> pd.DataFrame:
+    """Indexed by group and measure. `attrs["notes"]` says why any figure is NaN."""
+    cohort = runs[0].cohort
+    labels = _labels(table, column).iloc[cohort.subjects.row]
+    number, groups = pd.factorize(labels, sort=True)
+    if len(groups) > MOST_SUBGROUPS:
+        raise ValueError(
+            f"The column has {len(groups):,} values, and the limit is {MOST_SUBGROUPS} subgroups. Cut a number into "
+            "ranges, as pandas.qcut does."
+        )
+    names = list(estimate_names(runs))
+    tables, notes, sizes = {}, {}, {}
+    for place, group in [*enumerate(groups.tolist()), *([(-1, NO_SUBGROUP)] if (number < 0).any() else [])]:
+        found, notes[group] = _measure(runs, number == place)
+        tables[group], sizes[group] = found.reindex(names), int(np.sum(number == place))
+    result = pd.concat(tables, names=["group", "measure"])
+    result.attrs = {"rows": sizes, "notes": {group: own for group, own in notes.items() if own}}
+    return result
+
+
+def subgroup_notes(table: pd.DataFrame) -> list[str]:
+    return [f"{group}: {note}" for group, notes in table.attrs["notes"].items() for note in notes]
+
+
+def _labels(table: GivenTable, column: Any) -> pd.Series:
+    """One for each of the table's rows."""
+    if np.ndim(column) == 0:
+        names = table.rows.schema.names
+        check_choice("column", str(column), names, "each row's subgroup, if that is not among the predictors")
+        return table.frame.iloc[:, names.index(str(column))]
+    if np.shape(column) != (table.rows.n_given,):
+        raise ValueError(
+            f"The subgroups have the shape {np.shape(column)}. Give one for each of the {table.rows.n_given} rows."
+        )
+    given = pd.Series(column).iloc[table.rows.source]
+    if isinstance(column, pd.Series) and not table.is_array:
+        check_same_order(X=table.frame, column=given)
+    return given
+
+
+def _measure(runs: Sequence[Run], is_member: np.ndarray) -> tuple[pd.DataFrame, list[str]]:
+    nothing = pd.DataFrame(columns=COLUMNS, dtype=float)
+    if is_member.sum() < LEAST_SUBGROUP_ROWS:
+        return nothing, [f"It has under {LEAST_SUBGROUP_ROWS} rows, which is too few for any figure."]
+    try:
+        subgroup = runs[0].cohort.subgroup(is_member, np.random.default_rng(0))
+    except ShortFollowUpError as error:
+        return nothing, [str(error)]
+    own_runs = [run.within(is_member, subgroup) for run in runs]
+    estimates = estimate_all(own_runs)
+    undefined = estimates.undefined | dict.fromkeys(_too_noisy(own_runs[0]), f"{HANDFUL} rows with each outcome")
+    measures = subgroup.task.measures
+    needs = pd.Series({measures[name].title: undefined[name] for name in estimate_names(runs) if name in undefined})
+    notes = [f"Not given: {', '.join(own.index)}. That needs {need}." for need, own in needs.groupby(needs)]
+    notes += [withheld_note(estimates.withheld)] if estimates.withheld else []
+    return estimates.table().drop(index=list(undefined), errors="ignore"), notes
+
+
+def _too_noisy(run: Run) -> list[str]:
+    """The measures that set rows with the outcome against those without, if either are only a handful."""
+    points = run.predictions.as_given
+    points = points.at_horizon if isinstance(points, TimePoints) else points
+    if not isinstance(points, ClassPoints) or np.sum(np.bincount(points.y[points.weights > 0]) >= HANDFUL) > 1:
+        return []
+    measures = run.cohort.task.measures
+    return [
+        name for name, own in measures.items() if own.kind in ("area", "coefficient") or name == "average_precision"
+    ]

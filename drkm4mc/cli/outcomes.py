@@ -1,0 +1,117 @@
+"""From a file's columns to the outcome that the command's options name."""
+
+from argparse import Namespace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from drkm4mc.cli.messages import tell
+from drkm4mc.model.fitted import FittedModel
+from drkm4mc.outcomes.censored import surv
+from drkm4mc.tables.columns import read_numbers
+from drkm4mc.tables.levels import spelling
+from drkm4mc.tables.problems import Problem
+
+MANY_UNLABELLED = 0.05  # of the rows. If more have no label, they may have been lost to follow-up
+
+
+class OutcomeColumns(NamedTuple):
+    """`target` holds the times if there is an `event`. `kind` is the user's or the model's, and may be "auto"."""
+
+    target: str
+    event: str | None
+    event_values: tuple[str, ...]
+    kind: str
+
+    @classmethod
+    def of(cls, args: Namespace, model: FittedModel | None = None) -> "OutcomeColumns":
+        """As the options name them, or else as the model remembers."""
+        is_time = model.outcome.kind == "survival" if model else args.time is not None
+        if not is_time and (args.time or args.event or args.event_value):
+            raise ValueError("--time, --event and --event-value go together, and are for a time to an event alone.")
+        target = args.target or args.time or (model.target_name if model else None)
+        event = args.event or (model.event_column if model else None)
+        if is_time and (target is None or event is None or event == target):
+            raise ValueError("A time to an event has two columns. Name them with --time and --event.")
+        if target is None:
+            raise ValueError("The model does not record the name of its label column. Pass --target.")
+        remembered = model.event_values if model and event == model.event_column else ()
+        return cls(target, event, tuple(args.event_value) or remembered, model.outcome.kind if model else args.outcome)
+
+    @property
+    def names(self) -> list[str]:
+        return [self.target, *([self.event] if self.event else [])]
+
+    @property
+    def as_text(self) -> list[str]:
+        """Those whose spelling matters. A number is read as the features are."""
+        return [self.event] if self.event else [] if self.kind in ("continuous", "count") else [self.target]
+
+    def split(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, Any, int]:
+        """The other columns and the outcome of the rows that have one, and the number of those that do not."""
+        if self.event:
+            y = surv(as_numbers(frame[self.target], "times"), frame[self.event], event_value=self.event_values or None)
+            return frame.drop(columns=self.names), y, 0
+        unlabelled = frame[self.target].isna()
+        if unlabelled.all():
+            raise ValueError(f"Column {self.target!r} holds no label. Name another with --target.")
+        if unlabelled.any():
+            _tell_of(unlabelled)
+        column = frame[self.target][~unlabelled]
+        y = as_numbers(column, "outcomes") if self.kind in ("continuous", "count") else _as_labels(column)
+        return frame[~unlabelled].drop(columns=self.target), y, int(unlabelled.sum())
+
+
+def _tell_of(unlabelled: pd.Series) -> None:
+    tell(
+        f"passing over {unlabelled.sum():,} rows without a label, the first in row {unlabelled.idxmax()}. "
+        "If a word such as NA is a class, pass --na ''"
+    )
+    if unlabelled.mean() > MANY_UNLABELLED:
+        tell(
+            "if they were lost to follow-up, leaving them out biases the fit and its figures. Model the time to the "
+            "event instead, with --time and --event"
+        )
+
+
+def as_numbers(column: pd.Series, what: str) -> pd.Series:
+    values = read_numbers(column)
+    if isinstance(values, Problem):
+        raise ValueError(f"The {what} must be numbers. {values.cause.partition('. ')[0]}. Correct such cells.")
+    return pd.Series(values, column.index, name=column.name)
+
+
+def holds_measurements(column: pd.Series) -> bool:
+    """Whether a column that was read as text is mostly numbers, and more than two, of which some are not whole."""
+    if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
+        return False
+    words = pd.Series(column.dropna().unique()).astype(str)
+    is_number = words.str.fullmatch(r"[-+−]?[\d.,' ]*\d([eE][-+]?\d+)?")
+    return bool(is_number.sum() > 2 and is_number.mean() > 0.8 and not words[is_number].str.fullmatch(r"-?\d+").all())
+
+
+def _as_labels(column: pd.Series) -> pd.Series:
+    """Whole numbers, if that changes no label's spelling. Otherwise text stays text. An order is kept."""
+    if getattr(column.dtype, "ordered", False):
+        labels = _as_labels(column.astype(object))
+        in_order = labels.iloc[np.argsort(column.cat.codes)].unique()
+        return labels.astype(pd.CategoricalDtype(in_order, ordered=True))
+    if column.dtype.kind == "b":
+        return column.astype(bool)
+    words = column.astype(object).map(spelling).str.normalize("NFC")
+    counts = words.value_counts()
+    is_whole = counts.index.str.fullmatch(r"0|-?[1-9]\d{0,17}")
+    if is_whole.all():
+        return words.astype(np.int64)
+    if column.dtype.kind == "f":
+        return column.astype(float)
+
+    is_number = pd.to_numeric(counts.index.str.replace(",", "."), errors="coerce").notna()
+    strays = counts[~is_number]
+    if is_number.sum() > 1 and 0 < strays.sum() < 0.05 * len(words) and (strays == 1).all():
+        row = words.index[words.isin(strays.index)][0]
+        raise ValueError(
+            f"The labels in {column.name!r} are numbers, but row {row} holds {words[row]!r}. Correct that cell."
+        )
+    return words

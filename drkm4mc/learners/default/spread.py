@@ -1,0 +1,173 @@
+"""How far a numeric outcome lies from its predicted mean: a standard deviation for each row, and a shape.
+
+Both are learnt from held-out residuals. The shape, and the share of rows in a heap at a bound, vary with the mean.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from drkm4mc.outcomes.numbers import Numbers
+from drkm4mc.tables.handful import HANDFUL
+from drkm4mc.tables.ranges import plausible_limits
+
+SPREAD_KNOTS = 7  # along the mean, between which the log deviation is straight: its detail against noise
+SPREAD_RIDGES = (3.0, 10.0, 30.0, 100.0, 300.0, 1000.0, 1e4)  # for the inputs, of which the best is taken: time
+SPREAD_MEAN_RIDGE = 2.0  # for the terms in the mean: noise against bias
+SPREAD_FLAG_RIDGE = 8.0  # at most, for the flags, since a gap is expected to widen an interval: the same
+ROWS_PER_SHAPE = 300  # shapes that follow the mean against noise in their tails
+MOST_SHAPES = 6
+_SCORING_STEPS = 8
+_LARGEST_RATIO = 8.0
+_NORMAL_SCORES = np.linspace(-3.3, 3.3, 67)
+_NOMINAL_LEVELS = np.linspace(0, 1, 101)[1:-1]
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The log deviation is a line in the mean's hat functions, some inputs and their squares.
+
+    Attributes
+    ----------
+    knots, shape_knots : ndarray
+        Means on the scale of the link.
+    inputs : ndarray of shape (n_used,)
+    coef : ndarray of shape (n_knots + 2 * n_used + 1,)
+    scores : ndarray of shape (n_scores,)
+        The normal scores of the probabilities at which the shapes are given.
+    shapes : ndarray of shape (n_shape_knots, n_scores)
+        Quantiles of the residuals over their deviations.
+    heaps : ndarray of shape (n_shape_knots, 2)
+        The shares of rows at the outcome's floor and ceiling.
+    levels : ndarray of shape (2, n_levels)
+        How often intervals hold the outcome, and the distance between their quantiles. These differ where outcomes tie.
+    """
+
+    knots: np.ndarray
+    inputs: np.ndarray
+    coef: np.ndarray
+    shape_knots: np.ndarray
+    scores: np.ndarray
+    shapes: np.ndarray
+    heaps: np.ndarray
+    levels: np.ndarray
+
+    @classmethod
+    def fit(
+        cls,
+        outcome: Numbers,
+        mean: np.ndarray,
+        inputs: np.ndarray,
+        used: np.ndarray,
+        is_flag: np.ndarray,
+        y: np.ndarray,
+        weight: np.ndarray,
+    ) -> Self:
+        """From held-out means. `used` lists the `inputs` that the deviation may follow, and `is_flag` marks some."""
+        y = y.clip(outcome.least, outcome.most)
+        weight = weight / weight.mean()
+        place = outcome.to_link(mean)
+        residuals = (y - mean) / outcome.scale
+        knots = _knots(place, SPREAD_KNOTS)
+        design = _design(place, knots, inputs[:, used])
+        coef, left_out = _fit_log_deviation(design, np.abs(residuals), weight, len(knots), is_flag)
+
+        ratios = residuals / np.exp(left_out)
+        size = np.sqrt(np.average(ratios.clip(*plausible_limits(ratios)) ** 2, weights=weight)) or 1.0
+        coef[-1] += np.log(size * outcome.scale)
+        shape_knots = _knots(place, int(np.clip(len(y) // ROWS_PER_SHAPE, 1, MOST_SHAPES)))
+        near = _hats(place, shape_knots).T * weight + 1e-9
+        shapes = np.array([_quantiles(ratios / size, own) for own in near])
+        is_heaped = np.column_stack([y == outcome.floor, y == outcome.ceiling])
+        heaps = near @ is_heaped / near.sum(axis=1, keepdims=True)
+        spread = cls(knots, used, coef, shape_knots, _NORMAL_SCORES, shapes, heaps, np.array([[0.0, 1], [0, 1]]))
+        if not (outcome.is_count or is_heaped.any()):
+            return spread
+        outputs = np.column_stack([mean, size * outcome.scale * np.exp(left_out)])
+        return replace(spread, levels=spread._calibrated_levels(outcome, outputs, y, weight))
+
+    def _calibrated_levels(
+        self, outcome: Numbers, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray
+    ) -> np.ndarray:
+        bounds = self.quantiles(outcome, outputs, np.append(1 - _NOMINAL_LEVELS, 1 + _NOMINAL_LEVELS) / 2)
+        low, high = np.hsplit(bounds, 2)
+        coverage = weight @ ((low <= y[:, None]) & (y[:, None] <= high)) / weight.sum()
+        rising = np.maximum(coverage, _NOMINAL_LEVELS) * (1 - 1e-6) + 1e-6 * _NOMINAL_LEVELS
+        return np.array([[0, *rising, 1], [0, *_NOMINAL_LEVELS, 1]])
+
+    def deviation(self, outcome: Numbers, mean: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        return np.exp(_design(outcome.to_link(mean), self.knots, inputs[:, self.inputs]) @ self.coef)
+
+    def quantiles(self, outcome: Numbers, outputs: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+        """Shape (n_rows, n_probabilities)."""
+        mean, deviation = outputs.T
+        near = _hats(outcome.to_link(mean), self.shape_knots)
+        wanted = ndtri(probabilities)
+        within = wanted.clip(self.scores[0], self.scores[-1])
+        by_knot = np.array([np.interp(within, self.scores, shape) for shape in self.shapes]) + wanted - within
+        quantiles = mean[:, None] + deviation[:, None] * (near @ by_knot)
+        at_floor, at_ceiling = (near @ self.heaps).T
+        quantiles[probabilities <= at_floor[:, None]] = outcome.floor
+        quantiles[probabilities > 1 - at_ceiling[:, None]] = outcome.ceiling
+        quantiles = quantiles.clip(outcome.floor, outcome.ceiling)
+        return np.rint(quantiles) if outcome.is_count else quantiles
+
+    def interval(self, outcome: Numbers, outputs: np.ndarray, level: float) -> np.ndarray:
+        """Shape (n_rows, 2)."""
+        nominal = np.interp(level, *self.levels)
+        return self.quantiles(outcome, outputs, np.array([1 - nominal, 1 + nominal]) / 2)
+
+
+def _knots(place: np.ndarray, count: int) -> np.ndarray:
+    """The means of equal parts of the rows, in order."""
+    parts = np.array_split(np.sort(place), int(np.clip(len(place) // HANDFUL, 1, count)))
+    return np.unique([part.mean() for part in parts])
+
+
+def _hats(place: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """Each row's shares in its two nearest knots, shape (n_rows, n_knots)."""
+    return np.column_stack([np.interp(place, knots, own) for own in np.eye(len(knots))])
+
+
+def _design(place: np.ndarray, knots: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    """A ramp between each two knots, so that a ridge holds neighbours together; the place itself; then the inputs."""
+    ramps = ((place[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1)
+    extent = np.ptp(knots)
+    line = (place - knots.mean()).clip(-2 * extent, 2 * extent) * 4 / (extent or 1)
+    return np.column_stack([ramps, line, inputs, np.minimum(inputs**2, 4) / 2, np.ones(len(place))])
+
+
+def _fit_log_deviation(
+    design: np.ndarray, sizes: np.ndarray, weight: np.ndarray, n_knots: int, is_flag: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Gamma regression with the ridge that does best when each row is left out. Also those rows' log deviations."""
+    sizes = sizes + 0.02 * np.average(sizes, weights=weight) + 1e-12  # exact fits would draw the log without end
+    weighted = design.T * weight
+    gram = weighted @ design
+    coef = np.append(np.zeros(design.shape[1] - 1), np.log(np.average(sizes, weights=weight)))
+    fits = []
+    for ridge in SPREAD_RIDGES[::-1]:
+        by_input = np.where(is_flag, min(ridge, SPREAD_FLAG_RIDGE), ridge)
+        penalty = np.concatenate([np.full(n_knots, SPREAD_MEAN_RIDGE), by_input, np.full(len(by_input), ridge), [1e-6]])
+        inverse = np.linalg.inv(gram + np.diag(penalty))
+        for _ in range(_SCORING_STEPS):
+            fitted = design @ coef
+            working = fitted + np.minimum(sizes / np.exp(fitted), _LARGEST_RATIO) - 1
+            coef = coef + 0.8 * (inverse @ (weighted @ working) - coef)
+        leverage = np.minimum(weight * np.vecdot(design @ inverse, design), 0.8)
+        fitted = design @ coef
+        left_out = fitted - (np.minimum(sizes / np.exp(fitted), _LARGEST_RATIO) - 1) * leverage / (1 - leverage)
+        fits.append((weight @ (np.minimum(sizes / np.exp(left_out), 2 * _LARGEST_RATIO) + left_out), coef, left_out))
+    return min(fits, key=lambda fit: fit[0])[1:]
+
+
+def _quantiles(ratios: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """At `_NORMAL_SCORES`. Beyond what the rows reach, the tails go on as a normal distribution's."""
+    order = np.argsort(ratios)
+    one_row = weight @ weight / weight.sum()
+    below = (np.cumsum(weight[order]) - weight[order] / 2 + one_row / 2) / (weight.sum() + one_row)
+    reach = -ndtri(one_row / (weight.sum() + one_row))
+    within = _NORMAL_SCORES.clip(-reach, reach)
+    return np.interp(ndtr(within), below, ratios[order]) + _NORMAL_SCORES - within

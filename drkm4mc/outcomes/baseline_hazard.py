@@ -1,0 +1,92 @@
+"""Kaplan and Meier's curve, and a form of it that holds no one's time."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from drkm4mc.tables.handful import least_rows
+
+HAZARD_KNOTS = 100  # at most, besides the steps: the curve's detail against a model's size
+_INSTANT = 1e-9  # of the follow-up: the width of a step
+
+
+class StepFunction(NamedTuple):
+    """A step function of time, which is `before` until the first of the rising `times`."""
+
+    times: np.ndarray
+    values: np.ndarray
+    before: float
+
+    def at(self, times: np.ndarray) -> np.ndarray:
+        return np.append(self.before, self.values)[np.searchsorted(self.times, times, "right")]
+
+    def just_before(self, times: np.ndarray) -> np.ndarray:
+        return np.append(self.before, self.values)[np.searchsorted(self.times, times, "left")]
+
+
+def hazard_steps(time: np.ndarray, ends: np.ndarray, weight: np.ndarray, at_risk: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The distinct times, and at each the `weight` of the rows that `ends` marks over that of those `at_risk`."""
+    times, place = np.unique(time, return_inverse=True)
+    remaining = np.cumsum(np.bincount(place, at_risk)[::-1])[::-1]
+    return times, np.bincount(place, weight * ends) / np.maximum(remaining, 1e-300)
+
+
+def kaplan_meier(y: np.ndarray, weight: np.ndarray) -> StepFunction:
+    times, hazards = hazard_steps(y["time"], y["event"], weight, weight)
+    return StepFunction(times, np.cumprod(1 - hazards.clip(0, 1)), 1.0)
+
+
+@dataclass(frozen=True)
+class BaselineHazard:
+    """Minus the log of Kaplan and Meier's curve, at some `knots` and straight between them.
+
+    A time at which more than a handful had the event gets a step. Every other knot is the mean of several times.
+    """
+
+    knots: np.ndarray
+    cumulative: np.ndarray
+
+    @classmethod
+    def fit(cls, y: np.ndarray, weight: np.ndarray) -> Self:
+        handful = max(1, least_rows(len(y)))
+        last_times = np.sort(y["time"])[-handful:]
+        follow_up = last_times[0] + (last_times - last_times[0]).mean()
+        event_times = np.sort(y["time"][y["event"]])
+        block = max(handful, len(event_times) // HAZARD_KNOTS)
+        distinct, counts = np.unique(event_times, return_counts=True)
+        shared = distinct[counts >= block]
+        others = event_times[~np.isin(event_times, shared)]
+        means = [own.mean() for own in np.array_split(others, len(others) // block)] if len(others) >= block else []
+        knots = np.unique([0, *means, *shared, *(shared - _INSTANT * (follow_up or 1)), follow_up])
+        knots = knots[knots <= follow_up]
+        survival = kaplan_meier(y, weight).at(knots)
+        least = survival[survival > 1e-12].min(initial=1) / (1 + block)  # where the curve falls to 0
+        return cls(knots, -np.log(np.maximum(survival, least)))
+
+    @property
+    def follow_up(self) -> float:
+        return float(self.knots[-1])
+
+    def __call__(self, times: np.ndarray) -> np.ndarray:
+        return np.interp(times, self.knots, self.cumulative)
+
+    def checked(self, times: ArrayLike) -> np.ndarray:
+        """A user's times, shape (n_times,)."""
+        asked = np.atleast_1d(np.asarray(times, float))
+        if asked.ndim != 1 or len(asked) == 0 or not (asked >= 0).all():
+            raise ValueError(f"The times must be a list of numbers from 0, not {times!r}.")
+        if asked.max() > self.follow_up:
+            raise ValueError(
+                f"The time {asked.max():g} is beyond the follow-up: hardly a training row was followed past "
+                f"{self.follow_up:g}. Ask for an earlier time, in the units of the training times."
+            )
+        return asked
+
+    def exposure(self, y: np.ndarray) -> np.ndarray:
+        """The hazard that each row ran. An event in a step ran only a part of it, whose mean is known."""
+        whole = self(y["time"])
+        step = np.maximum(whole - self(y["time"] - 2 * _INSTANT * (self.follow_up or 1)), 1e-300)
+        spared = step - (1 - step / np.expm1(step))
+        return np.maximum(whole - y["event"] * spared, 0)

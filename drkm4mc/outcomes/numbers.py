@@ -1,0 +1,253 @@
+"""A continuous outcome or a count. The loss is the squared error or Poisson's, under both of which a fit is a mean."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import xlogy
+
+from drkm4mc.advice import Advice, option
+from drkm4mc.outcomes.recalibration import Recalibration
+from drkm4mc.outcomes.smooth import Derivatives, SmoothOutcome
+from drkm4mc.tables.handful import least_rows
+from drkm4mc.tables.problems import TableWarning
+from drkm4mc.tables.ranges import plausible_limits, rounded
+
+LOG_LINK_SKEW = 2.0  # an outcome that is never negative, and more skewed, gets the log link: sums against products
+HEAP_SHARE = 0.03  # of the rows. If so many have the least or the greatest value, no prediction goes beyond it
+MATERIAL_DEVIATIONS = 0.15  # of the outcome, by which the two estimands' means may differ: noise against bias
+UNBOUNDED = 1e300
+_LONGEST_LOG_STEP = 3.0
+_OFFSET_PASSES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers(SmoothOutcome):
+    """`y` is in the user's units. The outputs are the mean and the standard deviation, in those too.
+
+    Attributes
+    ----------
+    is_log : bool
+        Whether the function is the log of the mean over `centre`. Otherwise it is in units of `scale` from `centre`.
+    centre, scale : float
+        The training rows' mean and standard deviation, rounded.
+    least, most : float
+        In training, an outcome beyond these counts as that limit. They bound the mean as well.
+    floor, ceiling : float
+        No outcome lies beyond these.
+    """
+
+    is_count: bool
+    is_log: bool
+    centre: float
+    scale: float
+    least: float
+    most: float
+    floor: float
+    ceiling: float
+
+    least_noise = 0.02
+    has_spread = True
+    moved = "prediction by {:.2f} standard deviations"
+    n_strata = n_functions = 1
+
+    @classmethod
+    def find(cls, labels: np.ndarray, weight: np.ndarray, is_count: bool) -> tuple[Self, np.ndarray]:
+        """The outcome of some rows, and those rows' `y`."""
+        y = _as_numbers(labels, is_count)
+        if len(y) == 1:
+            raise ValueError("The table has one sample only. Supply more rows.")
+        floor, ceiling = _bounds(y, is_count)
+        least, most = np.clip(plausible_limits(y), floor, ceiling).tolist()
+        if least == most:
+            least, most = _limits_of_a_constant(y)
+        kept = y.clip(least, most)
+        mean = np.average(kept, weights=weight)
+        deviation = float(np.sqrt(np.average((kept - mean) ** 2, weights=weight))) or 1.0
+        skew = np.average(((kept - mean) / deviation) ** 3, weights=weight)
+        is_log = bool(mean > 0 and least >= 0 and (is_count or skew > LOG_LINK_SKEW))
+        centre = rounded(mean, mean if is_log else deviation)
+        return cls(is_count, is_log, centre, rounded(deviation, deviation), least, most, floor, ceiling), y
+
+    def warn_of_outliers(self, y: np.ndarray) -> list[str]:
+        """Also as notes for the summary, which name no value."""
+        is_far = y != y.clip(self.least, self.most)
+        if not is_far.any():
+            return []
+        note = (
+            f"{is_far.sum():,} of the outcomes lie far from all the others. In training they count as the nearer of "
+            f"{self.least:g} and {self.most:g}."
+        )
+        warnings.warn(
+            f"{note} One is {y[is_far][0]:g}: check for a typing error or a code.", TableWarning, stacklevel=4
+        )
+        return [note]
+
+    @property
+    def kind(self) -> str:
+        return "count" if self.is_count else "continuous"
+
+    @property
+    def loss_name(self) -> str:
+        return "Poisson" if self.is_log else "quadratic"
+
+    def encode(self, labels: np.ndarray) -> np.ndarray:
+        return _as_numbers(labels, self.is_count)
+
+    def decode(self, y: np.ndarray) -> pd.Series:
+        return pd.Series(y)
+
+    def describe(self, y: np.ndarray, weight: np.ndarray) -> str:
+        mean, deviation = self.moments(y, weight)
+        link = ", modelled on the log scale" if self.is_log else ""
+        mean, deviation = rounded(mean, deviation or 1), rounded(deviation, deviation or 1)
+        return f"{self.kind}{link}: mean {mean:g}, standard deviation {deviation:g}"
+
+    def moments(self, y: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
+        """The mean and the standard deviation, but for a handful of outliers."""
+        kept = _without_outliers(y)
+        mean = float(np.average(kept, weights=weight))
+        return mean, float(np.sqrt(np.average((kept - mean) ** 2, weights=weight)))
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        return np.zeros(len(y), int)
+
+    def as_covariates(self, y: np.ndarray) -> np.ndarray:
+        return y.clip(self.least, self.most)[:, None]
+
+    def as_predictors(self, y: np.ndarray) -> np.ndarray:
+        standardised = (self.as_covariates(y) - self.centre) / self.scale
+        return np.hstack([standardised, self.as_targets(y)]) if self.is_log else standardised
+
+    def as_targets(self, y: np.ndarray) -> np.ndarray:
+        """Under the log link, the root, whose noise is about even."""
+        if self.is_log:
+            return 2 * (np.sqrt(self.as_covariates(y) / self.centre) - 1) / min(1.0, self.scale / self.centre)
+        return (self.as_covariates(y) - self.centre) / self.scale
+
+    def link_variance(self, target_variance: float, noise_share: float) -> float:
+        """The loss takes the noise for 1, so the signal is in units of that."""
+        return 1 / noise_share
+
+    @property
+    def longest_step(self) -> float:
+        return _LONGEST_LOG_STEP if self.is_log else 0.0
+
+    def to_link(self, mean: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(mean / self.centre, 1e-12)) if self.is_log else (mean - self.centre) / self.scale
+
+    def _from_link(self, value: np.ndarray) -> np.ndarray:
+        return self.centre * np.exp(value.clip(-30, 30)) if self.is_log else self.centre + self.scale * value
+
+    def outputs(self, values: np.ndarray) -> np.ndarray:
+        """The standard deviation is left at 0."""
+        return np.column_stack([self._from_link(values[:, 0]).clip(self.least, self.most), np.zeros(len(values))])
+
+    @property
+    def offset(self) -> np.ndarray:
+        return np.zeros(2)
+
+    def distribution(self, outputs: np.ndarray) -> np.ndarray:
+        """The first two moments, standardised."""
+        mean, deviation = (outputs[:, 0] - self.centre) / self.scale, outputs[:, 1] / self.scale
+        return np.column_stack([mean, mean**2 + deviation**2])
+
+    def link(self, distribution: np.ndarray) -> np.ndarray:
+        mean, square = distribution.T
+        deviation = np.sqrt(np.maximum(square - mean**2, 0))
+        return np.column_stack([(self.centre + self.scale * mean).clip(self.least, self.most), self.scale * deviation])
+
+    def predict(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs[:, 0].copy()
+
+    def baseline(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """With half a row at the centre, since a fold may have nothing but zeros."""
+        return self.to_link((weight @ self.as_covariates(y) + self.centre / 2) / (weight.sum() + 0.5))
+
+    def baseline_error(self, y: np.ndarray, weight: np.ndarray) -> float:
+        return self.moments(y, weight)[1]
+
+    def derivatives(self, values: np.ndarray, y: np.ndarray) -> Derivatives:
+        return self._derivatives(values, self.as_covariates(y))
+
+    def _derivatives(self, values: np.ndarray, y: np.ndarray) -> Derivatives:
+        """`y` is a column."""
+        if not self.is_log:
+            misses = values - self.to_link(y)
+            return Derivatives(misses[:, 0] ** 2 / 2, misses, np.ones_like(values))
+        values = values.clip(-30, 30)
+        mean, y = np.exp(values), np.maximum(y, 0) / self.centre
+        return Derivatives((xlogy(y, y) - y * values - y + mean)[:, 0], mean - y, mean)
+
+    def dispersion(self, mean_loss: float) -> float:
+        return max(2 * mean_loss, 1e-6)
+
+    def distance(self, values: np.ndarray, others: np.ndarray) -> np.ndarray:
+        return np.abs(self.outputs(values) - self.outputs(others))[:, 0] / self.scale
+
+    def material_distance(self, y: np.ndarray, weight: np.ndarray) -> float:
+        return MATERIAL_DEVIATIONS
+
+    def updated(self, outputs: np.ndarray, update: Recalibration) -> np.ndarray:
+        """The first offset moves the mean on the scale of the link, and the second the log of the deviation."""
+        mean = self._from_link(update.slope * self.to_link(outputs[:, 0]) + update.offset[0])
+        return np.column_stack([mean.clip(self.floor, self.ceiling), outputs[:, 1] * np.exp(update.offset[1])])
+
+    def fit_offsets(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        y = _without_outliers(y)
+        wanted = self.to_link(np.average(y, weights=weight))
+        offsets = np.zeros(2)
+        for _ in range(_OFFSET_PASSES):  # one would do, but for the floor and the ceiling
+            mean = self.updated(outputs, Recalibration(1.0, offsets))[:, 0]
+            offsets[0] += wanted - self.to_link(np.average(mean, weights=weight))
+        return offsets
+
+    def deviance(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
+        loss = self._derivatives(self.to_link(outputs[:, :1]), _without_outliers(y)[:, None]).loss
+        return float(weight.sum() * np.log(max(weight @ loss, 1e-300)))
+
+
+def numbers_of(holder: Any) -> Numbers:
+    """The outcome of a model or its rule, for what takes numbers alone."""
+    assert isinstance(holder.outcome, Numbers)
+    return holder.outcome
+
+
+def _without_outliers(y: np.ndarray) -> np.ndarray:
+    return y.clip(*plausible_limits(y))
+
+
+def _as_numbers(labels: np.ndarray, is_count: bool) -> np.ndarray:
+    if labels.dtype.kind in "mMc":
+        raise ValueError(f"The outcome is of the type {labels.dtype}. Turn it into plain numbers, such as days.")
+    y = pd.to_numeric(pd.Series(labels), errors="coerce").to_numpy(float)
+    if not np.isfinite(y).all():
+        place = np.isfinite(y).argmin()
+        raise ValueError(
+            f"The outcome at position {place} is {labels.tolist()[place]!r}. Correct it to a finite number."
+        )
+    if np.abs(y).max() > 1e150:
+        raise ValueError("The outcome is too large to square. Rescale it.")
+    is_no_count = (y < 0) | (y % 1 != 0)
+    if is_count and is_no_count.any():
+        cause = f"A count is a whole number from 0, but one outcome is {y[is_no_count][0]:g}. Correct it, or pass "
+        raise ValueError(Advice(cause, option("outcome", "continuous"), "."))
+    return y
+
+
+def _bounds(y: np.ndarray, is_count: bool) -> tuple[float, float]:
+    """A heap at either end is a bound, and so is zero. Otherwise there is none."""
+    heap_rows = max(2, least_rows(len(y)), HEAP_SHARE * len(y))
+    low, high = float(y.min()), float(y.max())
+    floor = low if np.sum(y == low) >= heap_rows and not is_count else 0.0 if low >= 0 else -UNBOUNDED
+    return floor, high if np.sum(y == high) >= heap_rows and not is_count else UNBOUNDED
+
+
+def _limits_of_a_constant(y: np.ndarray) -> tuple[float, float]:
+    if np.ptp(y) > 0:
+        raise ValueError(
+            "All but a handful of rows have the same outcome, which leaves too little to learn from. Supply more rows."
+        )
+    return float(y[0]), float(y[0])

@@ -1,0 +1,214 @@
+"""A right-censored time to an event, under a piecewise exponential model. Unlike Cox's, its loss is a sum over rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from drkm4mc.compiling import compiled
+from drkm4mc.outcomes.baseline_hazard import BaselineHazard
+from drkm4mc.outcomes.censored import as_censored
+from drkm4mc.outcomes.log_odds import material_risk
+from drkm4mc.outcomes.recalibration import Recalibration
+from drkm4mc.outcomes.smooth import Derivatives, SmoothOutcome
+from drkm4mc.tables.handful import least_rows
+
+PERIODS = (1, 10)  # in each of which a row's hazard is one multiple of the baseline: detail against time
+EVENTS_PER_PERIOD = 25  # sets their number within those
+TREND = 0.8  # the second function's unit: effects that change over time against noise. Part of the saved format
+OFFSET_PRIOR_EVENTS = 30.0  # towards the offset common to all periods: a wrong baseline against noise
+_LOSS_OVER_BRIER = 3.0
+_LONGEST_STEP = 3.0
+_LOG_HAZARD_RANGE = (-30.0, 12.0)
+_ENCODED = np.dtype([("event", bool), ("time", float), ("exposure", float)])
+
+
+@compiled(nogil=True, error_model="numpy")
+def _derivatives(
+    values: np.ndarray, event: np.ndarray, exposure: np.ndarray, edges: np.ndarray, places: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The fields of `Derivatives`. A constant makes an event's loss 0 at best, if the hazards are proportional."""
+    loss = np.zeros(len(values))
+    gradient, curvature = np.zeros((len(values), 2)), np.zeros((len(values), 2))
+    for row in range(len(values)):
+        for period, place in enumerate(places):
+            log_ratio = min(values[row, 0] + place * values[row, 1], 30.0)
+            expected = np.exp(log_ratio) * (min(exposure[row], edges[period + 1]) - edges[period])
+            is_last = exposure[row] <= edges[period + 1] or period == len(places) - 1
+            miss = expected - (is_last and event[row])
+            loss[row] += miss
+            gradient[row, 0] += miss
+            gradient[row, 1] += miss * place
+            curvature[row, 0] += expected
+            curvature[row, 1] += expected * place**2
+            if is_last:
+                loss[row] -= event[row] * (log_ratio + np.log(max(exposure[row], 1e-9)))
+                break
+    return loss, gradient, curvature
+
+
+@dataclass(frozen=True, eq=False)
+class TimeToEvent(SmoothOutcome):
+    """A row's hazard is Kaplan and Meier's times a ratio, whose log is one function plus a second that grows with time.
+
+    `y` has each row's `event`, `time` and `exposure`, which is the baseline's cumulative hazard while it was at risk.
+    The outputs are the log ratios in each period, and a distribution is the survival at each period's end.
+
+    Attributes
+    ----------
+    edges : ndarray of shape (n_periods + 1,)
+        The baseline's cumulative hazard where the periods meet, from 0.
+    """
+
+    hazard: BaselineHazard
+    edges: np.ndarray
+
+    kind = "survival"
+    loss_name = "piecewise exponential"
+    least_noise = 0.3
+    needs_offsets = True
+    suits_plain_kernel = False
+    moved = "risk by {:.2f}"
+    n_strata = n_functions = 2
+    longest_step = _LONGEST_STEP
+
+    def __post_init__(self) -> None:
+        if self.edges.ndim != 1 or len(self.edges) < 2 or not (np.diff(self.edges) > 0).all():
+            raise ValueError("The periods' edges must rise.")  # compiled code trusts them
+
+    @classmethod
+    def find(cls, labels: np.ndarray, weight: np.ndarray) -> tuple[Self, np.ndarray]:
+        """The outcome of some rows, and those rows' `y`."""
+        given = as_censored(labels)
+        n_events = int(given["event"].sum())
+        hazard = BaselineHazard.fit(given, weight)
+        if n_events < max(1, least_rows(len(given))) or hazard.cumulative[-1] == 0:
+            raise ValueError(
+                f"Only {n_events} of the {len(given):,} rows have the event, which is too few to learn from. Check how "
+                "it is coded, or supply more rows."
+            )
+        n_periods = int(np.clip(n_events // EVENTS_PER_PERIOD, *PERIODS))
+        at_events = np.quantile(hazard(given["time"][given["event"]]), np.arange(1, n_periods) / n_periods)
+        at_knots = hazard.cumulative[np.searchsorted(hazard.cumulative, at_events)]  # so that no edge is a row's time
+        outcome = cls(hazard, np.unique([0, *at_knots, hazard.cumulative[-1]]))
+        return outcome, outcome.encode(labels)
+
+    def encode(self, labels: np.ndarray) -> np.ndarray:
+        given = as_censored(labels)
+        y = np.empty(len(given), _ENCODED)
+        y["event"], y["time"], y["exposure"] = given["event"], given["time"], self.hazard.exposure(given)
+        return y
+
+    def decode(self, y: np.ndarray) -> np.ndarray:
+        return as_censored(y[["event", "time"]])
+
+    def describe(self, y: np.ndarray, weight: np.ndarray) -> str:
+        share = np.average(y["event"], weights=weight)
+        return f"time to an event: {y['event'].sum():,} events ({share:.1%}), and the other rows censored"
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        return y["event"].astype(int)
+
+    def as_covariates(self, y: np.ndarray) -> np.ndarray:
+        """With the event as the stratum, this is what White and Royston (2009) give an imputer."""
+        return y["exposure"][:, None]
+
+    def as_predictors(self, y: np.ndarray) -> np.ndarray:
+        by_hazard = y["exposure"] / self.edges[-1]
+        by_time = np.minimum(y["time"] / self.hazard.follow_up, 1)
+        return np.column_stack([2 * y["event"] - 1, 3 * by_hazard - 1.5, 3 * by_time - 1.5])
+
+    def as_targets(self, y: np.ndarray) -> np.ndarray:
+        """The deviance residuals of a model without columns."""
+        loss, gradient, _ = self.derivatives(np.zeros((len(y), 2)), y)
+        return -np.sign(gradient[:, :1]) * np.sqrt(2 * np.maximum(loss, 0))[:, None]
+
+    def link_variance(self, target_variance: float, noise_share: float) -> float:
+        """A row's information on its log hazard is its chance of the event."""
+        return 1 / (noise_share * max(-np.expm1(-self.edges[-1]), 0.05))
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        """What multiplies the second function in each period."""
+        n_periods = len(self.edges) - 1
+        return TREND * (2 * np.arange(n_periods) + 1 - n_periods) / n_periods
+
+    def outputs(self, values: np.ndarray) -> np.ndarray:
+        return (values[:, :1] + values[:, 1:] * self._places).clip(*_LOG_HAZARD_RANGE)
+
+    @property
+    def offset(self) -> np.ndarray:
+        return np.zeros(len(self._places))
+
+    def distribution(self, outputs: np.ndarray) -> np.ndarray:
+        return np.exp(-np.cumsum(np.exp(outputs) * np.diff(self.edges), axis=1))
+
+    def link(self, distribution: np.ndarray) -> np.ndarray:
+        hazards = np.diff(-np.log(np.maximum(distribution, 1e-300)), axis=1, prepend=0) / np.diff(self.edges)
+        return np.log(np.maximum(hazards, 1e-300)).clip(*_LOG_HAZARD_RANGE)
+
+    def predict(self, outputs: np.ndarray) -> np.ndarray:
+        """The risk score: the mean of the risks by each period's end."""
+        return 1 - self.distribution(outputs).mean(axis=1)
+
+    def survival(self, outputs: np.ndarray, times: ArrayLike) -> np.ndarray:
+        """Shape (n_rows, n_times)."""
+        by_period = self._by_period(self.hazard(self.hazard.checked(times)))
+        cumulative = np.zeros((len(outputs), len(by_period)))
+        for ratio, exposure in zip(np.exp(outputs).T, by_period.T, strict=True):  # in one order, so no curve rises
+            cumulative += np.outer(ratio, exposure)
+        return np.exp(-cumulative)
+
+    def _by_period(self, exposure: np.ndarray) -> np.ndarray:
+        """Shape (n, n_periods)."""
+        return (exposure[:, None] - self.edges[:-1]).clip(0, np.diff(self.edges))
+
+    def penalty_unit(self, criterion: float) -> float:
+        return _LOSS_OVER_BRIER
+
+    def baseline(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        return np.array([np.log((weight @ y["event"] + 0.5) / (weight @ y["exposure"] + 0.5)), 0])
+
+    def baseline_error(self, y: np.ndarray, weight: np.ndarray) -> float:
+        """A constant's concordance."""
+        return 0.5
+
+    def derivatives(self, values: np.ndarray, y: np.ndarray) -> Derivatives:
+        event, exposure = (np.ascontiguousarray(y[name]) for name in ("event", "exposure"))
+        return Derivatives(
+            *_derivatives(np.ascontiguousarray(values, float), event, exposure, self.edges, self._places)
+        )
+
+    def distance(self, values: np.ndarray, others: np.ndarray) -> np.ndarray:
+        return np.abs(self.predict(self.outputs(values)) - self.predict(self.outputs(others)))
+
+    def material_distance(self, y: np.ndarray, weight: np.ndarray) -> float:
+        return material_risk(float(self.predict(self.offset[None])[0]))
+
+    def updated(self, outputs: np.ndarray, update: Recalibration) -> np.ndarray:
+        return update(outputs).clip(*_LOG_HAZARD_RANGE)
+
+    def _events_by_period(self, y: np.ndarray) -> np.ndarray:
+        """Shape (n_rows, n_periods). An event after the baseline's follow-up was not seen within it."""
+        period = np.searchsorted(self.edges[1:-1], y["exposure"])
+        is_seen = y["event"] & (y["time"] <= self.hazard.follow_up)
+        return is_seen[:, None] & (period[:, None] == np.arange(len(self._places)))
+
+    def fit_offsets(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        observed = np.maximum(weight @ self._events_by_period(y), 0)  # the weights may be signed
+        expected = np.maximum(weight @ (np.exp(outputs) * self._by_period(y["exposure"])), 0)
+        common = max(observed.sum(), 0.5) / max(expected.sum(), 1e-300)
+        ratios = (observed + OFFSET_PRIOR_EVENTS) / (common * expected + OFFSET_PRIOR_EVENTS)
+        return np.log(ratios * max(observed.sum(), 0.5) / max(ratios @ expected, 1e-300))
+
+    def deviance(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
+        losses = np.exp(outputs) * self._by_period(y["exposure"]) - outputs * self._events_by_period(y)
+        return float(2 * weight @ losses.sum(axis=1))
+
+
+def times_of(holder: Any) -> TimeToEvent:
+    """The outcome of a model, for what takes a time to an event alone."""
+    assert isinstance(holder.outcome, TimeToEvent)
+    return holder.outcome

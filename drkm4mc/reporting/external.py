@@ -1,0 +1,105 @@
+"""A fitted model's evaluation on another cohort, and its report."""
+
+import os
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from drkm4mc import __version__
+from drkm4mc.assessment.result import Assessment
+from drkm4mc.assessment.shift import shifts
+from drkm4mc.model.description import three_digits
+from drkm4mc.model.fitted import FittedModel
+from drkm4mc.reporting.axes import Plot
+from drkm4mc.reporting.page import Page, Section, write_page
+from drkm4mc.reporting.plots import plot_common_patterns
+from drkm4mc.reporting.sections import LISTED_COLUMNS, NOT_AT_RANDOM, data_lines, performance, subgroups
+from drkm4mc.tables.cleaning import listed_columns
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation(Assessment):
+    """An `Assessment` of a fitted model on new rows, which can set them beside its training rows and write a report."""
+
+    model: FittedModel = field(compare=False)
+
+    def case_mix(self) -> pd.DataFrame:
+        """Each column's values and gaps, here and in training.
+
+        Returns
+        -------
+        DataFrame
+            The means and standard deviations, or for a category the share of the `level` that has moved most; the
+            shares `missing`; and `values_shifted` and `gaps_shifted`. These mark a clear move of a fifth of a standard
+            deviation, of the spread by half, or of the gaps by five points.
+        """
+        return shifts(self.model, self.given.rows)
+
+    def shift_notes(self) -> list[str]:
+        mix = self.case_mix()
+        kinds = {"values": mix.index[mix["values_shifted"]], "rate of gaps": mix.index[mix["gaps_shifted"]]}
+        notes = [
+            f"Shifted since training in their {kind}: {listed_columns(list(names), 30)}."
+            for kind, names in kinds.items()
+            if len(names)
+        ]
+        return notes or ["No column's values or rate of gaps have clearly shifted since training."]
+
+    def report(self, path: str | os.PathLike[str], title: str | None = None, by: str | ArrayLike | None = None) -> None:
+        """Write one self-contained HTML page: the measures, the plots, and the case mix beside that of training.
+
+        Parameters
+        ----------
+        path, title, by
+            As in `Validation.report`.
+        """
+        sections = [
+            performance(
+                self, "The figures hold if the model has not seen these rows, in training or in recalibration."
+            ),
+            *subgroups(self, by),
+            self._case_mix_section(),
+            Section(
+                "The model",
+                [*self.model.summary.lines(), ("Software", f"drkm4mc {__version__}")],
+                notes=[NOT_AT_RANDOM] if self.complete_rows < self.rows else [],
+            ),
+        ]
+        name = self.model.target_name or self.given.rows.target_name or "the outcome"
+        write_page(Page(title or f"External validation of a model for {name}", sections), path)
+
+    def _case_mix_section(self) -> Section:
+        mix = self.case_mix()
+        shifted_first = mix.iloc[np.argsort(~(mix["values_shifted"] | mix["gaps_shifted"]), kind="stable")]
+        table = pd.DataFrame({name: _as_text(row) for name, row in shifted_first[:LISTED_COLUMNS].iterrows()}).T
+        notes = self.shift_notes()
+        if not self.model.case_mix:
+            notes.append("This model's file is of an earlier version, so its training figures are approximate.")
+        has_gaps = self.complete_rows < self.rows
+        plots: dict[str, Plot] = (
+            {"Patterns of gaps": partial(plot_common_patterns, self.given.frame)} if has_gaps else {}
+        )
+        tables = {"Mean (standard deviation), or the share of the level that has moved most": table}
+        return Section("Case mix", data_lines(self), tables, notes, plots, plot_inches=3.2)
+
+
+def _as_text(row: pd.Series) -> dict[str, str]:
+    def values(mean: float, deviation: float) -> str:
+        if np.isnan(mean):
+            return "too few rows"
+        return (
+            f"{three_digits(mean)} ({three_digits(deviation)})"
+            if pd.isna(row["level"])
+            else f"{row['level']}: {mean:.0%}"
+        )
+
+    return {
+        "Training": values(row["training_mean"], row["training_deviation"]),
+        "Here": values(row["mean"], row["deviation"]),
+        "Missing in training": f"{row['training_missing']:.0%}",
+        "Missing here": f"{row['missing']:.0%}",
+        "Shifted": " and ".join(kind for kind in ("values", "gaps") if row[f"{kind}_shifted"]),
+    }

@@ -1,0 +1,148 @@
+"""The sections that the reports of a validation and of an evaluation share."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from drkm4mc.assessment.class_task import ClassTask
+from drkm4mc.assessment.metrics import COLUMNS, as_figure
+from drkm4mc.assessment.number_task import NumberTask
+from drkm4mc.assessment.result import Assessment
+from drkm4mc.assessment.subgroups import by_subgroup, subgroup_notes
+from drkm4mc.assessment.time_task import TimeTask
+from drkm4mc.model.description import Lines, three_digits
+from drkm4mc.outcomes.labelled import LabelledRows
+from drkm4mc.reporting.axes import Plot
+from drkm4mc.reporting.calibration import plot_calibration, plot_residuals, plot_risk_groups
+from drkm4mc.reporting.curves import plot_decision_curve, plot_roc
+from drkm4mc.reporting.forest_plot import plot_subgroups
+from drkm4mc.reporting.page import Section
+from drkm4mc.reporting.plots import plot_common_patterns
+from drkm4mc.tables.handful import HANDFUL, least_rows
+from drkm4mc.tables.levels import spelling
+
+LISTED_COLUMNS = 60
+_LISTED_LEVELS = 4
+_FOREST_MEASURES = ("auc", "rmse", "observed_over_expected", "coverage", "calibration_slope", "calibration_intercept")
+NOT_AT_RANDOM = (
+    "Gaps are taken to be explained by the observed columns and the outcome. If values are missing because of what "
+    "they are, the figures for complete rows may be biased; the data cannot show whether they are."
+)
+
+
+def performance(result: Assessment, first_note: str) -> Section:
+    tables = {"": result.table()}
+    notes = [first_note, *result.notes()]
+    if isinstance(result.task, ClassTask):
+        tables["Rows as given, by true and predicted class"] = _counts(result.observed_confusion)
+        if result.has_figures_if_complete:
+            tables["Had they been complete"] = _counts(result.confusion)
+    if result.has_figures_if_complete:
+        notes.append(
+            "Read the first column if future rows will have gaps like these, and the second, a doubly robust "
+            "estimate, if they will be complete."
+        )
+    plots = {name: partial(plot, result) for name, plot in _plots_of(result).items()}
+    return Section("Performance", notes=notes, tables=tables, plots=dict(plots))
+
+
+def _plots_of(result: Assessment) -> dict[str, Plot]:
+    if isinstance(result.task, NumberTask):
+        return {"Calibration": plot_calibration, "Residuals": plot_residuals}
+    is_time = isinstance(result.task, TimeTask)
+    plots: dict[str, Plot] = {"Risk groups": plot_risk_groups} if is_time else {}
+    plots["ROC curve"] = plot_roc
+    if "brier" in result.metrics.index:
+        plots["Calibration"] = plot_calibration
+        if is_time or result.positive is not None:
+            plots["Decision curve"] = plot_decision_curve
+    return plots
+
+
+def subgroups(result: Assessment, column: Any) -> list[Section]:
+    """None without a column. A subgroup of a handful of rows is not named."""
+    if column is None:
+        return []
+    table = by_subgroup(result.runs, result.given, column)
+    sizes, notes = table.attrs["rows"], table.attrs["notes"]
+    hidden = [group for group, rows in sizes.items() if rows < HANDFUL]
+    table = table[~table.index.get_level_values("group").isin(hidden)]
+    table.attrs["notes"] = {group: own for group, own in notes.items() if group not in hidden}
+    about = [f"{len(hidden):,} subgroups of under {HANDFUL} rows are left out."] if hidden else []
+    heading = f"By {column if np.ndim(column) == 0 else getattr(column, 'name', None) or 'subgroup'}"
+    if table.empty:
+        return [Section(heading, notes=about)]
+    shown = [name for name in _FOREST_MEASURES if name in table.index.unique("measure")][:3]
+    return [
+        Section(
+            heading,
+            tables={"": subgroup_table(result, table, list(dict.fromkeys([result.task.leading, *shown])))},
+            notes=["The figures are for the rows as given.", *about, *subgroup_notes(table)],
+            plots={f"Forest plot of {name}": partial(plot_subgroups, table, name) for name in shown},
+            plot_inches=max(2.4, 1 + 0.22 * len(sizes)),
+        )
+    ]
+
+
+def subgroup_table(result: Assessment, table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """Some of the measures of `Assessment.by` as text, with a row for each subgroup."""
+    measures = result.task.measures
+    cells = {
+        group: {"Rows": f"{table.attrs['rows'][group]:,}"}
+        | {measures[name].title: as_figure(measures[name], *table.loc[(group, name), COLUMNS[3:]]) for name in names}
+        for group in table.index.unique("group")
+    }
+    return pd.DataFrame(cells).T
+
+
+def _counts(confusion: pd.DataFrame) -> pd.DataFrame:
+    return confusion.map("{:,.0f}".format).add_prefix("predicted ").add_prefix("truly ", axis=0)
+
+
+def data_lines(result: Assessment) -> Lines:
+    rows = result.given.rows
+    lines: Lines = [
+        ("Outcome", rows.target_name or "(unnamed)"),
+        ("Classes" if isinstance(result.task, ClassTask) else "", rows.outcome.describe(rows.y, rows.weight)),
+        ("Rows", f"{len(rows.y):,}, of which {np.sum(~np.isnan(rows.X).any(axis=1)):,} complete"),
+    ]
+    if rows.weighting:
+        lines.append(("Weights", str(rows.weighting)))
+    if result.groups < result.rows:
+        lines.append(("Groups", f"{result.groups:,}; each is one unit of the intervals, and is in one of any folds"))
+    return lines
+
+
+def data(result: Assessment) -> Section:
+    rows = result.given.rows
+    n_columns = len(rows.schema.names)
+    listed = "Predictors" if n_columns <= LISTED_COLUMNS else f"The first {LISTED_COLUMNS} of {n_columns:,} predictors"
+    has_gaps = np.isnan(rows.X).any()
+    plots: dict[str, Plot] = {"Patterns of gaps": partial(plot_common_patterns, result.given.frame)} if has_gaps else {}
+    return Section("Data", lines=data_lines(result), tables={listed: _predictors(rows)}, notes=rows.notes, plots=plots)
+
+
+def _predictors(rows: LabelledRows) -> pd.DataFrame:
+    weight = pd.Series(rows.weight)
+    described = {}
+    for name, column in rows.schema.decode(rows.X).iloc[:, :LISTED_COLUMNS].items():
+        missing = f"{column.isna().sum():,} ({np.average(column.isna(), weights=weight):.0%})"
+        values = _described(column.dropna(), weight[column.notna()], least_rows(len(weight)))
+        described[name] = {"Values": values, "Missing": missing}
+    return pd.DataFrame(described).T
+
+
+def _described(values: pd.Series, weight: pd.Series, least: int) -> str:
+    """A column's observed values. A level of under `least` rows is not named, nor a quartile with so few beyond it."""
+    if isinstance(values.dtype, pd.CategoricalDtype) or values.nunique() == 2:
+        by_level = weight.groupby(values, observed=True)
+        shares = (by_level.sum() / weight.sum())[by_level.size() >= least].nlargest(_LISTED_LEVELS)
+        listed = [f"{spelling(level)} {share:.0%}" for level, share in shares.items()]
+        return ", ".join([*listed, *(["rarer ones"] if len(shares) < values.nunique() else [])]) or "never observed"
+    if len(values) < max(1, 4 * least):
+        return "observed in too few rows to describe" if len(values) else "never observed"
+    quartiles = np.quantile(values, [0.5, 0.25, 0.75], weights=weight, method="inverted_cdf")
+    return "median {} (quartiles {} to {})".format(*map(three_digits, quartiles))
