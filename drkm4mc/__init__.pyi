@@ -1,6 +1,7 @@
 from . import criteria as criteria
 from . import stability as stability
 from . import strategies as strategies
+from .advice import TableWarning as TableWarning
 from .assessment.aipw import WithheldWarning as WithheldWarning
 from .assessment.result import Assessment as Assessment
 from .datasets.gaps import make_gaps as make_gaps
@@ -51,7 +52,6 @@ from .reporting.plots import plot_boundary as plot_boundary
 from .reporting.plots import plot_patterns as plot_patterns
 from .reporting.plots import plot_propensities as plot_propensities
 from .reporting.plots import plot_tuning as plot_tuning
-from .tables.problems import TableWarning as TableWarning
 from .tables.ranges import FarValueWarning as FarValueWarning
 from .tables.weights import counts as counts
 from .tables.weights import survey_weights as survey_weights

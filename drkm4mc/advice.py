@@ -1,7 +1,11 @@
-"""Messages that name options, and so can be spelled for Python or for the command line."""
+"""Messages for users. Those that name options can be spelled for Python or for the command line."""
 
 import shlex
 from typing import Any, Self
+
+
+class TableWarning(UserWarning):
+    """A table was read in a way that its user should check."""
 
 
 class Advice(str):

@@ -25,7 +25,7 @@ def imports(path):
 
 # Each may import only from the layers above it, so those that share a layer know nothing of each other.
 LAYERS = [
-    {"__version__", "advice", "compiling", "parallel", "user_estimators"},
+    {"__version__", "advice", "compiling", "parallel", "user_estimators", "value_labels"},
     {"options"},
     {"tables", "files"},
     {"outcomes"},

@@ -12,10 +12,10 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import has_fit_parameter
 
+from drkm4mc.advice import TableWarning
 from drkm4mc.learners.estimands import GapsMatterWarning
 from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.tables.frames import TableLike
-from drkm4mc.tables.problems import TableWarning
 from drkm4mc.tables.ranges import FarValueWarning
 from drkm4mc.user_estimators import seeded_clone, weight_parameter
 

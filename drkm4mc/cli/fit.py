@@ -35,6 +35,7 @@ def fit_table(estimator: GapEstimator, table: Labelled, args: Namespace) -> Fitt
         target_name=table.outcome.target,
         event_column=table.outcome.event,
         event_values=table.outcome.event_values,
+        keeps_codes=args.keep_codes,
         id_columns=tuple(args.id),
         group_column=args.group,
         weight_column=args.weight,

@@ -66,10 +66,15 @@ def _add_format_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--decimal", choices=[".", ","], metavar="MARK", help="decimal mark, if the file leaves it in doubt"
     )
-    parser.add_argument("--sheet", metavar="NAME", help="sheet or data frame, if the file holds several")
+    parser.add_argument("--sheet", metavar="NAME", help="sheet or data set, if the file holds several")
     parser.add_argument("--sep", metavar="MARK", help="what separates the cells, such as ';' or tab")
     parser.add_argument("--encoding", metavar="NAME", help="such as cp1250 (default: UTF-8, or else Windows-1252)")
     parser.add_argument("--no-header", action="store_true", help="the first row is data; the columns are V1, V2, ...")
+    parser.add_argument(
+        "--header-rows", type=int, metavar="N", help="rows of the header, if the file leaves it in doubt"
+    )
+    text = "take codes that are labelled as no answer as values, not gaps; a model remembers it"
+    parser.add_argument("--keep-codes", action="store_true", help=text)
     text = "codes for a gap, such as -999; words replace the usual NA, ? and so on; a model remembers them"
     parser.add_argument("--na", nargs="+", action="extend", default=[], metavar="CODE", help=text)
 

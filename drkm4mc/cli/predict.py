@@ -31,9 +31,9 @@ def run(args: Namespace) -> None:
     model = read_model(args.model)[0].for_estimand(args.future_gaps)
     for note in model.summary.choice_notes():
         tell(note)
-    table = read_new_file(args.new, model.schema, args, args.id or model.id_columns)
+    table = read_new_file(args.new, model, args, args.id or model.id_columns)
     require_columns(table.frame, args.id, args.new)
-    results = _predictions(model, table.frame[model.schema.names], args)
+    results = _predictions(model, model.schema.align(table.frame[model.schema.names]), args)
     ids = _identifiers(table, args.id or [name for name in model.id_columns if name in table.frame])
     ids = ids.rename(columns=lambda name: f"{name}_id" if name in results else name)
     write_table(ids.join(results), args.out)

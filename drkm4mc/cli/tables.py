@@ -1,7 +1,7 @@
 """From a user's file and the command's options to features, labels and groups."""
 
 from argparse import Namespace
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,10 +11,14 @@ import pandas as pd
 from drkm4mc.cli.messages import tell
 from drkm4mc.cli.outcomes import OutcomeColumns, as_numbers, holds_measurements
 from drkm4mc.files.read import Reading, TableFile, read_file
+from drkm4mc.files.text.header import is_number
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.options import WeightKind
+from drkm4mc.outcomes.classes import Classes
 from drkm4mc.tables.cleaning import listed_columns
-from drkm4mc.tables.schema import Schema
+from drkm4mc.tables.columns import POOLED
+from drkm4mc.tables.levels import spelling
+from drkm4mc.tables.relabelling import relabelled
 from drkm4mc.tables.weights import SampleWeight, Weights
 
 _FEW_CODES = 15
@@ -31,14 +35,17 @@ class Labelled(NamedTuple):
     frame: pd.DataFrame  # with the columns that are not features too
 
 
-def reading_of(args: Namespace, remembered_na: Collection[str] = ()) -> Reading:
+def reading_of(args: Namespace, model: FittedModel | None = None) -> Reading:
+    """With what a `model` remembers of how its own file was read."""
     return Reading(
         decimal=args.decimal,
         sheet=args.sheet,
         sep="\t" if args.sep in ("tab", "\\t") else args.sep,
         encoding=args.encoding,
         header=not args.no_header,
-        na=tuple(dict.fromkeys([*remembered_na, *args.na])),
+        na=tuple(dict.fromkeys([*(model.schema.na if model else ()), *args.na])),
+        header_rows=args.header_rows,
+        keep_codes=args.keep_codes or bool(model and model.keeps_codes),
     )
 
 
@@ -76,11 +83,15 @@ def read_training_file(path: Path, args: Namespace) -> Labelled:
     frame, y, unlabelled = outcome.split(frame)
     groups = _groups(frame, args.group, args.id)
     weights = _weights(frame, args.weight, args.weight_kind)
-    X = frame.drop(columns=[*others, *weight])
+    X = as_features(frame.drop(columns=[*others, *weight]), args)
+    return Labelled(X, y, groups, weights, unlabelled, outcome, frame)
+
+
+def as_features(X: pd.DataFrame, args: Namespace) -> pd.DataFrame:
     codes = [name for name, column in X.items() if name in args.categorical or _is_stored_as_codes(column)]
     if args.na:
         _tell_of_usual_gaps(X)
-    return Labelled(X.astype(dict.fromkeys(codes, "category")), y, groups, weights, unlabelled, outcome, frame)
+    return X.astype(dict.fromkeys(codes, "category"))
 
 
 def _extra_columns(args: Namespace) -> list[str]:
@@ -90,13 +101,14 @@ def _extra_columns(args: Namespace) -> list[str]:
 
 def read_new_file(
     path: Path,
-    schema: Schema,
+    model: FittedModel,
     args: Namespace,
     ids: Collection[str] = (),
     labels: Collection[str] = (),
     numbers: Collection[str] = (),
 ) -> TableFile:
     """A file that has the model's columns, in any order and among others."""
+    schema = model.schema
     if not schema.named:
         raise ValueError(
             "This model was fitted on columns without names, so a file's cannot be matched. Fit it on a DataFrame."
@@ -104,14 +116,19 @@ def read_new_file(
     ids = [name for name in ids if name not in schema.names]
     table = read_file(
         path,
-        reading_of(args, schema.na),
+        reading_of(args, model),
         as_text=[*schema.category_names, *labels],
         verbatim=[*ids, *schema.unused],
-        expected=[*schema.names, *numbers],
+        expected=[*(name for name in schema.names if _are_numbers(schema.levels_by_name.get(name, []))), *numbers],
         only_expected=True,
     )
     require_columns(table.frame, [*schema.names, *labels], path)
     return table
+
+
+def _are_numbers(levels: Sequence[object]) -> bool:
+    """Whether a column with these levels, or with none, holds numbers. Among those, NA and a dot are always gaps."""
+    return all(is_number(spelling(level)) for level in levels if level != POOLED)
 
 
 def read_test_file(path: Path, model: FittedModel, args: Namespace) -> Labelled:
@@ -121,10 +138,15 @@ def read_test_file(path: Path, model: FittedModel, args: Namespace) -> Labelled:
     numbers = [
         name for name in (weight, getattr(args, "versus", None), *outcome.names) if name and name not in outcome.as_text
     ]
-    frame = read_new_file(path, model.schema, args, ids, outcome.as_text, numbers).frame
+    if isinstance(model.outcome, Classes) and _are_numbers(model.outcome.labels.tolist()):
+        numbers.append(outcome.target)
+    frame = read_new_file(path, model, args, ids, outcome.as_text, numbers).frame
     require_columns(
         frame, [name for name in (*outcome.names, args.group, args.weight, *_extra_columns(args)) if name], path
     )
+    if isinstance(model.outcome, Classes):
+        classes = {outcome.target: list(map(spelling, model.outcome.labels.tolist()))}
+        frame = relabelled(frame, model.schema.levels_by_name | classes)
     X, y, unlabelled = outcome.split(frame)
     weight = weight if weight in X else None
     weighting = model.summary.weighting if weight and weight == model.weight_column else None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from drkm4mc.advice import TableWarning
 from drkm4mc.estimators.figures import cross_validated_figures
 from drkm4mc.estimators.summarising import known_propensities, summarise
 from drkm4mc.learners.default import fitting as default
@@ -26,7 +27,6 @@ from drkm4mc.outcomes.classes import Classes, classes_of
 from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.outcomes.numbers import Numbers
 from drkm4mc.parallel import single_threaded_blas
-from drkm4mc.tables.problems import TableWarning
 from drkm4mc.tables.ranges import Ranges
 
 _LEARNERS: dict[type[FitPlan], Callable[..., LearnerFit]] = {DefaultPlan: default.fit, PaperPlan: paper.fit}

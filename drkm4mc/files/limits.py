@@ -8,18 +8,25 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
 
 from drkm4mc.advice import Advice
 
 MAX_BYTES = 500_000_000  # on disk, and again once expanded
 MAX_WORKBOOK_BYTES = 50_000_000
 MAX_COLUMNS = 100_000
-MAX_TEXT_CELLS = 250_000_000  # as many filled cells as fit in MAX_BYTES of text
+MAX_ROWS = 20_000_000
+MAX_TEXT_CELLS = 100_000_000  # each takes some 20 bytes while it is read
 MAX_TYPED_CELLS = 50_000_000
-MAX_WORKBOOK_CELLS = 20_000_000
+MAX_OBJECT_CELLS = 10_000_000  # in a workbook or ARFF, where each is a Python object
+MAX_WORKBOOK_TEXT = 200_000_000  # characters, once each cell has its own copy of a shared string
 MAX_R_STRINGS = 3_000_000  # rdata makes objects of some 400 bytes for each
+MAX_R_OBJECTS = 500_000  # other than strings, such as the elements of lists
+MAX_R_TEXT_BYTES = 20_000_000  # of a file in another form than R's usual, whose objects cannot be counted
 SMALLER = "Split it, or load it yourself in Python and pass the data frame."
 
 _CHUNK_BYTES = 1 << 22
@@ -27,6 +34,7 @@ _COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY&SY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
+    rb"\x28\xb5\x2f\xfd": partial(pa.input_stream, compression="zstd"),
 }
 
 
@@ -60,6 +68,8 @@ def check_shape(path: Path, rows: int, columns: int, limit: int | None = None) -
         raise Refusal(f"{path} has {columns:,} columns, over the limit of {MAX_COLUMNS:,}. {SMALLER}")
     if rows * max(columns, 1) > limit:
         raise Refusal(f"{path} has {rows:,} rows by {columns:,} columns, over the limit of {limit:,} cells. {SMALLER}")
+    if rows > MAX_ROWS:
+        raise Refusal(f"{path} has {rows:,} rows, over the limit of {MAX_ROWS:,}. {SMALLER}")
 
 
 def _chunks(path: Path, stream: Any, verb: str) -> Iterator[bytes]:
@@ -75,7 +85,7 @@ def _opener(data: bytes) -> Callable[..., Any] | None:
 
 
 def expanded(path: Path) -> bytes:
-    """The file's bytes, with any gzip, bzip2 or xz compression undone."""
+    """The file's bytes, with any gzip, bzip2, xz or Zstandard compression undone."""
     with path.open("rb") as file:
         # A file's size was checked beforehand. A pipe tells none.
         stored = file.read() if path.is_file() else b"".join(_chunks(path, file, "holds at least"))

@@ -10,6 +10,7 @@ import pandas as pd
 
 from drkm4mc.files import limits
 from drkm4mc.files.request import Reading, Request, TableFile
+from drkm4mc.options import check_choice
 
 __all__ = ["SUFFIXES", "Reading", "TableFile", "is_table", "read_file", "read_table"]
 
@@ -24,7 +25,7 @@ _MODULES = {
     ".arff": "typed.arff",
 }
 SUFFIXES = tuple(_MODULES)
-_COMPRESSED = (".gz", ".bz2", ".xz")
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 _READ_COMPRESSED = (_DELIMITED, "typed.arff", "typed.r_objects")
 _NOT_READ = {
     ".xls": "an old Excel workbook",
@@ -82,7 +83,7 @@ def read_file(
 
     Text in `as_text` columns keeps its spelling. In `verbatim` columns it also keeps the words for a gap. A column
     takes the spelling of a name in these or in `expected` that differs from its own only in letter case. With
-    `only_expected`, columns named in none of the three are not looked at.
+    `only_expected`, columns named in none of the three are not looked at, and those in `expected` hold numbers.
     """
     path = Path(path)
     size = path.stat().st_size
@@ -106,6 +107,9 @@ def read_table(
     encoding: str | None = None,
     header: bool = True,
     na: str | float | Iterable[str | float] = (),
+    categorical: str | Collection[str] = (),
+    header_rows: int | None = None,
+    keep_codes: bool = False,
 ) -> pd.DataFrame:
     """Read a table from a file, as the command line does.
 
@@ -117,7 +121,7 @@ def read_table(
     decimal : {".", ","} or None, default=None
         The decimal mark. Needed only if the file's numbers leave it in doubt.
     sheet : str or None, default=None
-        The Excel sheet or R data frame to read. Needed only if the file holds several.
+        The Excel sheet, R data frame or SAS data set to read. Needed only if the file holds several.
     sep : str or None, default=None
         The character between cells of text, where " " means any run of spaces. By default a comma, semicolon, tab,
         bar or spaces, whichever fits.
@@ -128,6 +132,12 @@ def read_table(
     na : number, str or list of these, default=()
         Codes and words for a gap, in any format. Numbers, such as -999, add to the usual words (NA, ?, N/A and
         the like). Words replace the usual ones in columns of text, so with ``na=[""]`` NA is a level.
+    categorical : str or list of str, default=()
+        Columns whose numbers are codes. They keep their spelling, and become categories.
+    header_rows : int, optional
+        The rows that the header takes, of which the first has the names. Needed only if the file leaves it in doubt.
+    keep_codes : bool, default=False
+        Take codes that are labelled as no answer, such as -1 for "Don't know", as values rather than as gaps.
 
     Returns
     -------
@@ -150,5 +160,12 @@ def read_table(
     """
     gaps = [na] if isinstance(na, str | Real) or not isinstance(na, Iterable) else na
     words = tuple(str(gap) for gap in gaps if not pd.isna(gap))
-    table = read_file(path, Reading(decimal, sheet, sep, encoding, header, words))
-    return table.frame if table.row_names is None else table.frame.set_axis(pd.Index(table.row_names).rename(None))
+    coded = [categorical] if isinstance(categorical, str) else list(categorical)
+    table = read_file(
+        path, Reading(decimal, sheet, sep, encoding, header, words, header_rows, keep_codes), as_text=coded
+    )
+    frame = table.frame
+    for name in coded:
+        check_choice("column", name, list(frame))
+        frame[name] = frame[name].astype("category")
+    return frame if table.row_names is None else frame.set_axis(pd.Index(table.row_names).rename(None))

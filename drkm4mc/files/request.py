@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from drkm4mc.advice import Advice, option
-from drkm4mc.options import check_choice
+from drkm4mc.options import check_choice, check_count
 
 _UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.\d+")  # as R, pandas and readr leave a column without a name
 _CODE = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?")
@@ -29,12 +29,16 @@ class Reading:
     encoding: str | None = None
     header: bool = True
     na: tuple[str, ...] = ()
+    header_rows: int | None = None
+    keep_codes: bool = False
 
     def __post_init__(self) -> None:
         if self.decimal is not None:
             check_choice("decimal", self.decimal, (".", ","))
         if not isinstance(self.header, bool):
             raise ValueError("The header option is True or False. For a file without one, pass header=False.")
+        if self.header_rows is not None:
+            check_count("header_rows", self.header_rows)
         sep = self.separator
         if sep is not None and not (isinstance(sep, str) and re.fullmatch(r"[\x01-\x7f]", sep) and sep not in '"\r\n'):
             raise ValueError(
@@ -85,6 +89,10 @@ class Request:
     @property
     def asked(self) -> list[str]:
         return list(dict.fromkeys([*self.expected, *self.as_text, *self.verbatim]))
+
+    def holds_numbers(self, name: str) -> bool | None:
+        """Whether a column's cells are numbers, if the caller knows. Then no cell can change how another is read."""
+        return name in self.expected if self.only_expected else None
 
     def keeps_spelling(self, name: str) -> bool:
         return name in self.as_text or name in self.verbatim

@@ -1,6 +1,5 @@
 """Excel workbooks. Numbers and dates keep their type, and cells of text are read as in a CSV file."""
 
-import zipfile
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -13,12 +12,15 @@ import openpyxl
 import pandas as pd
 import pyarrow as pa
 from openpyxl.utils import get_column_letter
+from openpyxl.utils.escape import unescape
+from openpyxl.worksheet.cell_range import CellRange
 
 from drkm4mc.advice import Advice, option
 from drkm4mc.files import limits
 from drkm4mc.files.request import Request, TableFile
 from drkm4mc.files.text import cells, header
 from drkm4mc.files.text.decimals import Convention
+from drkm4mc.files.workbook_package import check_package, merged_ranges
 
 _LAST_ROW = 1_048_576
 _SMALL_RANGE = 1_000_000  # cells
@@ -46,10 +48,10 @@ def _open(path: Path, computed: bool) -> Any:
 def _stored_cells(path: Path, sheet: Any) -> Iterator[Any]:
     """The sheet's cells, for as long as their range is within the limit."""
     sheet.reset_dimensions()  # some programs state a wrong range, and openpyxl would pad or cut the rows to it
-    filled = last_column = passed = 0
+    filled = last_column = passed = characters = 0
     for number, row in enumerate(sheet.iter_rows(), 1):
         passed += len(row)
-        if number > _LAST_ROW or passed > 5 * limits.MAX_WORKBOOK_CELLS:
+        if number > _LAST_ROW or passed > 5 * limits.MAX_OBJECT_CELLS:
             raise limits.Refusal(
                 f"Sheet {sheet.title!r} of {path} has too many empty or formatted cells by row {number:,}. "
                 "Copy the table alone to a new workbook."
@@ -58,9 +60,12 @@ def _stored_cells(path: Path, sheet: Any) -> Iterator[Any]:
             if cell.value is None and cell.data_type == "n":
                 continue
             filled += 1
+            if isinstance(cell.value, str):
+                characters += len(cell.value)
+                limits.check_bytes(path, characters, "holds text of at least", limits.MAX_WORKBOOK_TEXT)
             last_column = max(last_column, cell.column)
             area = number * last_column
-            if area > limits.MAX_WORKBOOK_CELLS or area > max(_SMALL_RANGE, _SPARSEST * filled):
+            if area > limits.MAX_OBJECT_CELLS or area > max(_SMALL_RANGE, _SPARSEST * filled):
                 raise limits.Refusal(
                     f"Sheet {sheet.title!r} of {path} spans A1:{get_column_letter(last_column)}{number}, {area:,} "
                     f"cells, which is too many. Delete cell {cell.coordinate} if it is a stray, or save it as CSV."
@@ -71,7 +76,7 @@ def _stored_cells(path: Path, sheet: Any) -> Iterator[Any]:
 def _value(cell: Any) -> Any:
     if cell.data_type == "e" and cell.value != "#N/A":
         return _Fault(cell.coordinate, cell.value)
-    return cell.value
+    return unescape(cell.value) if cell.data_type == "s" else cell.value  # Excel writes a carriage return as _x000D_
 
 
 def _choose_sheet(request: Request) -> str:
@@ -113,9 +118,9 @@ def _layout(request: Request, rows: Rows) -> tuple[list[str], pd.Index]:
     if request.reading.header:
         first_rows = islice(rows.items(), header.HEAD_ROWS)
         head = {number: [str(row.get(j, "")).strip() for j in range(width)] for number, row in first_rows}
-        start = header.header_row(request, head)
-        _check_faults(request, list(rows[start].values()))
-        names = head[start]
+        first, start = header.header_rows(request, head)
+        _check_faults(request, list(rows[first].values()))
+        names = head[first]
     else:
         start = min(rows) - 1
         margin = min(min(row) for row in rows.values())
@@ -123,6 +128,24 @@ def _layout(request: Request, rows: Rows) -> tuple[list[str], pd.Index]:
     if max(rows) <= start:
         raise header.no_rows(request)
     return names, pd.RangeIndex(start + 1, max(rows) + 1)
+
+
+def _fill_merged(request: Request, rows: Rows, merged: list[CellRange], names: list[str], numbers: pd.Index) -> None:
+    """A cell that is merged down the table holds for each of its rows."""
+    wanted = request.columns(names).keys()
+    for span in merged:
+        top, j = span.min_row, span.min_col - 1
+        value = rows.get(top, {}).get(j)
+        if value is None or span.max_row < numbers[0] or wanted.isdisjoint(range(j, span.max_col)):
+            continue
+        if top < numbers[0] or span.max_col > span.min_col:
+            cause = f"The cells {span.coord} of {request.path} are merged, so it is not clear what each holds."
+            remedy = Advice(
+                " Unmerge them or, if they are of the header, count its rows, as in ", option("header_rows", 2)
+            )
+            raise ValueError(Advice(cause, remedy, "."))
+        for number in range(top + 1, min(span.max_row, numbers[-1]) + 1):
+            rows.setdefault(number, {})[j] = value
 
 
 def _check_faults(request: Request, values: list[Any]) -> None:
@@ -144,15 +167,15 @@ def _is_number(value: Any) -> bool:
     return type(value) in (int, float)
 
 
-def _merged(values: list[Any], parsed: pd.Series, codes: list[float], exact: bool) -> pd.Series:
+def _joined(values: list[Any], parsed: pd.Series, codes: list[float], exact: bool) -> pd.Series:
     """One column from its typed cells and its parsed text."""
-    merged = parsed.to_numpy(object, copy=True)
-    merged[pd.isna(merged)] = np.nan
+    joined = parsed.to_numpy(object, copy=True)
+    joined[pd.isna(joined)] = np.nan
     for i, value in enumerate(values):
         is_typed = value is not None and not isinstance(value, str | _Fault)
         if is_typed and not (_is_number(value) and value in codes):
-            merged[i] = value
-    column = pd.Series(merged, dtype=object)
+            joined[i] = value
+    column = pd.Series(joined, dtype=object)
 
     present = column.dropna()
     kinds = set(map(type, present))
@@ -160,7 +183,7 @@ def _merged(values: list[Any], parsed: pd.Series, codes: list[float], exact: boo
         fits_signed = present.abs().max() < 2**63
         fits_unsigned = present.min() >= 0 and present.max() < 2**64
         dtype = "Int64" if fits_signed else "UInt64" if fits_unsigned else object
-        return pd.Series(pd.array([None if pd.isna(value) else value for value in merged], dtype))
+        return pd.Series(pd.array([None if pd.isna(value) else value for value in joined], dtype))
     if kinds <= {int, float} and all(abs(value) < 1e308 for value in present if isinstance(value, int)):
         return column.astype(float)
     if kinds == {bool} and len(present) < len(column):
@@ -170,20 +193,20 @@ def _merged(values: list[Any], parsed: pd.Series, codes: list[float], exact: boo
 
 def read(request: Request) -> TableFile:
     path = request.path
-    limits.check_bytes(path, path.stat().st_size, "is", limits.MAX_WORKBOOK_BYTES)
-    with limits.damage_refused(path, path.suffix), zipfile.ZipFile(path) as archive:
-        limits.check_bytes(path, sum(entry.file_size for entry in archive.infolist()))
+    check_package(path)
     title = _choose_sheet(request)
     with limits.damage_refused(path, path.suffix):
+        merged = merged_ranges(path, title)
         rows = _read_rows(path, title)
     names, numbers = _layout(request, rows)
+    _fill_merged(request, rows, merged, names, numbers)
 
     def values_of(j: int) -> list[Any]:
         return [rows[number].get(j) if number in rows else None for number in numbers]
 
     def verbatim(j: int) -> pd.Series:
         values = values_of(j)
-        return _merged(values, cells.verbatim(_text(values)), codes=[], exact=True).set_axis(numbers)
+        return _joined(values, cells.verbatim(_text(values)), codes=[], exact=True).set_axis(numbers)
 
     row_names = request.row_names(names, verbatim)
     columns = {name: values_of(j) for j, name in request.columns(names).items()}
@@ -194,5 +217,5 @@ def read(request: Request) -> TableFile:
     parsed = cells.parse_columns(request, texts, numbers, Convention(), typed_numbers)
     for name, values in columns.items():
         codes = [] if name in request.verbatim else request.reading.gap_codes
-        parsed[name] = _merged(values, parsed[name], codes, request.keeps_spelling(name)).set_axis(numbers)
+        parsed[name] = _joined(values, parsed[name], codes, request.keeps_spelling(name)).set_axis(numbers)
     return TableFile(pd.DataFrame(parsed, numbers), row_names)

@@ -80,6 +80,8 @@ class FittedModel(DecisionModel[LearntKernelRule | FixedKernelRule]):
         Whether it came from a file, so that its user may not have seen what the fit said.
     event_column, event_values
         For a time to an event, the training file's column of events, and any of its values that the user named.
+    keeps_codes : bool
+        Whether codes that a file labels as no answer are read as values.
     case_mix : CaseMix or None
         Of the training rows. Formats 1 and 2 lack it.
     updates : dict
@@ -99,6 +101,7 @@ class FittedModel(DecisionModel[LearntKernelRule | FixedKernelRule]):
     was_loaded: bool = False
     event_column: str | None = None
     event_values: tuple[str, ...] = ()
+    keeps_codes: bool = False
     case_mix: CaseMix | None = None
     updates: dict[Estimand, Recalibration] = field(default_factory=dict)
 

@@ -94,7 +94,10 @@ def _read_events(column: pd.Series, event_value: Any) -> np.ndarray:
             "that was lost to follow-up is censored at the time when it was last seen."
         )
     states = [folded(word) for word in words]
-    marks = _usual_marks(set(states), words) if event_value is None else _named_marks(event_value, states, words)
+    lone_rows = {words[code]: column.index[codes == code][0] for code in np.flatnonzero(np.bincount(codes) == 1)[:1]}
+    marks = (
+        _usual_marks(set(states), words, lone_rows) if event_value is None else _named_marks(event_value, states, words)
+    )
     return np.isin(states, list(marks))[codes]
 
 
@@ -106,7 +109,8 @@ def _named_marks(event_value: Any, states: list[str], words: list[str]) -> set[s
     return marks
 
 
-def _usual_marks(states: set[str], words: list[str]) -> set[str]:
+def _usual_marks(states: set[str], words: list[str], lone_rows: dict[str, Any]) -> set[str]:
+    """`lone_rows` has the row of each word that only one has."""
     if states == {"1", "2"}:
         return {"2"}
     marks = states & _EVENT_WORDS
@@ -115,6 +119,11 @@ def _usual_marks(states: set[str], words: list[str]) -> set[str]:
         return marks
     shown = sorted(words)[:10]
     remedy = Advice("Name the one that is the event, as in ", option("event_value", shown[-1]), ".")
+    if lone_rows and len(states) - len(lone_rows) == 2:
+        (word, row), *_ = lone_rows.items()
+        raise ValueError(
+            Advice(f"The event in row {row} is {word!r}, which no other row has. Correct it. Or: ", remedy)
+        )
     if len(states) <= 2:
         raise ValueError(Advice(f"It is not clear whether {' or '.join(map(repr, shown))} is the event. ", remedy))
     raise ValueError(

@@ -17,7 +17,7 @@ from drkm4mc.outcomes.log_odds import (
     recalibrate_log_odds,
 )
 from drkm4mc.outcomes.one_vs_rest import class_columns, count_functions, indicators, signs, winners
-from drkm4mc.outcomes.outcome import Outcome
+from drkm4mc.outcomes.outcome import Outcome, StrayOutcomeError
 from drkm4mc.outcomes.recalibration import Recalibration
 from drkm4mc.tables.levels import case_twins, match_levels
 
@@ -87,7 +87,9 @@ class Classes(Outcome):
         y = match_levels(pd.Series(labels), self.labels.tolist())
         if (y < 0).any():
             stranger = labels[y < 0].tolist()[0]
-            raise ValueError(f"The label {stranger!r} is not one of the model's classes, {self.labels.tolist()}.")
+            raise StrayOutcomeError(
+                f"The label {stranger!r} is not one of the model's classes, {self.labels.tolist()}.", y.argmin()
+            )
         return y
 
     def decode(self, y: np.ndarray) -> pd.Series:
@@ -196,7 +198,9 @@ def _sorted_classes(y: np.ndarray, may_be_fractions: bool) -> tuple[np.ndarray, 
     if classes.dtype == object and not isinstance(classes[0], str):
         classes = np.array(classes.tolist())
     if classes.dtype.kind == "f" and not np.isfinite(classes).all():
-        raise ValueError("A label is infinity. Correct it or remove its row.")
+        raise StrayOutcomeError(
+            "A label is infinity. Correct it or remove its row.", np.isfinite(classes)[codes].argmin()
+        )
     if len(classes) < 2:
         raise ValueError(f"y holds one class only, {classes.tolist()[0]!r}. Supply rows of at least two classes.")
     if len(classes) > 2 and classes.dtype.kind == "f" and (classes % 1).any() and not may_be_fractions:
@@ -205,5 +209,8 @@ def _sorted_classes(y: np.ndarray, may_be_fractions: bool) -> tuple[np.ndarray, 
     if len(classes) > MAX_CLASSES:
         raise ValueError(f"y holds {len(classes)} classes; the limit is {MAX_CLASSES}. Merge rare classes.")
     if twins := case_twins([str(label) for label in classes]):
-        raise ValueError(f"The labels include both {twins[0]!r} and {twins[1]!r}. Spell each class one way.")
+        rarer = min((y.astype(str) == twin for twin in twins), key=np.count_nonzero)
+        raise StrayOutcomeError(
+            f"The labels include both {twins[0]!r} and {twins[1]!r}. Spell each class one way.", rarer.argmax()
+        )
     return classes, codes

@@ -8,10 +8,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import column_or_1d
 
+from drkm4mc.advice import Advice
 from drkm4mc.options import OutcomeKind, check_budget
 from drkm4mc.outcomes.censored import as_censored, is_censored
 from drkm4mc.outcomes.kinds import dtype_of, find_outcome
-from drkm4mc.outcomes.outcome import Outcome
+from drkm4mc.outcomes.outcome import Outcome, StrayOutcomeError
 from drkm4mc.tables.alignment import check_same_order, per_row
 from drkm4mc.tables.cleaning import clean
 from drkm4mc.tables.clusters import find_clusters
@@ -139,12 +140,16 @@ def read_labelled(
     group_numbers = None if groups is None else pd.factorize(check_groups(groups, n_given)[source])[0]
     if not np.array_equal(source, np.arange(n_given)):
         frame = frame.iloc[source]
-    if outcome is None:
-        outcome, codes = find_outcome(kind, labels[source], weight, dtype_of(y))
-    elif is_censored(labels) and outcome.kind != "survival":
+    if outcome is not None and is_censored(labels) and outcome.kind != "survival":
         raise ValueError(f"y is a time to an event, but this model's kind of outcome is {outcome.kind!r}.")
-    else:
-        codes = outcome.encode(labels[source])
+    try:
+        if outcome is None:
+            outcome, codes = find_outcome(kind, labels[source], weight, dtype_of(y))
+        else:
+            codes = outcome.encode(labels[source])
+    except StrayOutcomeError as error:
+        raise ValueError(Advice(f"Row {frame.index[error.position]}: ", error.message)) from None
+
     schema, notes, overflowing = clean(frame) if schema is None else (schema, [], [])
     out_of_fold = {}
     for name in overflowing:

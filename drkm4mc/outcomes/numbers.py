@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
-from drkm4mc.advice import Advice, option
+from drkm4mc.advice import Advice, TableWarning, option
+from drkm4mc.outcomes.outcome import StrayOutcomeError
 from drkm4mc.outcomes.recalibration import Recalibration
 from drkm4mc.outcomes.smooth import Derivatives, SmoothOutcome
 from drkm4mc.tables.handful import least_rows
-from drkm4mc.tables.problems import TableWarning
 from drkm4mc.tables.ranges import plausible_limits, rounded
 
 LOG_LINK_SKEW = 2.0  # an outcome that is never negative, and more skewed, gets the log link: sums against products
@@ -225,15 +225,13 @@ def _as_numbers(labels: np.ndarray, is_count: bool) -> np.ndarray:
     y = pd.to_numeric(pd.Series(labels), errors="coerce").to_numpy(float)
     if not np.isfinite(y).all():
         place = np.isfinite(y).argmin()
-        raise ValueError(
-            f"The outcome at position {place} is {labels.tolist()[place]!r}. Correct it to a finite number."
-        )
+        raise StrayOutcomeError(f"One outcome is {labels.tolist()[place]!r}. Correct it to a finite number.", place)
     if np.abs(y).max() > 1e150:
         raise ValueError("The outcome is too large to square. Rescale it.")
     is_no_count = (y < 0) | (y % 1 != 0)
     if is_count and is_no_count.any():
         cause = f"A count is a whole number from 0, but one outcome is {y[is_no_count][0]:g}. Correct it, or pass "
-        raise ValueError(Advice(cause, option("outcome", "continuous"), "."))
+        raise StrayOutcomeError(Advice(cause, option("outcome", "continuous"), "."), is_no_count.argmax())
     return y
 
 

@@ -15,6 +15,17 @@ import pandas as pd
 from drkm4mc.outcomes.recalibration import Recalibration
 
 
+class StrayOutcomeError(ValueError):
+    """One outcome cannot be taken. `position` is its place among those given, so that its row can be named."""
+
+    def __init__(self, message: str, position: int | np.integer) -> None:
+        super().__init__(message, position)
+        self.message, self.position = message, position
+
+    def __str__(self) -> str:
+        return self.message
+
+
 class Outcome(ABC):
     """A kind of outcome is a frozen value that answers all of these. The defaults are those of classes."""
 

@@ -27,6 +27,7 @@ def migrate(tree: Part) -> Part:
     outcome = Part("classes", {"labels": labels, "order": np.arange(len(labels)), "weight": class_weight})
     model |= {"outcome": outcome, "weight_column": None, "shows_lone_rows": True}
     model |= {"event_column": None, "event_values": (), "case_mix": None, "updates": {}}
+    model["keeps_codes"] = True  # it was trained on them
     model["schema"].fields["level_means"] = {}
     for population in (model["population"], rule["completion"]):
         if population.name == "normal population":

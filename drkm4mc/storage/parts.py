@@ -59,6 +59,7 @@ PARTS = {
         FittedModel,
         "schema outcome rule population ranges cv_results propensities summary",
         "target_name id_columns group_column weight_column shows_lone_rows event_column event_values case_mix updates",
+        "keeps_codes",
     ),
     "classes": _layout(Classes, "labels order weight"),
     "ordinal": _layout(Ordinal, "labels order weight thresholds"),

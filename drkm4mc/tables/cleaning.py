@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from drkm4mc.advice import Advice, option
+from drkm4mc.advice import Advice, TableWarning, option
 from drkm4mc.tables import suspects
 from drkm4mc.tables.columns import Levels, find_levels, read_numbers
 from drkm4mc.tables.frames import has_named_columns
-from drkm4mc.tables.problems import Problem, TableError, TableWarning
+from drkm4mc.tables.problems import Problem, TableError
 from drkm4mc.tables.schema import Schema
 
 MAX_ROWS = 20_000_000
@@ -39,7 +39,7 @@ def clean(frame: pd.DataFrame) -> Cleaned:
 
     problems = []
     categories: dict[str, Levels] = {}
-    codes: dict[object, list[int]] = {}
+    codes: dict[object, list[float]] = {}
     doubts: list[str] = []
     for (name, column), empty in zip(frame.items(), is_empty, strict=True):
         found = None if empty else _examine(column)
@@ -49,10 +49,12 @@ def clean(frame: pd.DataFrame) -> Cleaned:
             categories[str(name)] = found
         elif found is not None:
             codes[name] = suspects.gap_codes(found)
-            doubts += filter(None, [suspects.repeating_identifier(name, found)])
+            doubts += filter(
+                None, [suspects.repeating_identifier(name, found) or suspects.personal_number(name, found)]
+            )
     codes = {name: found for name, found in codes.items() if found}
     if problems:
-        also = [Problem(name, _about_codes({name: found}), "na", tuple(found)) for name, found in codes.items()]
+        also = [Problem(name, _about_codes({name: found}), "na", tuple(found), True) for name, found in codes.items()]
         raise TableError(problems + also)
 
     overflowing = [name for name, found in categories.items() if found.overflows]
@@ -95,7 +97,7 @@ def _check_size(n_rows: int, n_columns: int) -> None:
         )
 
 
-def _about_codes(codes: dict[object, list[int]]) -> str:
+def _about_codes(codes: dict[object, list[float]]) -> str:
     places = [f"{', '.join(map(str, found))} in {name!r}" for name, found in list(codes.items())[:_NAMED_COLUMNS]]
     values = sorted({code for found in codes.values() for code in found})
     return Advice(

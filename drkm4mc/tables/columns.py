@@ -18,6 +18,10 @@ MAX_LEVELS = 200
 POOLED = "(rare)"
 _FEW_CODES = 15
 _FEW_STRAY_WORDS = 3
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"\d{{1,4}}([-/.])\w{{1,3}}\1\d{{1,4}}|\d{{1,2}}[ -]?{_MONTH},?[ -]?\d{{2,4}}|{_MONTH} \d{{1,2}},? \d{{4}}"
+)
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 
 
@@ -62,9 +66,14 @@ def read_numbers(column: pd.Series) -> np.ndarray | Problem:
 def _stray_words(column: pd.Series, stray: pd.Series) -> Problem:
     words = tuple(dict.fromkeys(map(str, stray)))
     more = f", and {len(stray) - 1:,} more cells hold words" if len(stray) > 1 else ""
+    found = f"Column {column.name!r} holds numbers, but row {stray.index[0]} holds {words[0]!r}{more}."
+    if any(map(_DATE.match, words)):
+        return Problem(
+            column.name, f"{found} That looks like a date. Write it as a plain number, or drop the column.", "drop"
+        )
     cause = (
-        f"Column {column.name!r} holds numbers, but row {stray.index[0]} holds {words[0]!r}{more}. Correct such cells, "
-        "name their words as gaps or, if the numbers are codes, make the column a category."
+        f"{found} Correct such cells, name their words as gaps or, if the numbers are codes, make the column a "
+        "category."
     )
     if column.astype(str).nunique() <= _FEW_CODES:
         return Problem(column.name, cause, "categorical")
@@ -117,7 +126,7 @@ def _are_numbers(rows_by_word: Counter[str]) -> bool:
     """Whether most of the text is numbers. Those with leading zeros are codes."""
     words = pd.Series(list(rows_by_word), dtype=object)
     is_number = pd.to_numeric(words, errors="coerce").notna().to_numpy()
-    if is_number.all() and len(words) <= MAX_LEVELS and words.str.match(r"0\d+$").any():
+    if is_number.all() and words.str.match(r"0\d+$").any():
         return False
     rows = np.array(list(rows_by_word.values()))
     return bool(2 * rows[is_number].sum() > rows.sum() or is_number.sum() > 2 * (~is_number).sum())
@@ -151,12 +160,18 @@ def _too_varied(name: object, rows_by_level: Counter[str]) -> Problem | None:
 def _dressed_numbers(name: object, levels: list[str]) -> Problem | None:
     """Most levels are amounts with a sign such as % or $, or there are many like 12 kg or 3/4/21."""
     signed = sum(bool(re.fullmatch(r"[-+(]?[$€£¥] ?[-\d.,]+\)?|[-+\d.,]+\s?[%$€£¥]", level)) for level in levels)
-    dated = sum(bool(re.match(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}", level)) for level in levels)
     numeric = sum(bool(re.match(r"\W?\d(?!\d*$)", level)) for level in levels) if len(levels) > _FEW_CODES else 0
-    if 2 * max(signed, dated, numeric) <= len(levels):
+    dates = list(filter(_DATE.match, levels))
+    if 2 * len(dates) > len(levels):
+        return Problem(
+            name,
+            f"Column {name!r} holds dates written as text, such as {dates[0]!r}. Make them days, or drop it.",
+            "drop",
+        )
+    if 2 * max(signed, numeric) <= len(levels):
         return None
     cause = (
-        f"Column {name!r} holds numbers or dates written as text, such as {levels[0]!r}. Write them as plain "
+        f"Column {name!r} holds numbers written as text, such as {levels[0]!r}. Write them as plain "
         "numbers, drop the column, or make it a category."
     )
     return Problem(name, cause, "categorical" if len(levels) <= _FEW_CODES else "drop")

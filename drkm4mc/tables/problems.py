@@ -12,10 +12,6 @@ _LISTED_PROBLEMS = 20
 Fix = Literal["drop", "id", "categorical", "na"]
 
 
-class TableWarning(UserWarning):
-    """A table was read in a way that its user should check."""
-
-
 @dataclass(frozen=True)
 class Problem:
     """`cause` says what is wrong and how to mend it. `fix` is the way round it, and `values` are the gaps for "na"."""
@@ -24,6 +20,7 @@ class Problem:
     cause: str
     fix: Fix
     values: tuple[Any, ...] = ()
+    is_doubt: bool = False  # which alone would give a warning
 
 
 class TableError(ValueError):

@@ -8,11 +8,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from drkm4mc.advice import TableWarning
 from drkm4mc.tables.columns import read_numbers
 from drkm4mc.tables.frames import TableLike, as_frame, has_named_columns
 from drkm4mc.tables.level_means import LevelMeans
 from drkm4mc.tables.levels import match_levels, spelling
-from drkm4mc.tables.problems import Problem, TableError, TableWarning
+from drkm4mc.tables.problems import Problem, TableError
+from drkm4mc.tables.relabelling import relabelled
 
 CELL_BY_CELL = 600  # a table of no more cells is encoded in plain Python
 
@@ -79,11 +81,16 @@ class Schema:
         """The user's column that each encoded one came from, shape (width,)."""
         return np.repeat(np.arange(len(self.spans)), [span.stop - span.start for span in self.spans])
 
+    @cached_property
+    def levels_by_name(self) -> dict[str, list[str]]:
+        """Of the categories, and also of those that are read by their means."""
+        by_means = {name: means.levels for name, means in self.level_means.items()}
+        columns = zip(self.names, self.levels, strict=True)
+        return {name: levels or by_means[name] for name, levels in columns if levels or name in by_means}
+
     @property
     def category_names(self) -> list[str]:
-        return [
-            name for name, levels in zip(self.names, self.levels, strict=True) if levels or name in self.level_means
-        ]
+        return list(self.levels_by_name)
 
     @property
     def numeric_columns(self) -> dict[str, int]:
@@ -138,7 +145,10 @@ class Schema:
         return np.array(cells, float).reshape(len(frame), self.width)
 
     def align(self, X: TableLike) -> pd.DataFrame:
-        """A new table with its columns in the order of the fit's."""
+        """A new table with its columns in the order of the fit's, and any value labels used as they were then."""
+        return relabelled(self._in_order(X), self.levels_by_name)
+
+    def _in_order(self, X: TableLike) -> pd.DataFrame:
         frame = as_frame(X)
         given = [str(name) for name in frame.columns.tolist()]
         if given == self.names:

@@ -3,11 +3,17 @@
 import re
 
 import numpy as np
+import pandas as pd
 
 from drkm4mc.advice import Advice, option
 from drkm4mc.tables.problems import Problem
 
-_GAP_CODES = np.array([sign * (10**digits - 1) for digits in range(1, 9) for sign in (-1, 1) if sign < 0 or digits > 1])
+_LIKE_CODES = r"-?(9+[5-9]|7{2,}|8{2,}|6{3,}|9{2,}\.9+)|-[1-9]|-9\.9"
+_PERSONAL_NUMBER = re.compile(
+    r"(?i:(.*[ _.-])?(phone|telephone|tel|mobile|fax|ssn|mrn|nhs|account|serial|iban|number|no|nr)([ _.-].*)?)"
+)
+_LONG_DIGITS = 7
+_OUTLYING_VALUES = 6  # distinct ones at either end, among which codes are sought
 _IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?(id|identifier))|.*[a-z](Id|ID)|(?i:(patient|subject|record|case|user)id)")
 _COUNTER = re.compile(r"X(\.\d)?|(?i:(.*[ _.])?(index|row|no|nr)|#|rownames|unnamed: \d+)")
 _LEAST_ROWS = 20
@@ -40,15 +46,44 @@ def repeating_identifier(name: object, values: np.ndarray) -> str | None:
     )
 
 
-def gap_codes(values: np.ndarray) -> list[int]:
-    """Values such as -999 and 9999 that lie further from the others than those do from each other."""
-    ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
-    if not (ends[:, None] == _GAP_CODES).any():
+def personal_number(name: object, values: np.ndarray) -> str | None:
+    """A note on whole numbers that differ in nearly every row, and by their length or name are no amounts."""
+    seen = values[~np.isnan(values)]
+    if len(seen) < _LEAST_ROWS or (seen[:_LEAST_ROWS] % 1).any() or (seen % 1).any() or seen.min() < 0:
+        return None
+    low, high = np.quantile(seen, [0.05, 0.95])
+    are_long = low >= 10 ** (_LONG_DIGITS - 1) and high < 100 * low and np.mean(seen % 10 == 0) < 0.5
+    is_suspect = are_long or _PERSONAL_NUMBER.fullmatch(str(name))
+    if not is_suspect or len(pd.unique(seen)) < 0.8 * len(seen):
+        return None
+    return (
+        f"Column {name!r} differs in nearly every row, and looks like a phone or record number. It is used as an "
+        "amount, and may give the outcome away. Leave it out unless it is a measurement."
+    )
+
+
+def gap_codes(values: np.ndarray) -> list[float]:
+    """Values such as -999, 7777 and 99.9 that lie further from the others than those do from each other.
+
+    Where nothing else is below zero, a repeated negative one need only stand apart.
+    """
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    rank = np.arange(len(distinct))
+    ends = rank[(rank < _OUTLYING_VALUES) | (rank >= len(distinct) - _OUTLYING_VALUES)]
+    suspects = [place for place in ends if re.fullmatch(_LIKE_CODES, f"{distinct[place]:.7g}")]
+    others = np.delete(distinct, suspects)
+    if not suspects or len(others) < 2:
         return []
-    is_code = np.isin(values, _GAP_CODES)
-    others = values[~is_code & ~np.isnan(values)]
-    if len(others) < 2 or np.ptp(others) == 0:
-        return []
-    codes = np.unique(values[is_code])
-    is_far = (codes < others.min() - np.ptp(others)) | (codes > others.max() + np.ptp(others))
-    return codes[is_far].astype(int).tolist()
+    if len(others) >= _LEAST_ROWS:  # a stray value must not hide a code
+        low, high = np.quantile(others, [0.1, 0.9])
+        others = others[(others > low - 20 * (high - low)) & (others < high + 20 * (high - low))]
+
+    codes, is_repeated = distinct[suspects], counts[suspects] > 1
+    is_far = (codes < others[0] - np.ptp(others)) | (codes > others[-1] + np.ptp(others))
+    is_far &= is_repeated | (np.abs(codes) >= 99) | (codes == -9)
+    next_above = np.append(distinct[distinct < 0], others[0])
+    stands_apart = others[0] >= 0 and np.diff(next_above[-2:]).sum() > max(1, 4 * np.median(np.diff(others)))
+    return [
+        int(code) if code % 1 == 0 else code
+        for code in codes[is_far | (is_repeated & (codes < 0) & stands_apart)].tolist()
+    ]

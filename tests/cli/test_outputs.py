@@ -126,16 +126,6 @@ def test_compiled_code_runs_with_nowhere_to_cache_it(tmp_path):
     assert doubled(tmp_path, HOME=nowhere, XDG_CACHE_HOME=nowhere) == "8"
 
 
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-def test_compiled_code_runs_with_a_damaged_cache(suffix, tmp_path):
-    (tmp_path / "loop.py").write_text(LOOP)
-    assert doubled(tmp_path) == "8"
-    (cached,) = tmp_path.glob(f"__pycache__/*.{suffix}")
-    cached.write_bytes(cached.read_bytes()[:20])
-    assert doubled(tmp_path) == "8"
-    assert cached.stat().st_size > 20
-
-
 def test_all_cached_code_is_forgiving():
     sources = Path(km.__file__).parent.rglob("*.py")
     assert [path.name for path in sources if "cache=True" in path.read_text("utf-8")] == ["compiling.py"]

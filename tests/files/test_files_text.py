@@ -62,7 +62,7 @@ def test_cells(content, options, expected, saved):
         ("d\tv\n3.557\t1,2\n7.125\t3\n", {}, "'3.557'.*decimal="),
         ('d,v\n3.557,1\n"1,2",3\n7.125,3\n', {}, "'3.557'.*decimal="),
         ("d;v\n3.557;1.2\n7.125;3\n", {}, "'3.557'.*decimal="),
-        (b"a,b\n0,\xc5\n", {"encoding": "utf-8"}, "not text in utf-8"),
+        (b"a,b\n0,\xc5\n", {"encoding": "utf-8"}, "cannot be read as text in utf-8"),
         ("a,b\n1,2\n", {"encoding": "klingon"}, "Unknown encoding"),
         ("a,b\n1,2\n", {"sep": "::"}, "sep=';'"),
     ],

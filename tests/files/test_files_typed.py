@@ -41,7 +41,9 @@ def cells(column):
     ],
 )
 def test_columns_of_r(name, column, first):
-    frame = read_file(FILES / name, as_text=[column], only_expected=True).frame
+    frame = read_file(
+        FILES / name, **{"as_text" if column == "sex" else "expected": [column]}, only_expected=True
+    ).frame
     assert cells(frame[column])[: len(first)] == first
 
 
@@ -157,7 +159,7 @@ def test_the_limit_applies_to_what_is_unpacked(name, packer, tmp_path, monkeypat
 
 
 def test_the_limits_of_typed_formats(tmp_path, monkeypatch):
-    with pytest.raises(ValueError, match="1,000,000,000 rows"):
+    with pytest.raises(ValueError, match="1,000,000,000 numbers"):
         read_table(FILES / "r_sequence.rds")
 
     table = pd.DataFrame({"x": ["a" * 200] * 1000})

@@ -75,7 +75,7 @@ def test_a_measurement_is_not(name, table):
     assert read_labelled(table[["age"]].assign(**{name: range(240)}), table["y"]).notes == []
 
 
-@pytest.mark.parametrize(("code", "is_named"), [(-99, True), (-999, True), (9999, True), (99, False), (-9, False)])
+@pytest.mark.parametrize(("code", "is_named"), [(-99, True), (-999, True), (9999, True), (99, False), (-9, True)])
 def test_likely_codes_for_gaps_are_named(code, is_named, table):
     with warnings.catch_warnings(record=True, action="always") as caught:
         rows = read_labelled(table[["age"]].mask(table[["age"]] < 25, code), table["y"])

@@ -17,6 +17,7 @@ from drkm4mc.files.text.decimals import Convention, Evidence
 GAPS = ["", "NA", "?", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "NULL"]
 NUMBER_GAPS = [*GAPS, "."]  # SAS and Stata write a dot
 _EXACT_BELOW = 2**53  # from here on, floats skip whole numbers
+_PADDED_DIGITS = 3
 _PROVEN_POINTS = Evidence(proofs={".": 1, ",": 0}, doubts={".": 0, ",": 0})
 _BLANKS = " \t\r\n\u00a0\u202f\u2009\u3000\u200b\ufeff"
 
@@ -35,6 +36,15 @@ class _Words:
 
     def cells(self, chosen: np.ndarray) -> int:
         return int(self.counts[chosen].sum())
+
+    def are_codes(self) -> bool:
+        """Whether these are whole numbers with leading zeros, too many or too uneven to be a measurement's padding."""
+        words = self.words.filter(~self.is_gap)
+        is_padded = decimals.matches(words, r"0\d{2,}")
+        if not (is_padded.any() and decimals.matches(words, r"\d+").all()):
+            return False
+        widths = pc.utf8_length(words).to_numpy()
+        return bool(widths[is_padded].max() > _PADDED_DIGITS or np.ptp(widths) > 0)
 
     def evidence(self) -> Evidence:
         proofs = {mark: self.cells(self.fits[mark] & ~self.fits[other]) for mark, other in decimals.OTHER_MARK.items()}
@@ -89,8 +99,9 @@ def _without_codes(numbers: Cells, codes: list[float]) -> pd.Series:
     return pd.Series(values, copy=False)
 
 
-def _distinct(cells: Cells, reading: Reading, other_numbers: int, keeps_spelling: bool) -> tuple[_Words, bool]:
+def _distinct(request: Request, name: str, cells: Cells, other_numbers: int) -> tuple[_Words, bool]:
     """The column's words, and whether it is one of numbers. Which words are gaps depends on that."""
+    reading = request.reading
     encoded = cells.fill_null("").dictionary_encode()
     if isinstance(encoded, pa.ChunkedArray):
         encoded = encoded.combine_chunks()
@@ -107,7 +118,9 @@ def _distinct(cells: Cells, reading: Reading, other_numbers: int, keeps_spelling
     is_number_gap = is_named_gap | listed(NUMBER_GAPS)
     numbers = counts[is_number].sum() + other_numbers
     strays = counts[~is_number & ~is_number_gap].sum()
-    is_numeric = bool(numbers >= strays and (numbers or not keeps_spelling))
+    is_numeric = request.holds_numbers(name)
+    if is_numeric is None:
+        is_numeric = bool(numbers >= strays and (numbers or name not in request.as_text))
 
     is_text_gap = is_named_gap if reading.gap_words else is_named_gap | listed(GAPS)
     return _Words(words, codes, is_number_gap if is_numeric else is_text_gap, fits, counts), is_numeric
@@ -178,9 +191,8 @@ def parse_columns(
             parsed[name] = _without_codes(cells, reading.gap_codes)
             evidence[name] = _PROVEN_POINTS
             continue
-        is_text = name in request.as_text
-        column, is_numeric = _distinct(cells, reading, other_numbers.get(name, 0), is_text)
-        if is_text or not is_numeric:
+        column, is_numeric = _distinct(request, name, cells, other_numbers.get(name, 0))
+        if name in request.as_text or not is_numeric or (name not in request.expected and column.are_codes()):
             parsed[name] = _as_text(column)
             continue
         parsed[name] = None  # holds the column's place

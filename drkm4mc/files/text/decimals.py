@@ -62,8 +62,9 @@ def column_mark(own: Evidence, witnesses: Collection[Evidence], convention: Conv
     unusual = OTHER_MARK[usual]
 
     if own.proofs[unusual] > own.proofs[usual]:
-        if own.doubts[usual] >= own.proofs[unusual]:
-            return None  # one slip, such as 1,2, must not multiply its neighbours by a thousand
+        is_confirmed = any(other.proofs[usual] for other in witnesses)
+        if own.doubts[usual] + is_confirmed * own.doubts[unusual] >= own.proofs[unusual]:
+            return None  # one slip, such as 1,2, must not change its neighbours by a factor of a thousand
         usual_elsewhere = any(other.proofs[usual] or other.doubts[usual] for other in witnesses if other is not own)
         if convention.firm and usual_elsewhere:
             return usual  # beside decimal points, "1,2" is as likely a list, so it stays a word

@@ -1,6 +1,5 @@
 """Delimited text. Arrow splits the cells; the csv module looks at the first rows, and at whatever is irregular."""
 
-import codecs
 import csv
 import io
 import re
@@ -21,6 +20,7 @@ from drkm4mc.files.text import cells, header
 from drkm4mc.files.text.decimals import Convention
 
 _SEPARATORS = ",;\t|"
+_USUAL = ["utf-8", "windows-1252"]
 _SAMPLE_BYTES = 1_000_000
 _BLOCK_BYTES = 1 << 21
 _HINT = re.compile(rb'"?sep=([^\r\n\x80-\xff"])"?[,;\t ]*[\r\n]')  # Excel's first line
@@ -30,21 +30,13 @@ _END_MARK = b"\x1a"  # of DOS, which some exports still write
 def read_text(request: Request) -> str:
     from bs4.dammit import UnicodeDammit
 
-    chosen = request.reading.encoding
-    encodings = [chosen] if chosen else ["utf-8", "windows-1252"]
-    decoded = UnicodeDammit(limits.expanded(request.path) or b"\n", user_encodings=encodings)
-
-    # Where these fail, the library goes on to guess. A guess is refused.
-    marked = decoded.detector.sniffed_encoding
-    allowed = {codecs.lookup(name).name for name in ([marked] if marked else encodings)}
-    is_guess = codecs.lookup(decoded.original_encoding or "ascii").name not in allowed
-    text = decoded.unicode_markup
-    if text is None or is_guess or decoded.contains_replacement_characters or "\0" in text:
-        reason = " (it holds a NUL character)" if text and "\0" in text else ""
-        cause = f"{request.path} is not text in {chosen or 'UTF-8, UTF-16 or Windows-1252'}{reason}."
-        remedy = Advice(" Name its encoding, as in ", AN_ENCODING, ", or give it the extension of its format.")
-        raise ValueError(Advice(cause, remedy))
-    return text
+    data, chosen = limits.expanded(request.path), request.reading.encoding
+    remedy = Advice("Name its encoding, as in ", AN_ENCODING, ", or give it the extension of its format.")
+    with limits.damage_refused(request.path, f"text in {chosen}" if chosen else "text", remedy):
+        text = data.decode(chosen) if chosen else UnicodeDammit(data, user_encodings=_USUAL).unicode_markup or ""
+    if "\0" in text:
+        raise ValueError(Advice(f"{request.path} is not text: it holds a NUL character. ", remedy))
+    return text.removeprefix("\ufeff")
 
 
 def _lines(data: bytes) -> Iterator[str]:
@@ -163,9 +155,9 @@ def _layout(request: Request, data: bytes, sep: str, skipped: int) -> tuple[list
     if not request.reading.header:
         first = min(head)
         return header.numbered_names(len(head[first])), first - 1
-    start = header.header_row(request, head)
-    body = [row for number, row in head.items() if number > start]
-    return (_fitted_names(head[start], body) if body else head[start]), start
+    first, last = header.header_rows(request, head)
+    body = [row for number, row in head.items() if number > last]
+    return (_fitted_names(head[first], body) if body else head[first]), last
 
 
 def _offset(data: bytes, sep: str, start: int) -> int:
@@ -245,12 +237,22 @@ def _split(request: Request, data: bytes, sep: str, start: int, names: list[str]
     return table.columns, pd.Index(np.fromiter(_row_numbers(request, data, sep, start, width), np.int64))
 
 
+def _check_size(request: Request, data: bytes, sep: str) -> None:
+    """Roughly, before any slow step."""
+    lines = data.count(b"\n") or data.count(b"\r")
+    first_rows = islice(_numbered_records(request, data[:_SAMPLE_BYTES], sep), header.HEAD_ROWS)
+    widths = [len(record) for _, record in first_rows]
+    limits.check_shape(request.path, lines - 1, min(widths[1:-1], default=1), limits.MAX_TEXT_CELLS)
+
+
 def read(request: Request) -> TableFile:
     data = read_text(request).encode(errors="replace").removesuffix(_END_MARK)
     hint = _HINT.match(data)
-    sep = request.reading.separator or (hint[1].decode() if hint else _separator(data))
+    is_tabbed = ".tsv" in request.path.suffixes and re.match(rb"[^\r\n]*\t", data)
+    sep = request.reading.separator or (hint[1].decode() if hint else "\t" if is_tabbed else _separator(data))
     convention = Convention("," if sep == ";" else ".", firm=sep == ",")
 
+    _check_size(request, data, sep)
     data, sep = _regular(request, data, sep)
     names, start = _layout(request, data, sep, skipped=1 if hint else 0)
     columns, rows = _split(request, data, sep, start, names)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from drkm4mc.advice import Advice, option
 from drkm4mc.files.request import Request
@@ -10,6 +10,8 @@ from drkm4mc.files.text import decimals
 from drkm4mc.files.text.cells import NUMBER_GAPS
 
 HEAD_ROWS = 100
+_FURTHER_ROWS = 3  # that a header may have below its names
+_LEAST_ANSWERS = 10
 _NUMBER = re.compile(f"{decimals.pattern('.')}|{decimals.pattern(',')}")
 
 Head = dict[int, list[str]]  # the stripped cells of the first rows, by row number
@@ -91,8 +93,43 @@ def _is_data(names: list[str], columns: list[tuple[str, ...]], gaps: set[str]) -
     return not (heads_levels or is_series)
 
 
-def header_row(request: Request, head: Head) -> int:
-    """The number of the row that names the columns."""
+def _describes_columns(row: list[str], columns: list[tuple[str, ...]], gaps: set[str]) -> bool:
+    """Whether a row holds questions or units: words that no other row has, over several columns of like answers."""
+    n_unlike = 0
+    for cell, column in zip(row, columns, strict=False):
+        if cell in gaps:
+            continue
+        if is_number(cell) or cell in column:
+            return False
+        values = [own for own in column if own not in gaps]
+        n_unlike += len(values) >= _LEAST_ANSWERS and (
+            all(map(is_number, values)) or len(set(values)) <= len(values) / 4
+        )
+    return n_unlike >= 2
+
+
+def header_rows(request: Request, head: Head) -> tuple[int, int]:
+    """The numbers of the row that names the columns, and of the header's last row."""
+    first = _row_of_names(request, head)
+    if request.reading.header_rows:
+        return first, first + request.reading.header_rows - 1
+    following = [number for number in head if number > first][:_FURTHER_ROWS]
+    for number in following:
+        if all(cell.startswith('{"ImportId"') for cell in head[number]):  # the last row of Qualtrics's header
+            return first, number
+
+    gaps = {*NUMBER_GAPS, *request.reading.gap_words}
+    columns = _columns(head, following[-1]) if following else []
+    further = list(takewhile(lambda number: _describes_columns(head[number], columns, gaps), following))
+    if further:
+        rows = f"row {further[0]}" if len(further) == 1 else f"rows {further[0]} to {further[-1]}"
+        cause = f"The header of {request.path} seems to go on in {rows}, which hold words that no other row has."
+        remedy = Advice(" Pass ", option("header_rows", further[-1] - first + 1), " to pass over that, or ")
+        raise ValueError(Advice(cause, remedy, option("header_rows", 1), " if it is data."))
+    return first, first
+
+
+def _row_of_names(request: Request, head: Head) -> int:
     start = _below_titles(head)
     if start is None:
         raise no_rows(request)

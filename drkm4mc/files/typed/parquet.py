@@ -12,6 +12,8 @@ from drkm4mc.files import limits
 from drkm4mc.files.request import Request, TableFile
 from drkm4mc.files.typed.stored import Stored, table
 
+_BATCH_ROWS = 256
+
 
 def _check_metadata(path: Path, metadata: Any, fields: list[str]) -> None:
     # Sizes are taken by row group, since Arrow ends the process when asked about a damaged column chunk.
@@ -34,7 +36,7 @@ def _series(column: pa.ChunkedArray, kind: pa.DataType) -> pd.Series:
     column.validate(full=True)
     if pa.types.is_dictionary(kind):
         return column.to_pandas()
-    if pa.types.is_dictionary(column.type) or pa.types.is_time(kind):
+    if pa.types.is_dictionary(column.type) or pa.types.is_binary(kind) or pa.types.is_time(kind):
         return column.cast(pa.large_string()).to_pandas()
     if pa.types.is_decimal(kind) and kind.scale == 0:
         digits = column.cast(pa.string())
@@ -63,6 +65,23 @@ def _check_type(path: Path, field: pa.Field) -> None:
         )
 
 
+def _read(path: Path, fields: list[str], text: list[str]) -> pa.Table:
+    """Text as dictionaries, which cannot swell. Arrow expands its delta encodings, so those go in batches."""
+    try:
+        with pq.ParquetFile(path, read_dictionary=text) as file:
+            table = file.read(fields, use_threads=False)
+    except (OSError, NotImplementedError):
+        batches, size = [], 0
+        with pq.ParquetFile(path) as file:
+            for batch in file.iter_batches(_BATCH_ROWS, columns=fields, use_threads=False):
+                size += batch.nbytes
+                limits.check_bytes(path, size, "expands to at least")
+                batches.append(batch)
+        table = pa.Table.from_batches(batches).combine_chunks()
+    limits.check_bytes(path, sum(_text_bytes(table[name]) for name in text))
+    return table
+
+
 def _load(request: Request, fields: list[str]) -> dict[str, pd.Series]:
     path = request.path
     with pq.ParquetFile(path) as file:
@@ -71,9 +90,7 @@ def _load(request: Request, fields: list[str]) -> dict[str, pd.Series]:
             _check_type(path, schema.field(name))
         _check_metadata(path, file.metadata, fields)
         text = [leaf.path for leaf in file.schema if leaf.physical_type == "BYTE_ARRAY" and leaf.path in fields]
-    with pq.ParquetFile(path, read_dictionary=text) as file:
-        table = file.read(fields, use_threads=False)
-    limits.check_bytes(path, sum(_text_bytes(table[name]) for name in text))
+    table = _read(path, fields, text)
     columns = {name: _series(table[name], schema.field(name).type) for name in fields}
 
     # Parquet itself keeps categories only if they are text, and reading those as dictionaries forgets any order.

@@ -4,21 +4,21 @@ rdata parses them. Its own conversion drops a class that it does not know to the
 odd object in a workspace, so the data frame is taken from the parsed tree here, one known class at a time.
 """
 
-from collections.abc import Callable
+import codecs
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from rdata.conversion import convert_char
-from rdata.parser import DEFAULT_ALTREP_MAP, RData, RObject, parse_data
+from rdata.parser import CharFlags, RData, RObject
 
 from drkm4mc.advice import Advice
 from drkm4mc.files import limits
 from drkm4mc.files.request import AN_ENCODING, Request, TableFile
+from drkm4mc.files.typed.r_parsing import parse
 from drkm4mc.files.typed.stored import Stored, table
+from drkm4mc.files.typed.times import durations
 
-_STRING_MARKS = (b"\0\x04\0\x09", b"\0\0\x80\x09", b"\0\0\x40\x09", b"\0\0\0\x09\xff\xff\xff\xff")  # ASCII to NA
 _WRAPPERS = {"AsIs", "ts", "matrix", "array", "numeric", "double", "integer", "character", "logical", "vctrs_vctr"}
 _LABELLED = {"haven_labelled", "haven_labelled_spss", "labelled", "labelled_spss"}
 _UNDERSTOOD = {"factor", "ordered", "Date", "IDate", "POSIXct", "POSIXt", "difftime", "hms", "integer64", "glue"}
@@ -44,60 +44,8 @@ def _pairs(node: RObject | None) -> dict[str, RObject]:
     return entries
 
 
-def _check_strings(path: Path, count: int) -> None:
-    if count > limits.MAX_R_STRINGS:
-        raise limits.Refusal(
-            f"{path} holds {count:,} strings, over the limit of {limits.MAX_R_STRINGS:,} for R's files. "
-            "Make its text columns factors, or save it as CSV or Parquet."
-        )
-
-
-def _expanders(path: Path) -> dict[bytes, Callable[..., Any]]:
-    """rdata's ways to expand the likes of 1:1e9, which R stores in a few bytes, each behind a check."""
-    totals = {"numbers": 0, "strings": 0}
-
-    def sequence(name: bytes) -> Callable[..., Any]:
-        def expand(state: RObject) -> Any:
-            totals["numbers"] += abs(int(state.value[0]))
-            limits.check_shape(path, totals["numbers"], 1)
-            return DEFAULT_ALTREP_MAP[name](state)
-
-        return expand
-
-    def numbers_as_text(state: RObject) -> Any:
-        numbers = state.value[0].value
-        totals["strings"] += len(numbers)
-        _check_strings(path, totals["strings"])
-        is_gap = np.ma.getmaskarray(numbers) | np.isnan(np.ma.getdata(numbers))
-        state.value[0].value = np.where(is_gap, 0, np.ma.getdata(numbers))  # rdata would spell out a gap
-        info, strings = DEFAULT_ALTREP_MAP[b"deferred_string"](state)
-        for i in np.flatnonzero(is_gap):
-            strings[i].value = None
-        return info, strings
-
-    checked = {name: sequence(name) for name in (b"compact_intseq", b"compact_realseq")}
-    return {**DEFAULT_ALTREP_MAP, **checked, b"deferred_string": numbers_as_text}
-
-
-def _parse(path: Path, data: bytes) -> RData:
-    try:
-        return parse_data(data, altrep_constructor_dict=_expanders(path))
-    except (ValueError, NotImplementedError) as error:
-        if isinstance(error, limits.Refusal) or b"X\n" not in data[:7]:
-            raise
-    from drkm4mc.files.typed.r_workspace import parse_leniently  # slower, and rests on a private class of rdata
-
-    return parse_leniently(data, _expanders(path))
-
-
 def _integers(values: np.ndarray, is_gap: np.ndarray) -> pd.Series:
     return pd.Series(pd.arrays.IntegerArray(values, is_gap) if is_gap.any() else values)
-
-
-def _durations(values: pd.Series, seconds: int) -> pd.Series:
-    microseconds = np.round(values.to_numpy(float, na_value=np.nan) * seconds * 1e6)
-    microseconds[~(np.abs(microseconds) < 2**62)] = np.nan  # the latest of no dates is -Inf
-    return pd.Series(microseconds.astype("timedelta64[us]"))
 
 
 class _Objects:
@@ -108,13 +56,16 @@ class _Objects:
         self.encoding = encoding
 
     def strings(self, node: RObject | None) -> list[Any]:
-        if node is None:
-            return []
-        words = [convert_char(char, default_encoding=self.encoding) for char in node.value]
-        if any(isinstance(word, bytes) for word in words):
-            cause = f"{self.path} holds text that is not in {self.encoding}."
-            raise limits.Refusal(Advice(cause, " Name its encoding, as in ", AN_ENCODING, "."))
-        return words
+        try:
+            return [None if char.value is None else self._text(char) for char in (node.value if node else [])]
+        except UnicodeDecodeError as error:
+            cause = f"{self.path} holds text that is not in {error.encoding}."
+            raise limits.Refusal(Advice(cause, " Name its encoding, as in ", AN_ENCODING, ".")) from error
+
+    def _text(self, char: RObject) -> str:
+        if char.info.gp & CharFlags.LATIN1:
+            return str(char.value.decode("windows-1252", "replace"))  # as R takes that mark
+        return str(char.value.decode("utf-8" if char.info.gp & CharFlags.UTF8 else self.encoding))
 
     def classes(self, node: RObject) -> list[str]:
         return self.strings(_pairs(node.attributes).get("class"))
@@ -189,24 +140,29 @@ class _Objects:
 
         values = self.vector(node)
         if classes & {"Date", "POSIXct"}:
-            moments = _durations(values, _SECONDS["days" if "Date" in classes else "secs"]) + np.datetime64(0, "us")
+            moments = durations(values, _SECONDS["days" if "Date" in classes else "secs"]) + np.datetime64(0, "us")
             zone = next(iter(self.strings(attributes.get("tzone"))), "")
             if zone and zone not in ("UTC", "GMT"):
                 moments = moments.dt.tz_localize("UTC").dt.tz_convert(zone)
             return Stored(moments)
         if "difftime" in classes:
-            return Stored(_durations(values, _SECONDS[self.strings(attributes["units"])[0]]))
+            return Stored(durations(values, _SECONDS[self.strings(attributes["units"])[0]]))
         return self._labelled(values, attributes) if classes & _LABELLED else Stored(values)
+
+
+def _native_encoding(parsed: RData) -> str:
+    """Of text without a mark. R names ASCII in the C locale, whatever the text is."""
+    name = parsed.extra.encoding or "utf-8"
+    return "utf-8" if codecs.lookup(name).name == "ascii" else name
 
 
 def read(request: Request) -> TableFile:
     path = request.path
     suffix = path.suffix.lower()
     data = limits.expanded(path)
-    _check_strings(path, sum(map(data.count, _STRING_MARKS)))
     with limits.damage_refused(path, suffix, _ALONE):
-        parsed = _parse(path, data)
-        objects = _Objects(path, request.reading.encoding or parsed.extra.encoding or "utf-8")
+        parsed = parse(path, data)
+        objects = _Objects(path, request.reading.encoding or _native_encoding(parsed))
         held = _pairs(parsed.object) or {path.stem: parsed.object}
         frames = {name: node for name, node in held.items() if objects.is_frame(node)}
     del data

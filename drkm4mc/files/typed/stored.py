@@ -1,6 +1,5 @@
-"""What the formats that store types share: gaps, value labels and row names. Nothing here guesses at a type."""
+"""What the formats that store types share: gaps and row names. Nothing here guesses at a type."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +10,8 @@ import pyarrow as pa
 
 from drkm4mc.files.request import Request, TableFile
 from drkm4mc.files.text import cells
+from drkm4mc.files.typed.labels import read_labels, with_labels
+from drkm4mc.value_labels import VALUE_LABELS, Labels, ValueLabels
 
 
 @dataclass(frozen=True)
@@ -48,29 +49,11 @@ def _emptied(column: pd.Series, words: list[str], codes: list[float]) -> pd.Seri
     return column
 
 
-def _labelled(column: pd.Series, stored: Stored, words: list[str], expects_numbers: bool) -> pd.Series:
-    """Categories, if every value has a label. A scale labelled at its ends alone stays numbers."""
-    labels = {code: label.strip() for code, label in stored.labels.items() if label.strip()}
-    column = column.mask(column.isin([code for code, label in labels.items() if label in words]))
-    present = sorted(column.dropna().unique())
-    if not present or any(code not in labels for code in present):
-        return column
-    if expects_numbers and column.dtype.kind in "iuf":
-        return column  # a few new rows may by chance hold nothing but the labelled ends of a scale
-    uses = Counter(labels.values())
-    levels = [labels[code] if uses[labels[code]] == 1 else f"{labels[code]} ({code})" for code in present]
-    places = pd.Index(present).get_indexer(column)
-    return pd.Series(pd.Categorical.from_codes(places, levels, ordered=stored.ordered))
-
-
-def _finished(request: Request, name: str, stored: Stored) -> pd.Series:
+def _finished(request: Request, name: str, stored: Stored, labels: Labels | None) -> pd.Series:
     if name in request.verbatim:
         return _emptied(stored.values, [], [])
-    words = request.reading.gap_words
-    column = _emptied(stored.values, words, request.reading.gap_codes)
-    if not stored.labels:
-        return column
-    return _labelled(column, stored, words, expects_numbers=request.only_expected and name not in request.as_text)
+    column = _emptied(stored.values, request.reading.gap_words, request.reading.gap_codes)
+    return with_labels(request, column.rename(name), labels, stored.ordered) if labels else column
 
 
 def table(
@@ -86,5 +69,12 @@ def table(
     rows = pd.RangeIndex(1, n_rows + 1)
     unnamed = request.row_names(names, lambda j: _emptied(load(j).values, [], []))
     row_names = row_names if unnamed is None else unnamed
-    columns = {name: _finished(request, name, load(j)).set_axis(rows) for j, name in request.columns(names).items()}
-    return TableFile(pd.DataFrame(columns, rows, copy=False), None if row_names is None else row_names.set_axis(rows))
+    columns, labels = {}, ValueLabels()
+    for j, name in request.columns(names).items():
+        stored = load(j)
+        if stored.labels and name not in request.verbatim:
+            labels[name] = read_labels(stored.labels, request.reading.keep_codes)
+        columns[name] = _finished(request, name, stored, labels.get(name)).set_axis(rows)
+    frame = pd.DataFrame(columns, rows, copy=False)
+    frame.attrs = {VALUE_LABELS: labels} if labels else {}
+    return TableFile(frame, None if row_names is None else row_names.set_axis(rows))

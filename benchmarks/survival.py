@@ -1,0 +1,135 @@
+"""dr() on times to an event: beside three peers, on large tables, and the coverage of its intervals.
+
+python benchmarks/survival.py accuracy FOLDER | size | coverage
+
+FOLDER has CSV files whose last columns are `time` and `event`. It needs the `bench` extra. "size" also fits a number.
+"""
+
+import multiprocessing
+import resource
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import peers
+from joblib import Parallel, delayed
+from scipy.stats import gmean
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sksurv.ensemble import GradientBoostingSurvivalAnalysis, RandomSurvivalForest
+from sksurv.linear_model import CoxPHSurvivalAnalysis
+from sksurv.metrics import integrated_brier_score
+from timing import show
+
+import drkm4mc as km
+
+CHOSEN_ON = ["colon", "pbc3", "rotterdam", "smart"]
+PEERS = {
+    "Cox": lambda: GridSearchCV(CoxPHSurvivalAnalysis(), {"alpha": [1, 10, 100, 1000]}, cv=3),
+    "Forest": lambda: RandomSurvivalForest(100, min_samples_leaf=10, random_state=0),
+    "Boosting": lambda: GradientBoostingSurvivalAnalysis(random_state=0),
+}
+
+
+def curves_of_peer(pipeline, X, times):
+    model = getattr(pipeline[-1], "best_estimator_", pipeline[-1])
+    return np.array([curve(times) for curve in model.predict_survival_function(pipeline[:-1].transform(X))])
+
+
+def accuracy(path):
+    warnings.simplefilter("ignore")
+    X = pd.read_csv(path)
+    y = km.surv(X.pop("time"), X.pop("event"))
+    times = np.unique(np.quantile(y["time"][y["event"]], np.linspace(0.1, 0.8, 15)))
+    scores = pd.Series(0.0, ["dr()", *PEERS])
+    for train, test in StratifiedKFold(3, shuffle=True, random_state=0).split(X, y["event"]):
+        rows, new = (X.iloc[train], y[train]), X.iloc[test]
+        curves = {"dr()": km.dr(*rows, n_jobs=1, random_state=0).predict_survival(new, times)}
+        curves |= {
+            name: curves_of_peer(peers.after_imputation(make()).fit(*rows), new, times) for name, make in PEERS.items()
+        }
+        scores += [integrated_brier_score(y, y[test], own, times) for own in curves.values()]
+    return scores / scores[["Cox", "Forest"]].min()
+
+
+def simulated(n, n_columns, rng):
+    """Complete columns, the same with gaps, and the times of the events in days."""
+    full = rng.normal(size=(n, n_columns))
+    log_hazard = 0.7 * full[:, 0] + 0.5 * full[:, 1] * full[:, 2] + 0.4 * np.abs(full[:, 3])
+    return full, np.where(rng.random(full.shape) < 0.05, np.nan, full), 1000 * rng.exponential(np.exp(-log_hazard))
+
+
+def timed_fit(n, kind):
+    warnings.simplefilter("ignore")
+    rng = np.random.default_rng(0)
+    _, X, days = simulated(n, 20, rng)
+    end = rng.uniform(0, 3000, n)
+    y = km.surv(np.ceil(np.minimum(days, end)), days < end) if kind != "number" else np.log(days)
+    if kind == "forest":
+        RandomSurvivalForest(n_estimators=2, n_jobs=-1).fit(X[:100], y[:100])
+    else:
+        km.dr(X[:1000], y[:1000])  # loads the compiled code
+    start = time.perf_counter()
+    if kind == "forest":  # its trees take equal times, and a hundred do not fit in memory
+        RandomSurvivalForest(n_estimators=2, n_jobs=-1).fit(X, y)
+    else:
+        km.dr(X, y, random_state=0)
+    seconds = (time.perf_counter() - start) * (50 if kind == "forest" else 1)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    name = {
+        "time": "dr(), a time",
+        "number": "dr(), a number",
+        "forest": "scikit-survival's forest, from 2 of its 100 trees",
+    }
+    return {"Fit": name[kind], "Rows": f"{n:,}", "Seconds": f"{seconds:.0f}", "Peak, GB": f"{peak:.1f}"}
+
+
+def coverage(censored_share, depends, replications=100):
+    """Of `evaluate`'s intervals on 500 rows. The truth is the measure on many rows that are followed to the end."""
+    warnings.simplefilter("ignore")
+    rng = np.random.default_rng(0)
+
+    def cohort(n, scale):
+        full, X, days = simulated(n, 4, rng)
+        end = scale * rng.exponential(np.exp(-0.6 * depends * full[:, 0]))
+        return X, km.surv(np.minimum(days, end), days <= end)
+
+    scales = np.geomspace(30, 30_000, 60)
+    scale = min(scales, key=lambda own: abs(1 - cohort(20_000, own)[1]["event"].mean() - censored_share))
+    X, y = cohort(2000, scale)
+    fit, horizon = km.dr(X, y, n_jobs=1, random_state=0), np.quantile(y["time"], 0.6)
+    X, y = cohort(60_000, 1e12)
+    truth = fit.evaluate(X, y, horizon=horizon).metrics
+    # Either concordance looks only as far as the follow-up reaches.
+    by_censoring = ["concordance", "harrell"]
+    truth.loc[by_censoring] = fit.evaluate(*cohort(60_000, scale), horizon=horizon).metrics.loc[by_censoring]
+    results = [fit.evaluate(*cohort(500, scale), horizon=horizon).metrics for _ in range(replications)]
+
+    def covered(value, low, high):
+        return pd.concat([(own[low] <= truth[value]) & (truth[value] <= own[high]) for own in results], axis=1).mean(
+            axis=1
+        )
+
+    pairs = zip(
+        covered("estimate", "low", "high").items(), covered("observed", "observed_low", "observed_high"), strict=True
+    )
+    cells = {name: f"{100 * complete:.0f}, {100 * as_given:.0f}" for (name, complete), as_given in pairs}
+    return {"Censored": f"{censored_share:.0%}" + (", by a column" if depends else "")} | cells
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "accuracy":
+        paths = sorted(Path(sys.argv[2]).glob("*.csv"))
+        results = pd.DataFrame(Parallel(-1)(map(delayed(accuracy), paths)), [path.stem for path in paths])
+        is_chosen = results.index.isin(CHOSEN_ON)
+        parts = {"All": results, "Defaults chosen on": results[is_chosen], "The others": results[~is_chosen]}
+        means = pd.DataFrame({f"**{name}**": part.apply(gmean) for name, part in parts.items() if len(part)})
+        show(pd.concat([results, means.T]).map("{:.3f}".format).rename_axis("Table").reset_index())
+    elif sys.argv[1] == "size":
+        fits = [(30_000, "forest"), (30_000, "time"), (1_000_000, "time"), (1_000_000, "number")]
+        with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+            show(pool.starmap(timed_fit, fits, chunksize=1))
+    else:
+        show(Parallel(-1)(delayed(coverage)(share, depends) for share in (0.2, 0.8) for depends in (False, True)))
