@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from drkm4mc.cli.messages import tell
+from drkm4mc.files.text.header import is_number
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.outcomes.censored import surv
 from drkm4mc.tables.columns import read_numbers
@@ -51,6 +52,7 @@ class OutcomeColumns(NamedTuple):
     def split(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, Any, int]:
         """The other columns and the outcome of the rows that have one, and the number of those that do not."""
         if self.event:
+            frame = frame.dropna(how="all")  # a row of empty cells is no one
             y = surv(as_numbers(frame[self.target], "times"), frame[self.event], event_value=self.event_values or None)
             return frame.drop(columns=self.names), y, 0
         unlabelled = frame[self.target].isna()
@@ -87,8 +89,8 @@ def holds_measurements(column: pd.Series) -> bool:
     if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
         return False
     words = pd.Series(column.dropna().unique()).astype(str)
-    is_number = words.str.fullmatch(r"[-+−]?[\d.,' ]*\d([eE][-+]?\d+)?")
-    return bool(is_number.sum() > 2 and is_number.mean() > 0.8 and not words[is_number].str.fullmatch(r"-?\d+").all())
+    numbers = words[words.map(is_number).astype(bool)]
+    return len(numbers) > max(2, 0.8 * len(words)) and not numbers.str.fullmatch(r"-?\d+").all()
 
 
 def _as_labels(column: pd.Series) -> pd.Series:
@@ -107,9 +109,9 @@ def _as_labels(column: pd.Series) -> pd.Series:
     if column.dtype.kind == "f":
         return column.astype(float)
 
-    is_number = pd.to_numeric(counts.index.str.replace(",", "."), errors="coerce").notna()
-    strays = counts[~is_number]
-    if is_number.sum() > 1 and 0 < strays.sum() < 0.05 * len(words) and (strays == 1).all():
+    is_numeric = pd.to_numeric(counts.index.str.replace(",", "."), errors="coerce").notna()
+    strays = counts[~is_numeric]
+    if is_numeric.sum() > 1 and 0 < strays.sum() < 0.05 * len(words) and (strays == 1).all():
         row = words.index[words.isin(strays.index)][0]
         raise ValueError(
             f"The labels in {column.name!r} are numbers, but row {row} holds {words[row]!r}. Correct that cell."
