@@ -10,6 +10,7 @@ import resource
 import sys
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ import pandas as pd
 import peers
 from joblib import Parallel, delayed
 from scipy.stats import gmean
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.model_selection import StratifiedKFold
 from sksurv.ensemble import GradientBoostingSurvivalAnalysis, RandomSurvivalForest
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.metrics import integrated_brier_score
@@ -27,15 +28,14 @@ import drkm4mc as km
 
 CHOSEN_ON = ["colon", "pbc3", "rotterdam", "smart"]
 PEERS = {
-    "Cox": lambda: GridSearchCV(CoxPHSurvivalAnalysis(), {"alpha": [1, 10, 100, 1000]}, cv=3),
+    **{f"Cox {alpha}": partial(CoxPHSurvivalAnalysis, alpha) for alpha in (1, 10, 100, 1000)},
     "Forest": lambda: RandomSurvivalForest(100, min_samples_leaf=10, random_state=0),
     "Boosting": lambda: GradientBoostingSurvivalAnalysis(random_state=0),
 }
 
 
 def curves_of_peer(pipeline, X, times):
-    model = getattr(pipeline[-1], "best_estimator_", pipeline[-1])
-    return np.array([curve(times) for curve in model.predict_survival_function(pipeline[:-1].transform(X))])
+    return np.array([curve(times) for curve in pipeline[-1].predict_survival_function(pipeline[:-1].transform(X))])
 
 
 def accuracy(path):
@@ -51,6 +51,7 @@ def accuracy(path):
             name: curves_of_peer(peers.after_imputation(make()).fit(*rows), new, times) for name, make in PEERS.items()
         }
         scores += [integrated_brier_score(y, y[test], own, times) for own in curves.values()]
+    scores = scores.groupby(lambda name: name.split()[0], sort=False).min()  # Cox's best penalty, with hindsight
     return scores / scores[["Cox", "Forest"]].min()
 
 
@@ -86,7 +87,7 @@ def timed_fit(n, kind):
     return {"Fit": name[kind], "Rows": f"{n:,}", "Seconds": f"{seconds:.0f}", "Peak, GB": f"{peak:.1f}"}
 
 
-def coverage(censored_share, depends, replications=100):
+def coverage(censored_share, depends, replications=300):
     """Of `evaluate`'s intervals on 500 rows. The truth is the measure on many rows that are followed to the end."""
     warnings.simplefilter("ignore")
     rng = np.random.default_rng(0)

@@ -10,26 +10,17 @@ from math import comb
 import numpy as np
 import pandas as pd
 
-from drkm4mc.assessment.effects import drawn_rows
+from drkm4mc.assessment.background import BACKGROUND_ROWS, background_rows
 from drkm4mc.assessment.evaluation import headlines
 from drkm4mc.assessment.tasks import Task
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.parallel import blocks, in_threads
 from drkm4mc.tables.levels import spelling
 
-BACKGROUND_ROWS = 48  # the noise of the baseline and of the orders against time
 EXACT_COLUMNS = 6  # up to which every coalition is tried: time doubles with each
 MOST_EXPLAINED_COLUMNS = 200
 BASELINE = "baseline"
 _BLOCK_CELLS = 2**21
-_CANDIDATE_ROWS = 20
-
-
-def background_rows(model: FittedModel, task: Task) -> np.ndarray:
-    """Drawn from the model, and spread evenly over its predictions, so that their mean is near the population's."""
-    drawn = drawn_rows(model, _CANDIDATE_ROWS * BACKGROUND_ROWS)
-    order = np.argsort(headlines(model, task, drawn)[:, 0], kind="stable")
-    return drawn[order[_CANDIDATE_ROWS // 2 :: _CANDIDATE_ROWS]]
 
 
 def contributions(model: FittedModel, task: Task, X: np.ndarray) -> pd.DataFrame:

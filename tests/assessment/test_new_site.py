@@ -11,6 +11,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import drkm4mc as km
 from drkm4mc.assessment import contributions
+from drkm4mc.assessment.background import background_rows
 from drkm4mc.assessment.choosing_task import make_task
 from drkm4mc.reporting.calibration import smooth_calibration
 
@@ -71,7 +72,7 @@ def test_contributions_are_shapley_values(wards_fit, new, exact_columns, toleran
     monkeypatch.setattr(contributions, "EXACT_COLUMNS", exact_columns)
     X = new[1][new[1]["strong"].isna() | new[1]["ward"].isna()][:3]
     model = wards_fit.model_
-    background = model.schema.decode(contributions.background_rows(model, make_task(model.outcome)))
+    background = model.schema.decode(background_rows(model, make_task(model.outcome)))
     table = wards_fit.contributions(X)
     for label, row in X.iterrows():
         expected = pd.Series(0.0, X.columns)

@@ -21,6 +21,7 @@ FIRST_NOISE = 0.6  # where the noise variance starts, beyond the outcome's least
 INTERCEPT_SHARE = 0.1  # the variance of a block's mean label
 WEIGHT_SEARCH = (20, 256, 0.4)  # in a fold: steps, rows in a block, and a log weight's move. Time is cubic in the rows
 WEIGHT_REFINEMENT = (6, 640, 0.13)  # the same for the final kernel, from the folds' mean: finer shapes against time
+NUMBER_SEARCH, NUMBER_REFINEMENT = (14, 192, 0.5), (4, 448, 0.15)  # the same for a number, whose rows each say more
 WEIGHT_MEMORY = (0.7, 0.9)  # of Adam's mean and square: smoothing against lag
 BLOCK_BALANCE = 0.5  # 0 draws blocks like the table, and 1 with equal strata: a rare one's say against bias
 WEIGHT_PRIOR_SPREAD = 1.3  # of the log weights: dropping useless columns against chasing noise
@@ -155,8 +156,11 @@ def learn_weights(terms: Terms, rows: Examples, rng: np.random.Generator, start:
     probability /= probability.sum()
     targets, target_variance = _standardised_targets(rows, probability)
     n_independent = rows.weight.sum()
-    n_steps, block_rows, full_rate = WEIGHT_SEARCH if start is None else WEIGHT_REFINEMENT
-    if start is not None and n_independent <= WEIGHT_SEARCH[1]:
+    search, refinement = (
+        (NUMBER_SEARCH, NUMBER_REFINEMENT) if rows.outcome.has_spread else (WEIGHT_SEARCH, WEIGHT_REFINEMENT)
+    )
+    n_steps, block_rows, full_rate = search if start is None else refinement
+    if start is not None and n_independent <= search[1]:
         n_steps = 0  # the blocks were already whole, and a mean over folds is steadier than one more fit
     block_size = int(np.clip(np.ceil(n_independent - 1e-6), 1, min(block_rows, len(probability))))
     additive = terms.additive(rows.inputs)

@@ -20,6 +20,7 @@ class FeatureMatrix:
         self.inputs = inputs
         self.n_jobs = n_jobs
         self.stored = None
+        self._last_hessian: tuple[np.ndarray, np.ndarray] | None = None
         if 4 * len(inputs) * len(basis) <= memory:
             stored = np.empty((len(inputs), len(basis)), np.float32)
             self._over_blocks(lambda part: np.copyto(stored[part], basis(inputs[part])))
@@ -54,7 +55,10 @@ class FeatureMatrix:
     def rough_hessian(self, curvature: np.ndarray) -> np.ndarray:
         """An estimate of Σ curvature·φφᵀ from evenly spaced points, whose features are found only once."""
         points, features = self._evenly_spaced
-        return _gram(features, curvature[points] * len(curvature) / len(features))
+        weight = curvature[points] * len(curvature) / len(features)
+        if self._last_hessian is None or not np.array_equal(weight, self._last_hessian[0]):
+            self._last_hessian = weight, _gram(features, weight)  # under a quadratic loss it serves every λ
+        return self._last_hessian[1].copy()
 
     def hessian(self, curvature: np.ndarray) -> np.ndarray:
         """The same from points chosen in proportion to their curvature, of which a few may hold nearly all."""

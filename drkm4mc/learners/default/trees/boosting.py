@@ -109,7 +109,7 @@ def read_trees(text: str, base: np.ndarray, n_functions: int) -> Forest:
     """From LightGBM's model file. Each tree's nodes are its splits, then its leaves."""
 
     def field(name: str) -> np.ndarray:
-        return np.array(" ".join(re.findall(rf"^{name}=(.*)", text, re.MULTILINE)).split(), float)
+        return np.array(" ".join(re.findall(rf"\n{name}=(.*)", text)).split(), float)
 
     n_leaves = field("num_leaves").astype(int)
     n_splits = n_leaves - 1
