@@ -1,5 +1,5 @@
 site_name: drkm4mc
-site_description: Classifiers for tables with missing values
+site_description: Prediction models for tables with missing values
 strict: true
 theme: readthedocs
 validation:
@@ -8,6 +8,9 @@ nav:
   - index.md
   - tutorial.md
   - gaps.md
+  - numbers.md
+  - survival.md
+  - new-site.md
   - Using it:
       - guide.md
       - validation.md

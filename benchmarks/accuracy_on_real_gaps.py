@@ -85,7 +85,8 @@ def measure(X, y):
             start = time.process_time()
             fitted[name] = make().fit(X.iloc[train], y.iloc[train])
             seconds[name] += time.process_time() - start
-            brier[name] += ((fitted[name].predict_proba(X.iloc[test]) - is_class) ** 2).sum() / n_tested
+            squares = (fitted[name].predict_proba(X.iloc[test]) - is_class) ** 2
+            brier[name] += (squares[:, 1] if squares.shape[1] == 2 else squares).sum() / n_tested  # as the library does
     ratios = prediction_ratios(fitted["dr()"], fitted["CatBoost"], X.iloc[test])
     return {"Rows": len(y), **brier, "Fit": seconds["dr()"] / seconds["CatBoost"], **ratios}
 

@@ -65,9 +65,10 @@ def test_examples(page, tmp_path, monkeypatch):
 def without_an_entry(reference):
     """The public names, and an estimator's own methods and fitted attributes, that the page does not render."""
     rendered = re.findall(r"^::: drkm4mc\.(\w+)$", reference, re.MULTILINE)
-    members = re.search(r"members: \[(.*)\]", reference)[1].split(", ")
-    inherited = {*dir(BaseEstimator), *dir(ClassifierMixin), "n_features_in_", "feature_names_in_", "plan"}
-    offered = set(dir(km.GapClassifier)) - inherited - set(km.CompleteCaseClassifier().get_params())
+    members = ", ".join(re.findall(r"members: \[(.*)\]", reference)).split(", ")
+    inherited = {*dir(BaseEstimator), *dir(ClassifierMixin), "n_features_in_", "feature_names_in_", "plan", "kind_for"}
+    offered = {name for kind in (km.GapClassifier, km.GapRegressor, km.GapSurvival) for name in dir(kind)} - inherited
+    offered -= set(km.CompleteCaseClassifier().get_params())
     own = {name for name in offered if not name.startswith("_") and not name.endswith("_request")}
     return sorted(set(km.__all__).difference(rendered) | own.difference(members))
 

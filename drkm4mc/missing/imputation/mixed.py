@@ -1,4 +1,4 @@
-"""The default imputer: a normal model of robust scores, with curved relations and true levels."""
+"""The default learner's imputer: a normal model of robust scores, with curved relations and true levels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -179,7 +179,7 @@ class MixedImputer(BaseEstimator):
 
 
 def mixed_population(imputer: object, subjects: Subjects) -> MixedPopulation:
-    """The mixed model of these subjects. The default imputer has already fitted it."""
+    """The mixed model of these subjects. The mixed imputer has already fitted it."""
     n_strata = subjects.outcome.n_strata
     if type(imputer) is MixedImputer and len(imputer.model_.normals.prior) == n_strata:
         return imputer.model_
