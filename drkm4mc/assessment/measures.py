@@ -196,6 +196,7 @@ def _average_precision_of(points: ClassPoints, label: int) -> Measured | None:
     precision = found / called
     value = float(positives @ precision / positives.sum())
     # A point also moves the precision at every threshold that calls it.
+    called = np.maximum(called, points.weights.sum() / points.class_rows.sum())  # signed weights may all but cancel
     by_positive = precision - value + np.cumsum(positives * (1 - precision) / called)
     by_negative = -np.cumsum(positives * precision / called)
     influence = np.where(ranking.is_positive, by_positive[ranking.rank], by_negative[ranking.rank])

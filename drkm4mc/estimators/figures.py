@@ -32,8 +32,8 @@ def cross_validated_figures(fit: LearnerFit, rng: np.random.Generator) -> dict[E
     judged = fit.searched.take(np.isin(fit.searched.row, held_rows)).renumbered()
     if judged.cluster.max() == 0:
         return {}
-    task = make_task(judged.outcome).for_subjects(judged)
     if judged.patterns.complete.all():
+        task = make_task(judged.outcome).for_subjects(judged)
         folds = fit.fold_models["random"]
         scores = _scores_as_given(task, judged, folds, _by_fit(task, judged, judged.X, folds))
         return dict.fromkeys(fit.fold_models, Figures(scores, scores, None if scores else _NO_PAIRS))
@@ -41,6 +41,7 @@ def cross_validated_figures(fit: LearnerFit, rng: np.random.Generator) -> dict[E
     affordable_rows = SUMMARY_CELLS // (judged.X.shape[1] * judged.outcome.n_strata)
     some = judged.at_most(int(np.clip(affordable_rows, *SUMMARY_ROWS)), rng).renumbered()
     cohort = Cohort.of(some, make_task(some.outcome), rng, fit.population, n_imputations=SUMMARY_IMPUTATIONS)
+    task = cohort.task.for_subjects(judged)  # with the same horizon
     # Averaging over every row's gaps is slow, and so is done only where a reader will want it.
     wants_averages = fit.rule.future_gaps == "random" or (fit.contrast and fit.contrast.differ)
     figures = {}

@@ -12,13 +12,13 @@ from drkm4mc.outcomes.classes import Classes
 from drkm4mc.outcomes.log_odds import log_odds_of
 from drkm4mc.outcomes.smooth import Derivatives, SmoothOutcome
 
-STRETCH = 0.25  # the second function's unit: rows that differ in spread against noise. Part of the saved format
+FUNCTION_UNITS = (1.0, 0.5, 0.35, 0.25)  # a free shape against shared strength. Part of the saved format
 _LEAST_PROBABILITY = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
 class Ordinal(SmoothOutcome, Classes):
-    """The log odds of lying above each cut are its threshold, plus one function, plus a second that stretches them.
+    """The log odds of lying above each cut are its threshold, plus one function, plus others that bend them.
 
     The loss is the sum of the cuts' log losses, which is convex, scaled to hold as much information as a likelihood.
     The outputs are those of `Classes`.
@@ -34,13 +34,20 @@ class Ordinal(SmoothOutcome, Classes):
     kind = "ordinal"
     loss_name = "cumulative logistic"
     needs_offsets = True
-    n_functions = 2
 
     @classmethod
     def of_classes(cls, classes: Classes, y: np.ndarray, weight: np.ndarray) -> Self:
         totals = np.bincount(y, weight)[classes.order]
         above = np.cumsum(totals[::-1])[-2::-1] / totals.sum()
         return cls(classes.labels, classes.order, classes.weight, logit(above.clip(1e-12, 1 - 1e-12)))
+
+    @property
+    def n_functions(self) -> int:
+        return min(len(self.thresholds), len(FUNCTION_UNITS))
+
+    @property
+    def n_targets(self) -> int:
+        return self.n_functions
 
     def describe(self, y: np.ndarray, weight: np.ndarray) -> str:
         return f"in order: {super().describe(y, weight)}"
@@ -54,11 +61,12 @@ class Ordinal(SmoothOutcome, Classes):
 
     @cached_property
     def _design(self) -> np.ndarray:
-        """What each function adds to each cut's log odds, shape (n_functions, n_classes - 1)."""
+        """What each function adds to each cut's log odds: orthogonal polynomials, shape (n_functions, n_cuts)."""
         doubt = expit(self.thresholds) * expit(-self.thresholds)
-        centred = self.thresholds - np.average(self.thresholds, weights=doubt)
-        spread = np.sqrt(np.average(centred**2, weights=doubt))
-        return np.array([np.ones(len(centred)), STRETCH * centred / max(spread, 1e-9)])
+        root_share = np.sqrt(doubt / doubt.sum())[:, None]
+        powers = np.vander(np.linspace(1, -1, len(doubt)), self.n_functions, increasing=True)
+        orthonormal, triangle = np.linalg.qr(root_share * powers)
+        return (orthonormal * np.sign(triangle.diagonal()) / root_share * FUNCTION_UNITS[: self.n_functions]).T
 
     @cached_property
     def _loss_scale(self) -> float:
@@ -71,7 +79,7 @@ class Ordinal(SmoothOutcome, Classes):
         return self.thresholds + values @ self._design
 
     def as_targets(self, y: np.ndarray) -> np.ndarray:
-        return self._loss_scale * self.is_above(y).sum(axis=1, keepdims=True)
+        return self._loss_scale * self.is_above(y) @ self._design.T
 
     def as_predictors(self, y: np.ndarray) -> np.ndarray:
         """The level's place, and its square."""
@@ -79,12 +87,12 @@ class Ordinal(SmoothOutcome, Classes):
         return np.column_stack([1.5 * place, 2 * place**2 - 1])
 
     def outputs(self, values: np.ndarray) -> np.ndarray:
-        above = np.sort(expit(self._cuts(values)), axis=1)[:, ::-1]  # a strong stretch could turn the cuts round
+        above = np.sort(expit(self._cuts(values)), axis=1)[:, ::-1]  # a strong bend could turn the cuts round
         in_order = -np.diff(above, axis=1, prepend=1, append=0)
         return log_odds_of(np.maximum(in_order, _LEAST_PROBABILITY)[:, np.argsort(self.order)])
 
     def baseline(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        return np.zeros(2)
+        return np.zeros(self.n_functions)
 
     def derivatives(self, values: np.ndarray, y: np.ndarray) -> Derivatives:
         cuts, is_above = self._cuts(values), self.is_above(y)

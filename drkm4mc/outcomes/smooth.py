@@ -42,7 +42,7 @@ class SmoothOutcome(Outcome):
 
     @property
     def n_free_functions(self) -> int:
-        return self.n_functions
+        return self.n_functions  # also where a later base would have one fewer
 
     def likelihood(self, values: np.ndarray, y: np.ndarray) -> np.ndarray:
         return np.exp(-np.minimum(self.derivatives(values, y).loss, _MOST_LOSS))

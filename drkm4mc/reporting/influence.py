@@ -141,6 +141,8 @@ def plot_contributions(fit: Any, row: TableLike, ax: Axes | None = None, **optio
         labels, steps = [*labels, f"{len(others)} other columns"], np.append(steps, np.take(values, others).sum())
     ends = baseline + np.cumsum(steps)
     ax = new_axes(ax)
+    ax.use_sticky_edges = False
+    ax.locator_params("x", nbins=5)
     bars = ax.barh(
         range(len(steps)), steps, left=ends - steps, color=np.where(steps > 0, "C3", "C0"), edgecolor="white"
     )
@@ -153,5 +155,4 @@ def plot_contributions(fit: Any, row: TableLike, ax: Axes | None = None, **optio
     )
     title = f"From {three_digits(baseline)} to {three_digits(ends[-1])}"
     ax.set(xlabel=literal(table.attrs["of"], 44), title=title, ylim=(len(steps) - 0.5, -0.5))
-    ax.use_sticky_edges = False
     return ax

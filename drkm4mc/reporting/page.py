@@ -34,12 +34,13 @@ h3 { font-size: 1rem; margin-bottom: 0 }
 p { margin: 0.4rem 0 }
 .plots { display: flex; margin-top: 1rem; break-inside: avoid }
 .plots img { flex: 1; min-width: 0; width: 100%; height: auto; align-self: flex-start }
-.wide { overflow-x: auto }
+.wide tbody th { min-width: 0 }
+@media screen { .wide { overflow-x: auto } }
 h2, h3 { break-after: avoid }
 tr { break-inside: avoid }
 @page { margin: 14mm }
 @media print { body { font-size: 9pt; max-width: none; margin: 0; padding: 0 }
-  h2 { margin-top: 1.2rem } th, td { padding: 0.1rem 0.8rem 0.1rem 0 } }
+  h2 { margin-top: 1.2rem } th, td { padding: 0.1rem 0.6rem 0.1rem 0 } .wide { font-size: 8pt } }
 @media screen and (max-width: 40rem) { .plots { flex-direction: column } }
 """
 

@@ -112,7 +112,13 @@ class Comparison:
         lines = [pd.DataFrame(shown).rename_axis(None).to_string()]
         lines += [f"The weights are {self.weighting}."] if self.weighting else []
         lines += [withheld_note(self.withheld)] if self.withheld else []
-        return "\n".join([*lines, *(f"Not run: {name}: {reason}" for name, reason in self.skipped.items())])
+        reasons = pd.Series(self.skipped, dtype=object)
+        return "\n".join(
+            [
+                *lines,
+                *(f"Not run: {', '.join(own.index)}: {reason}" for reason, own in reasons.groupby(reasons, sort=False)),
+            ]
+        )
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """By how much each strategy is worse than the best, with its interval."""

@@ -134,3 +134,13 @@ def test_a_threshold_is_chosen_without_the_rows_that_it_is_judged_on(wards):
     assert len(set(sensitive.task.row_thresholds)) > 1
     cheapest = km.validate(X, y, LogisticRegression(), cost_ratio=4, random_state=0)
     assert cheapest.threshold == pytest.approx(1 / (1 + 4), abs=0.06)
+
+
+def test_the_average_precision_of_complete_rows_has_an_interval_like_the_others():
+    """Signed weights may all but cancel among the highest risks."""
+    X, y = km.load_vertebral()
+    X = km.make_gaps(X, ["pelvic_radius", "spondylolisthesis_grade"], rate=0.25, together=False, random_state=0)
+    fit = km.dr(X[::2], y[::2], random_state=0)
+    for seed in range(10):
+        row = fit.evaluate(X[1::2], y[1::2], random_state=seed).metrics.loc["average_precision"]
+        assert row["high"] - row["low"] < 2 * (row["observed_high"] - row["observed_low"])

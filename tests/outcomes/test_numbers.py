@@ -180,3 +180,10 @@ def test_the_figures_for_complete_rows_are_those_of_the_complete_rows():
 def test_what_does_not_apply_is_named(misuse, words):
     with pytest.raises((ValueError, AttributeError), match=words):
         misuse(*uneven_noise(80, np.random.default_rng(0)))
+
+
+def test_few_rows_still_show_which_columns_matter():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 5))
+    relevance = km.dr(X, 2 * X[:, 0] + X[:, 1] + rng.normal(size=100), random_state=0).relevance_
+    np.testing.assert_allclose(relevance, [0.8, 0.2, 0, 0, 0], atol=0.12)

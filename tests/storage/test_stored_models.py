@@ -1,7 +1,8 @@
-"""Models saved by version 0.2.0 open whole, and the names in the present format stay as they are."""
+"""Models saved by released versions open whole, and the names in the present format stay as they are."""
 
 import json
 import re
+import runpy
 import sys
 from dataclasses import make_dataclass
 from pathlib import Path
@@ -92,7 +93,7 @@ def tuned_constants():
 def test_the_stored_names_and_constants_are_those_of_the_format():
     """If this fails, saved models would no longer open, or would change. Keep the name, or start a new format."""
     names = {part: list(layout.attributes) for part, layout in PARTS.items()}
-    constants = {name: value for name, (value, is_fixed) in tuned_constants().items() if is_fixed}
+    constants = {name: np.asarray(value).tolist() for name, (value, is_fixed) in tuned_constants().items() if is_fixed}
     assert {"parts": names, "constants": constants} == json.loads((FILES / f"format_{FORMAT}.json").read_text())
 
 
@@ -126,3 +127,12 @@ def test_a_field_can_be_renamed_in_the_code_alone(monkeypatch):
     model = stored("same")[0]
     monkeypatch.setitem(PARTS, "scores", Layout(renamed, attributes))
     assert stored("same")[0].summary().observed_scores.error_rate == model.summary().observed_scores.error
+
+
+@pytest.mark.parametrize("name", ["classes", "ordinal", "continuous", "count", "survival", "linear", "recalibrated"])
+def test_a_model_of_format_3_gives_what_it_gave(name):
+    folder = FILES / "format_3"
+    predictions = runpy.run_path(str(folder / "record.py"))["predictions"]
+    recorded = json.loads((folder / "predictions.json").read_text())[name]
+    given = predictions(km.load(folder / f"{name}.npz"), pd.read_csv(folder / "rows.csv"))
+    np.testing.assert_allclose(given, recorded, atol=1e-6)

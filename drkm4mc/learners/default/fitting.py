@@ -52,7 +52,7 @@ def fit(rows: LabelledRows, subjects: Subjects, plan: DefaultPlan, streams: list
 
     def relevance_in(function: MixedFunction, final: FinalKernel) -> tuple[np.ndarray, np.ndarray]:
         tree_share = mixture.tree_share if function.forest_weight else 0.0
-        return relevance_of(problem, final.solution.kernel, final.inputs, boosted, tree_share, rows.schema)
+        return relevance_of(problem, final.solution, final.inputs, boosted, tree_share, rows.schema)
 
     can_choose = plan.recipe.method.uses_imputer
     contrast = contrast_estimands(searches) if searches.weighted and can_choose else None

@@ -71,7 +71,10 @@ def contrast_estimands(searches: Searches) -> EstimandContrast:
 
 
 def _selection_bias(folds: list[WeightedFold], values: np.ndarray, outcome: Outcome) -> float:
-    """How far the propensity weights move the complete rows' mean residual, in standard deviations of the residuals."""
+    """How far the propensity weights move the complete rows' mean residual, beyond two standard errors.
+
+    It is in standard deviations of the residuals.
+    """
     samples = [fold.trial.held for fold in folds]
     is_observed = np.concatenate([~sample.imputed for sample in samples])
     if is_observed.sum() < FEW_COMPLETE_ROWS:
@@ -82,4 +85,5 @@ def _selection_bias(folds: list[WeightedFold], values: np.ndarray, outcome: Outc
     residuals = outcome.gradient(values[is_observed], y, np.ones(len(y)), np.zeros(len(y)))[:, 0]
     residuals -= np.average(residuals, weights=own_weight)
     deviation = np.sqrt(np.average(residuals**2, weights=own_weight))
-    return abs(np.average(residuals, weights=inverse_weight)) / max(deviation, 1e-300)
+    moves = (inverse_weight / inverse_weight.sum() - own_weight / own_weight.sum()) * residuals
+    return (abs(moves.sum()) - 2 * np.linalg.norm(moves)) / max(deviation, 1e-300)

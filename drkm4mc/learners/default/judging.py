@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import repeat
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,7 +11,11 @@ from drkm4mc.learners.tuning.grid import Grid
 from drkm4mc.learners.tuning.search import Fold, Search, pooled_scores
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.sample import WeightedSample
+from drkm4mc.outcomes.outcome import Outcome
 from drkm4mc.outcomes.recalibration import Recalibration
+
+COMPLETE_ROWS_LEAD = 1.0  # standard errors, by which they must prefer a fit without the imputer: its noise against bias
+OBJECTING_LEAD = 2.0  # and by which all the points may overrule them: a wrong propensity model against noise
 
 Held = TypeVar("Held", Subjects, WeightedSample)
 
@@ -46,8 +50,38 @@ def judge(trials: Sequence[HeldOutValues[Held]], grid: Grid, problem: LearningPr
         trials, problem, n_rows, [own.imputed_share for own in grid.candidates]
     )
     search = Search.of(grid, folds, scores, problem.outcome.penalty_unit(pooled_scores(folds, scores)[1].min()))
+    if len(grid.imputed_shares) > 1:
+        search = _heeding_complete_rows(search, trials, recalibrations, problem.outcome)
     best = recalibrations[search.place]
     return Judged(search, best, best(np.concatenate([trial.values[:, search.place] for trial in trials])))
+
+
+def _heeding_complete_rows(
+    search: Search, trials: Sequence[HeldOutValues[Any]], recalibrations: list[Recalibration], outcome: Outcome
+) -> Search:
+    """A wrong imputer's held-out points are so noisy that its own candidates may win by luck.
+
+    They are ruled out if the weighted complete rows prefer one without it, unless all the points object.
+    """
+    uses_imputer = search.results["imputed_share"] > 0
+    penalty = search.results["penalty"] + uses_imputer * 2 * np.ptp(
+        search.results["criterion"] + search.results["penalty"]
+    )
+    without = search._replace(results=search.results | {"penalty": penalty})
+    if without.place == search.place:
+        return search
+
+    def lead(keeps_imputed: bool) -> float:
+        """Of the candidate without the imputer, in standard errors."""
+        by_subject = []
+        for sample, weights, values in trials:
+            rivals = np.stack([recalibrations[own.place](values[:, own.place]) for own in (without, search)], axis=1)
+            gain = np.diff(outcome.errors(rivals, sample.y))[:, 0]
+            by_subject.append(np.bincount(sample.subject, weights * gain * (keeps_imputed | ~sample.imputed)))
+        gains = np.concatenate(by_subject)
+        return float(gains.sum() / max(gains.std() * np.sqrt(len(gains)), 1e-300))
+
+    return without if lead(False) > COMPLETE_ROWS_LEAD and lead(True) > -OBJECTING_LEAD else search
 
 
 def score_candidates(

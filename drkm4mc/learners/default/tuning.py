@@ -21,6 +21,7 @@ LEARNT_FLOOR_PENALTY_RATE = 0.25  # and for the floor
 STRONG_DEPENDENCE = 0.04  # of deviance for each row, from which the weighted sample gets its own kernel: time
 AS_GIVEN_SHARE = 0.5  # in the paper's estimand, if gaps say nothing of the outcome: the imputer's noise against bias
 WEIGHTED_LAM_DECADES = (0.5, 0.0, -0.5)  # for the weighted sample, if gaps depend strongly on the outcome: time
+BOLDER_LAM_DECADES = (0.0, -0.5, -1.0)  # the same where it has no kernel of its own, and must bend another's
 IMPUTED_SHARES = (1.0, 0.0)  # under an unbounded loss, a wrong imputer's points add much noise: time
 USUAL_LAM_LEARNT = 0.9  # times 1/n. The marginal likelihood implies 0.5, which is too bold out of fold
 ROWS_TO_DOUBLE_LAM = 250  # and it grows by this over n, because few rows flatter the weights learnt from them
@@ -117,7 +118,8 @@ def _plan_weighting(problem: LearningProblem, searched: Subjects, grid: Grid, as
     if dependence > 0 and recipe.method.uses_imputer and problem.outcome.has_own_criterion:
         grid = replace(grid, imputed_shares=IMPUTED_SHARES)
     if dependence > STRONG_DEPENDENCE:
-        grid = replace(grid, lams=_lam_axis(problem, WEIGHTED_LAM_DECADES))
-        return SampleFit(grid, recipe.method.uses_imputer and not problem.outcome.has_own_criterion, 0.0, held_floor)
+        borrows_kernel = recipe.method.uses_imputer and problem.outcome.has_own_criterion
+        grid = replace(grid, lams=_lam_axis(problem, BOLDER_LAM_DECADES if borrows_kernel else WEIGHTED_LAM_DECADES))
+        return SampleFit(grid, recipe.method.uses_imputer and not borrows_kernel, 0.0, held_floor)
     share = AS_GIVEN_SHARE if recipe.method.uses_imputer and dependence == 0 else 0.0
     return SampleFit(replace(grid, lams=Axis((as_given_lam,))), False, share, held_floor)

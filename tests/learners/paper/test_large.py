@@ -114,7 +114,9 @@ def many_classes(n_rows, n_classes):
 def test_the_budget_holds(kernel, n_rows, n_classes, budget):
     X, y = many_classes(n_rows, n_classes)
     km.dr(X[:300], y[:300] % 2, kernel=kernel)
-    assert peak(lambda: km.dr(X, y, kernel=kernel, cv=2, max_memory=budget, random_state=0))[1] < budget
+    assert (
+        peak(lambda: km.dr(X, y, outcome="classes", kernel=kernel, cv=2, max_memory=budget, random_state=0))[1] < budget
+    )
 
 
 def test_many_classes_are_refused_within_a_budget_too_small_for_them():
@@ -122,7 +124,7 @@ def test_many_classes_are_refused_within_a_budget_too_small_for_them():
 
     def attempt():
         with pytest.raises(MemoryError, match="max_memory leaves 100.0 MB"):
-            km.dr(X, y, max_memory="100MB")
+            km.dr(X, y, outcome="classes", max_memory="100MB")
 
     assert peak(attempt)[1] < 100e6
 
