@@ -71,6 +71,8 @@ def gap_codes(values: np.ndarray) -> list[float]:
     rank = np.arange(len(distinct))
     ends = rank[(rank < _OUTLYING_VALUES) | (rank >= len(distinct) - _OUTLYING_VALUES)]
     suspects = [place for place in ends if re.fullmatch(_LIKE_CODES, f"{distinct[place]:.7g}")]
+    run = np.cumsum(np.diff(distinct, prepend=-np.inf) > 1)
+    suspects = [place for place in suspects if run[place] not in np.delete(run, suspects)]  # as 95 to 99 follow 94
     others = np.delete(distinct, suspects)
     if not suspects or len(others) < 2:
         return []

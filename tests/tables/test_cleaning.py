@@ -12,6 +12,7 @@ from sklearn.model_selection import cross_val_score
 import drkm4mc as km
 from drkm4mc.cli.main import main
 from drkm4mc.outcomes.labelled import read_labelled
+from drkm4mc.tables.suspects import gap_codes
 
 QUICK = {"kernel": "rbf", "lam": 0.01, "sigma": 0.2, "cv": 2, "random_state": 0}
 
@@ -181,3 +182,16 @@ def test_a_readers_remedy_is_given_as_a_flag(table, capsys):
     assert run("fit t.csv --target V3 --out m.npz") == 1
     assert "--no-header" in capsys.readouterr().err
     assert run("fit t.csv --target V3 --out m.npz --no-header --sep , --encoding ascii") == 0
+
+
+@pytest.mark.parametrize(
+    ("values", "codes"),
+    [
+        (range(92, 100), []),
+        (range(-4, 2), []),
+        ([*range(1, 8), 97, 98, 99], [97, 98, 99]),
+        ([*range(40, 90), 999.9, 123_456], [999.9]),
+    ],
+)
+def test_codes_stand_apart_from_a_scale(values, codes):
+    assert gap_codes(np.tile(np.array(values, float), 3)) == codes
