@@ -49,7 +49,7 @@ class AipwSample:
     @cached_property
     def weights(self) -> np.ndarray:
         """Signed, shape (n_points,)."""
-        return self.sample.weights(self.floor) * self.sample.subject_weight[self.sample.subject]
+        return self.sample.weights(self.floor) * self.sample.row_weight
 
     @property
     def imputer_share(self) -> float:

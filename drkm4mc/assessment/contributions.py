@@ -48,12 +48,11 @@ def contributions(model: FittedModel, task: Task, X: np.ndarray) -> pd.DataFrame
         worth = np.concatenate([without_any[rows, :, None], between, with_all[..., None]], axis=2)
         return np.tensordot(worth, to_values, 2) / BACKGROUND_ROWS
 
-    parts = blocks(len(X), _BLOCK_CELLS // max(1, is_own.size))
-    values = (
-        np.concatenate(list(in_threads(of_block, parts, model.rule.n_jobs)))
-        if is_own.size
-        else whole.max(axis=1, keepdims=True) - without_any.mean(axis=1, keepdims=True)
-    )
+    if len(schema.names) == 1:  # no coalition lies between none and all
+        values = whole.max(axis=1, keepdims=True) - without_any.mean(axis=1, keepdims=True)
+    else:
+        parts = blocks(len(X), _BLOCK_CELLS // is_own.size)
+        values = np.concatenate(list(in_threads(of_block, parts, model.rule.n_jobs)))
     name = BASELINE + "_" * (BASELINE in schema.names)
     table = pd.DataFrame(values, columns=schema.names).assign(**{name: without_any.mean(axis=1)})
     table.attrs["of"] = (

@@ -40,7 +40,7 @@ def reading_of(args: Namespace, model: FittedModel | None = None) -> Reading:
     return Reading(
         decimal=args.decimal,
         sheet=args.sheet,
-        sep="\t" if args.sep in ("tab", "\\t") else args.sep,
+        sep=args.sep,
         encoding=args.encoding,
         header=not args.no_header,
         na=tuple(dict.fromkeys([*(model.schema.na if model else ()), *args.na])),
@@ -63,9 +63,9 @@ def read_training_file(path: Path, args: Namespace) -> Labelled:
     others = not_features(args)
     weight = [args.weight] if args.weight else []
     outcome = OutcomeColumns.of(args)
-    for name in set(outcome.names) & {*others, *args.categorical}:
+    if clashing := [name for name in outcome.names if name in (*others, *args.categorical)]:
         raise ValueError(
-            f"{name!r} is the target, so it cannot also be in --id, --drop, --group, --weight or --categorical."
+            f"{clashing[0]!r} is the target, so it cannot also be in --id, --drop, --group, --weight or --categorical."
         )
     others = [name for name in others if name not in weight]
 

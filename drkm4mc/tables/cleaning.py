@@ -49,12 +49,14 @@ def clean(frame: pd.DataFrame) -> Cleaned:
             categories[str(name)] = found
         elif found is not None:
             codes[name] = suspects.gap_codes(found)
-            doubts += filter(
-                None, [suspects.repeating_identifier(name, found) or suspects.personal_number(name, found)]
-            )
+            if doubt := suspects.repeating_identifier(name, found) or suspects.personal_number(name, found):
+                doubts.append(doubt)
     codes = {name: found for name, found in codes.items() if found}
     if problems:
-        also = [Problem(name, _about_codes({name: found}), "na", tuple(found), True) for name, found in codes.items()]
+        also = [
+            Problem(name, _about_codes({name: found}), "na", tuple(found), is_doubt=True)
+            for name, found in codes.items()
+        ]
         raise TableError(problems + also)
 
     overflowing = [name for name, found in categories.items() if found.overflows]

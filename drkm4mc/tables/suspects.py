@@ -68,24 +68,39 @@ def gap_codes(values: np.ndarray) -> list[float]:
     Where nothing else is below zero, a repeated negative one need only stand apart.
     """
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    suspects = _like_codes(distinct)
+    if not suspects or len(distinct) - len(suspects) < 2:
+        return []
+    others = _without_strays(np.delete(distinct, suspects))
+    codes, is_repeated = distinct[suspects], counts[suspects] > 1
+
+    is_far = (codes < others[0] - np.ptp(others)) | (codes > others[-1] + np.ptp(others))
+    is_credible = is_repeated | (np.abs(codes) >= 99) | (codes == -9)
+    is_apart = is_repeated & (codes < 0) & _negatives_stand_apart(distinct, others)
+    named = codes[(is_far & is_credible) | is_apart].tolist()
+    return [int(code) if code % 1 == 0 else code for code in named]
+
+
+def _like_codes(distinct: np.ndarray) -> list[int]:
+    """The places, near either end, of values that are spelled like codes and do not go on from a scale."""
     rank = np.arange(len(distinct))
     ends = rank[(rank < _OUTLYING_VALUES) | (rank >= len(distinct) - _OUTLYING_VALUES)]
-    suspects = [place for place in ends if re.fullmatch(_LIKE_CODES, f"{distinct[place]:.7g}")]
-    run = np.cumsum(np.diff(distinct, prepend=-np.inf) > 1)
-    suspects = [place for place in suspects if run[place] not in np.delete(run, suspects)]  # as 95 to 99 follow 94
-    others = np.delete(distinct, suspects)
-    if not suspects or len(others) < 2:
-        return []
-    if len(others) >= _LEAST_ROWS:  # a stray value must not hide a code
-        low, high = np.quantile(others, [0.1, 0.9])
-        others = others[(others > low - 20 * (high - low)) & (others < high + 20 * (high - low))]
+    spelled = [place for place in ends if re.fullmatch(_LIKE_CODES, f"{distinct[place]:.7g}")]
+    run = np.cumsum(np.diff(distinct, prepend=-np.inf) > 1)  # 94 to 99 are one run
+    return [place for place in spelled if run[place] not in np.delete(run, spelled)]
 
-    codes, is_repeated = distinct[suspects], counts[suspects] > 1
-    is_far = (codes < others[0] - np.ptp(others)) | (codes > others[-1] + np.ptp(others))
-    is_far &= is_repeated | (np.abs(codes) >= 99) | (codes == -9)
-    next_above = np.append(distinct[distinct < 0], others[0])
-    stands_apart = others[0] >= 0 and np.diff(next_above[-2:]).sum() > max(1, 4 * np.median(np.diff(others)))
-    return [
-        int(code) if code % 1 == 0 else code
-        for code in codes[is_far | (is_repeated & (codes < 0) & stands_apart)].tolist()
-    ]
+
+def _without_strays(others: np.ndarray) -> np.ndarray:
+    """So that one wild value does not hide a code."""
+    if len(others) < _LEAST_ROWS:
+        return others
+    low, high = np.quantile(others, [0.1, 0.9])
+    return others[(others > low - 20 * (high - low)) & (others < high + 20 * (high - low))]
+
+
+def _negatives_stand_apart(distinct: np.ndarray, others: np.ndarray) -> bool:
+    negatives = distinct[distinct < 0]
+    if others[0] < 0 or len(negatives) == 0:
+        return False
+    usual_step = np.median(np.diff(others))
+    return bool(others[0] - negatives[-1] > max(1, 4 * usual_step))

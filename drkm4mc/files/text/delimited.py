@@ -237,6 +237,13 @@ def _split(request: Request, data: bytes, sep: str, start: int, names: list[str]
     return table.columns, pd.Index(np.fromiter(_row_numbers(request, data, sep, start, width), np.int64))
 
 
+def _stated_separator(request: Request, data: bytes, hint: re.Match[bytes] | None) -> str | None:
+    """That of Excel's first line, or the tab that a file's name promises and its first row has."""
+    if hint:
+        return hint[1].decode()
+    return "\t" if ".tsv" in request.path.suffixes and re.match(rb"[^\r\n]*\t", data) else None
+
+
 def _check_size(request: Request, data: bytes, sep: str) -> None:
     """Roughly, before any slow step."""
     lines = data.count(b"\n") or data.count(b"\r")
@@ -248,8 +255,7 @@ def _check_size(request: Request, data: bytes, sep: str) -> None:
 def read(request: Request) -> TableFile:
     data = read_text(request).encode(errors="replace").removesuffix(_END_MARK)
     hint = _HINT.match(data)
-    is_tabbed = ".tsv" in request.path.suffixes and re.match(rb"[^\r\n]*\t", data)
-    sep = request.reading.separator or (hint[1].decode() if hint else "\t" if is_tabbed else _separator(data))
+    sep = request.reading.separator or _stated_separator(request, data, hint) or _separator(data)
     convention = Convention("," if sep == ";" else ".", firm=sep == ",")
 
     _check_size(request, data, sep)

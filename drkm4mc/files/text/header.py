@@ -102,9 +102,8 @@ def _describes_columns(row: list[str], columns: list[tuple[str, ...]], gaps: set
         if is_number(cell) or cell in column:
             return False
         values = [own for own in column if own not in gaps]
-        n_unlike += len(values) >= _LEAST_ANSWERS and (
-            all(map(is_number, values)) or len(set(values)) <= len(values) / 4
-        )
+        are_alike = all(map(is_number, values)) or len(set(values)) <= len(values) / 4
+        n_unlike += len(values) >= _LEAST_ANSWERS and are_alike
     return n_unlike >= 2
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from drkm4mc.learners.default.folds import WeightedFold
+from drkm4mc.learners.default.judging import damped_weights
 from drkm4mc.learners.default.problem import LearningProblem
 from drkm4mc.learners.default.rule import LearntKernelRule
 from drkm4mc.learners.default.spread import Spread
@@ -15,9 +16,7 @@ from drkm4mc.missing.subjects import Subjects
 from drkm4mc.outcomes.numbers import Numbers
 
 SPREAD_INPUTS = 60  # the most relevant, which a deviation may follow: time
-FINISHING_ROWS = (
-    100  # complete or imputed ones, with fewer of which the paper's estimand is finished as the other: noise
-)
+FINISHING_ROWS = 100  # of the weighted sample. With fewer, the paper's estimand is finished as the other: noise
 _RELEVANCE_ROWS = 1000
 
 
@@ -55,8 +54,7 @@ def _rows_as_given(rule: LearntKernelRule, problem: LearningProblem, held: Subje
 
 def _complete_rows(rule: LearntKernelRule, fold: WeightedFold, imputed_share: float) -> _HeldOut:
     """The held-out weighted sample, with a share of its imputed points' weights."""
-    sample, weights, _ = fold.trial
-    weights = weights * np.where(sample.imputed, imputed_share, 1)
+    sample, weights = fold.trial.held, damped_weights(fold.trial, imputed_share)
     used = weights != 0
     return _HeldOut(sample.X[used], sample.y[used], weights[used], rule.outputs(rule.if_complete, sample.X[used]))
 

@@ -58,7 +58,7 @@ def contrast_estimands(searches: Searches) -> EstimandContrast:
     distances = searched.outcome.distance(same, searches.weighted.judged.values)
 
     samples = [fold.trial.held for fold in folds]
-    weight = np.concatenate([sample.anchor * sample.subject_weight[sample.subject] for sample in samples])
+    weight = np.concatenate([sample.anchor * sample.row_weight for sample in samples])
     is_observed = np.concatenate([~sample.imputed for sample in samples])
     if is_observed.sum() >= FEW_COMPLETE_ROWS:
         weight *= is_observed
@@ -80,7 +80,7 @@ def _selection_bias(folds: list[WeightedFold], values: np.ndarray, outcome: Outc
     if is_observed.sum() < FEW_COMPLETE_ROWS:
         return 0.0
     y = np.concatenate([sample.y for sample in samples])[is_observed]
-    own_weight = np.concatenate([sample.subject_weight[sample.subject] for sample in samples])[is_observed]
+    own_weight = np.concatenate([sample.row_weight for sample in samples])[is_observed]
     inverse_weight = np.concatenate([fold.trial.weights for fold in folds])[is_observed]
     residuals = outcome.gradient(values[is_observed], y, np.ones(len(y)), np.zeros(len(y)))[:, 0]
     residuals -= np.average(residuals, weights=own_weight)

@@ -117,7 +117,7 @@ def fit_weighted(
 
     inputs = problem.inputs(held.X)
     as_given = fold.kernel.values(inputs, [fold.path[place]])
-    weights = held.weights(sample_fit.held_floor) * held.subject_weight[held.subject]
+    weights = held.weights(sample_fit.held_floor) * held.row_weight
     trial = HeldOutValues(held, weights, kernel.values(inputs, solutions))
     return WeightedFold(nuisance.imputer, kernel, solutions, trial, as_given[:, 0])
 

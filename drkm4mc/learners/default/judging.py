@@ -28,6 +28,13 @@ class HeldOutValues(NamedTuple, Generic[Held]):
     values: np.ndarray
 
 
+def damped_weights(trial: HeldOutValues[Any], imputed_share: float) -> np.ndarray:
+    """With a share of those of any imputed points."""
+    if isinstance(trial.held, WeightedSample):
+        return trial.weights * trial.held.damping(imputed_share)
+    return trial.weights
+
+
 class Judged(NamedTuple):
     """A search, its winner's recalibration, and that winner's recalibrated out-of-fold values."""
 
@@ -46,10 +53,10 @@ class Scored(NamedTuple):
 
 def judge(trials: Sequence[HeldOutValues[Held]], grid: Grid, problem: LearningProblem, n_rows: float) -> Judged:
     """Choose among a grid's candidates by the criterion."""
-    folds, scores, recalibrations = score_candidates(
-        trials, problem, n_rows, [own.imputed_share for own in grid.candidates]
-    )
-    search = Search.of(grid, folds, scores, problem.outcome.penalty_unit(pooled_scores(folds, scores)[1].min()))
+    imputed_shares = [own.imputed_share for own in grid.candidates]
+    folds, scores, recalibrations = score_candidates(trials, problem, n_rows, imputed_shares)
+    _, criterion = pooled_scores(folds, scores)
+    search = Search.of(grid, folds, scores, problem.outcome.penalty_unit(criterion.min()))
     if len(grid.imputed_shares) > 1:
         search = _heeding_complete_rows(search, trials, recalibrations, problem.outcome)
     best = recalibrations[search.place]
@@ -64,24 +71,24 @@ def _heeding_complete_rows(
     They are ruled out if the weighted complete rows prefer one without it, unless all the points object.
     """
     uses_imputer = search.results["imputed_share"] > 0
-    penalty = search.results["penalty"] + uses_imputer * 2 * np.ptp(
-        search.results["criterion"] + search.results["penalty"]
-    )
+    prohibitive = 2 * np.ptp(search.results["criterion"] + search.results["penalty"])
+    penalty = search.results["penalty"] + uses_imputer * prohibitive
     without = search._replace(results=search.results | {"penalty": penalty})
     if without.place == search.place:
         return search
 
-    def lead(keeps_imputed: bool) -> float:
+    def lead(imputed_share: float) -> float:
         """Of the candidate without the imputer, in standard errors."""
         by_subject = []
-        for sample, weights, values in trials:
-            rivals = np.stack([recalibrations[own.place](values[:, own.place]) for own in (without, search)], axis=1)
-            gain = np.diff(outcome.errors(rivals, sample.y))[:, 0]
-            by_subject.append(np.bincount(sample.subject, weights * gain * (keeps_imputed | ~sample.imputed)))
+        for trial in trials:
+            rivals = [recalibrations[own.place](trial.values[:, own.place]) for own in (without, search)]
+            gain = np.diff(outcome.errors(np.stack(rivals, axis=1), trial.held.y))[:, 0]
+            by_subject.append(np.bincount(trial.held.subject, damped_weights(trial, imputed_share) * gain))
         gains = np.concatenate(by_subject)
         return float(gains.sum() / max(gains.std() * np.sqrt(len(gains)), 1e-300))
 
-    return without if lead(False) > COMPLETE_ROWS_LEAD and lead(True) > -OBJECTING_LEAD else search
+    complete_rows_prefer_it = lead(imputed_share=0) > COMPLETE_ROWS_LEAD
+    return without if complete_rows_prefer_it and lead(imputed_share=1) > -OBJECTING_LEAD else search
 
 
 def score_candidates(
@@ -93,14 +100,11 @@ def score_candidates(
     """`n_rows` is what the held-out rows count for. A candidate is recalibrated on its own share of imputed points."""
     trials = [trial for trial in trials if len(trial.weights)]
     y = np.concatenate([trial.held.y for trial in trials])
-    weights = np.concatenate([trial.weights for trial in trials])
-    is_imputed = np.concatenate(
-        [getattr(trial.held, "imputed", np.zeros(len(trial.weights), bool)) for trial in trials]
-    )
     by_candidate = np.concatenate([trial.values for trial in trials]).swapaxes(0, 1)
 
     def recalibration(values: np.ndarray, imputed_share: float) -> Recalibration:
-        return problem.outcome.fit_recalibration(values, y, weights * np.where(is_imputed, imputed_share, 1), n_rows)
+        weights = np.concatenate([damped_weights(trial, imputed_share) for trial in trials])
+        return problem.outcome.fit_recalibration(values, y, weights, n_rows)
 
     recalibrations = list(map(recalibration, by_candidate, imputed_shares))
 

@@ -83,10 +83,10 @@ class LearningProblem:
 
     def point_weights(self, sample: WeightedSample, floor: float, imputed_share: float = 1.0) -> np.ndarray:
         """Signed weights, on the scale of those of `examples`."""
-        weights = sample.damped_weights(floor, imputed_share) * sample.subject_weight[sample.subject] * self.row_worth
+        weights = sample.weights(floor) * sample.damping(imputed_share) * sample.row_weight * self.row_worth
         if self.plan.recipe.method.uses_imputer:
             return weights
-        return weights * self.row_worth * sample.subject_weight[sample.subject].sum() / weights.sum()
+        return weights * self.row_worth * sample.row_weight.sum() / weights.sum()
 
     def n_centres(self, n_rows: int) -> int:
         per_row = WIDE_CENTRES_PER_ROW if len(self.terms.group) > self.n_rows else CENTRES_PER_ROW

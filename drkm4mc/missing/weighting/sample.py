@@ -47,7 +47,7 @@ class WeightedSample:
     def weights(self, floor: float) -> np.ndarray:
         """Signed weights before `subject_weight`, shape (n_points,). A subject's doubly robust weights sum to 1."""
         if not self.method.uses_propensity:
-            complete_weight = self.subject_weight[self.subject].sum() or 1
+            complete_weight = self.row_weight.sum() or 1
             return np.full(len(self.y), self.subject_weight.sum() / complete_weight)
         if not self.method.uses_imputer:
             return 1 / np.maximum(self.propensity[self.subject], floor)
@@ -58,12 +58,17 @@ class WeightedSample:
         weights[is_correction] = -lost_by_copy
         return weights
 
-    def damped_weights(self, floor: float, imputed_share: float) -> np.ndarray:
-        """With only a share of the imputed points' weights, which sum to about 0 under a right propensity model.
+    @property
+    def row_weight(self) -> np.ndarray:
+        """The weight of each point's subject, shape (n_points,)."""
+        return self.subject_weight[self.subject]
 
-        At 1 the weights are DR's, and at 0 WCC's.
+    def damping(self, imputed_share: float) -> np.ndarray:
+        """Factors for a share of the imputed points' weights, which sum to about 0 under a right propensity model.
+
+        At 1 the weights stay DR's, and at 0 they become WCC's.
         """
-        return self.weights(floor) * np.where(self.imputed, imputed_share, 1)
+        return np.where(self.imputed, imputed_share, 1)
 
     def floored_propensity(self, floor: float) -> np.ndarray:
         """Propensities after the floor, shape (n_subjects,): for a complete row, one over its point's weight."""
@@ -75,4 +80,4 @@ class WeightedSample:
 
     def shares(self, floor: float) -> np.ndarray:
         """Signed weights that turn losses at the points into an estimate of the mean loss, shape (n_points,)."""
-        return self.weights(floor) * self.subject_weight[self.subject] / self.subject_weight.sum()
+        return self.weights(floor) * self.row_weight / self.subject_weight.sum()
