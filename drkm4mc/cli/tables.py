@@ -78,6 +78,8 @@ def read_training_file(path: Path, args: Namespace) -> Labelled:
 
     frame = read(outcome)
     if outcome.kind == "auto" and not outcome.event and holds_measurements(frame[outcome.target]):
+        if not path.is_file():
+            raise ValueError(f"{path} can be read only once, and its outcome is a number. Pass --outcome continuous.")
         outcome = outcome._replace(kind="continuous")
         frame = read(outcome)
     frame, y, unlabelled = outcome.split(frame)

@@ -2,6 +2,8 @@
 
 import pickle
 import shlex
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -172,3 +174,13 @@ def test_many_rows_without_a_label_point_to_survival(tmp_path, capsys):
     table[PREDICTORS].assign(ill=table["ill"].mask(table["status"] == "alive")).to_csv(tmp_path / "t.csv", index=False)
     assert main(["fit", str(tmp_path / "t.csv"), "--target", "ill", "--out", str(tmp_path / "m.npz")]) == 0
     assert "lost to follow-up, leaving them out biases" in capsys.readouterr().err
+
+
+def test_a_number_from_a_pipe_needs_its_kind_named(tmp_path):
+    def fit(*options):
+        command = [sys.executable, "-m", "drkm4mc", "fit", "/dev/stdin", "--target", "pressure", *options]
+        text = clinic(0)[["age", "pressure"]].to_csv(index=False)
+        return subprocess.run([*command, "--out", tmp_path / "m.npz"], input=text, capture_output=True, text=True)
+
+    assert "Pass --outcome continuous" in fit().stderr
+    assert fit("--outcome", "continuous").returncode == 0

@@ -31,6 +31,8 @@ def read_text(request: Request) -> str:
     from bs4.dammit import UnicodeDammit
 
     data, chosen = limits.expanded(request.path), request.reading.encoding
+    if not data:
+        return ""
     remedy = Advice("Name its encoding, as in ", AN_ENCODING, ", or give it the extension of its format.")
     with limits.damage_refused(request.path, f"text in {chosen}" if chosen else "text", remedy):
         text = data.decode(chosen) if chosen else UnicodeDammit(data, user_encodings=_USUAL).unicode_markup or ""
