@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import astuple
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -55,6 +56,31 @@ def wide():
     return np.where(rng.random(X.shape) < 0.05, np.nan, X), y
 
 
+def with_a_corner(kind, n=900):
+    """A corner of the columns that trees find, gaps in one of them, and an outcome of any kind."""
+    rng = np.random.default_rng(5)
+    table = pd.DataFrame({"dose": rng.normal(size=n), "age": rng.normal(size=n), "ward": rng.choice(list("abc"), n)})
+    signal = 2 * (table.dose > 0.3) * (table.age > 0) + (table.ward == "b")
+    noisy = signal + rng.normal(size=n) / 3
+    time, end = rng.exponential(np.exp(-signal)), rng.uniform(0.2, 3, n)
+    outcomes = {
+        "classes": noisy > 1.5,
+        "ordinal": np.digitize(noisy, [0, 1, 2]),
+        "continuous": noisy,
+        "cost": np.exp(1.2 * noisy - 3),
+        "count": rng.poisson(np.exp(signal / 2)),
+        "time": km.surv(np.minimum(time, end), time < end),
+    }
+    return km.make_gaps(table, ["age"], 0.15, random_state=5), outcomes[kind]
+
+
+def many_levels():
+    rng = np.random.default_rng(6)
+    postcode = rng.integers(210, size=2100)
+    table = pd.DataFrame({"postcode": [f"P{number}" for number in postcode], "age": rng.normal(size=2100)})
+    return table, np.sin(postcode) + table.age + rng.normal(size=2100) / 2
+
+
 PAPER_FITS = {
     "dr": (km.dr, one_block, {}),
     "wcc": (km.wcc, one_block, {}),
@@ -87,6 +113,14 @@ DEFAULT_FITS = {
     "wide": (km.DoublyRobustClassifier(), wide),
     "wcc": (km.WeightedCompleteCaseClassifier(), mixed),
     "cc": (km.CompleteCaseClassifier(criterion="roc_auc"), nested),
+    "classes with trees": (km.DoublyRobustClassifier(), partial(with_a_corner, "classes")),
+    "ordinal": (km.DoublyRobustClassifier(outcome="ordinal"), partial(with_a_corner, "ordinal")),
+    "continuous": (km.DoublyRobustRegressor(), partial(with_a_corner, "continuous")),
+    "cost": (km.DoublyRobustRegressor(), partial(with_a_corner, "cost")),
+    "count": (km.DoublyRobustRegressor(outcome="count"), partial(with_a_corner, "count")),
+    "time": (km.DoublyRobustSurvival(), partial(with_a_corner, "time")),
+    "time by wcc": (km.WeightedCompleteCaseSurvival(), partial(with_a_corner, "time", 300)),
+    "many levels": (km.DoublyRobustRegressor(), many_levels),
 }
 
 
@@ -100,17 +134,25 @@ def paper_outputs(name):
     return np.concatenate([fit.decision_function(X[:ROWS]), fit.predict_proba(X[:ROWS]), settings, errors], axis=None)
 
 
+def predictions(fit, X, estimand):
+    if hasattr(fit, "predict_proba"):
+        return fit.predict_proba(X, future_gaps=estimand)
+    if hasattr(fit, "predict_survival"):
+        return fit.predict_survival(X, [0.1, 0.5, 2], future_gaps=estimand)
+    return np.column_stack([fit.predict(X, future_gaps=estimand), fit.predict_interval(X, future_gaps=estimand)])
+
+
 def default_outputs(name):
-    """Probabilities, the columns' relevance, the summary's figures and those of `validate`, in one vector."""
+    """Predictions, the columns' relevance, the summary's figures and those of `validate`, in one vector."""
     estimator, table = DEFAULT_FITS[name]
     X, y, *by_row = table()
     result = km.validate(X, y, estimator, cv=2, random_state=0, **dict(*by_row))
     fit = result.estimator
     figures = fit.summary().figures
-    chances = [fit.predict_proba(X[:ROWS], future_gaps=estimand) for estimand in sorted(figures)]
+    predicted = [predictions(fit, X[:ROWS], estimand) for estimand in sorted(figures)]
     scores = [astuple(own) for _, both in sorted(figures.items()) for own in (both.as_given, both.if_complete) if own]
-    validated = result.metrics.loc[["auc", "brier", "log_loss"]]
-    return np.concatenate([*chances, fit.relevance_, scores, validated], axis=None)
+    validated = result.metrics.loc[list(result.task.compared[1:])]
+    return np.concatenate([*predicted, fit.relevance_, scores, validated], axis=None)
 
 
 RECORDINGS = {"paper": (PAPER_FITS, paper_outputs), "default": (DEFAULT_FITS, default_outputs)}

@@ -4,7 +4,7 @@ import json
 import re
 import runpy
 import sys
-from dataclasses import make_dataclass
+from dataclasses import make_dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -136,3 +136,21 @@ def test_a_model_of_format_3_gives_what_it_gave(name):
     recorded = json.loads((folder / "predictions.json").read_text())[name]
     given = predictions(km.load(folder / f"{name}.npz"), pd.read_csv(folder / "rows.csv"))
     np.testing.assert_allclose(given, recorded, atol=1e-6)
+
+
+REGISTRY = FILES / "format_3_registry"
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in REGISTRY.glob("*.npz")))
+def test_a_model_of_format_3_with_trees_and_many_levels_gives_what_it_gave(name, tmp_path):
+    outputs = runpy.run_path(str(REGISTRY / "record.py"))["outputs"]
+    recorded = json.loads((REGISTRY / "recorded.json").read_text())[name]
+    fit, rows = km.load(REGISTRY / f"{name}.npz"), pd.read_csv(REGISTRY / "rows.csv")
+    np.testing.assert_allclose(outputs(fit, rows), recorded["after"], rtol=1e-6, atol=1e-9)
+    summary = str(fit.summary())
+    assert [number for number in re.findall(r"\d[\d,.]*\d", recorded["summary"]) if number not in summary] == []
+
+    fit.save(tmp_path / "again.npz")
+    np.testing.assert_array_equal(outputs(km.load(tmp_path / "again.npz"), rows), outputs(fit, rows))
+    fit.model_ = replace(fit.model_, updates={})
+    np.testing.assert_allclose(outputs(fit, rows), recorded["before"], rtol=1e-6, atol=1e-9)
