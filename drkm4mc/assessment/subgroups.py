@@ -1,6 +1,7 @@
 """Every measure within each subgroup of a cohort."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from drkm4mc.assessment.time_task import ShortFollowUpError
 from drkm4mc.options import check_choice
 from drkm4mc.tables.alignment import check_same_order
 from drkm4mc.tables.handful import HANDFUL
+from drkm4mc.tables.people import People
 
 MOST_SUBGROUPS = 200
 LEAST_SUBGROUP_ROWS = 10  # for any figure: a subgroup's privacy, and noise, against detail
@@ -23,7 +25,10 @@ NO_SUBGROUP = "(missing)"
 
 
 def by_subgroup(runs: Sequence[Run], table: GivenTable, column: Any) -> pd.DataFrame:
-    """Indexed by group and measure. `attrs["notes"]` says why any figure is NaN."""
+    """Indexed by group and measure. `attrs["notes"]` says why any figure is NaN.
+
+    `attrs["handfuls"]` lists the subgroups that a page for others must not name.
+    """
     cohort = runs[0].cohort
     labels = _labels(table, column).iloc[cohort.subjects.row]
     number, groups = pd.factorize(labels, sort=True)
@@ -38,8 +43,20 @@ def by_subgroup(runs: Sequence[Run], table: GivenTable, column: Any) -> pd.DataF
         found, notes[group] = _measure(runs, number == place)
         tables[group], sizes[group] = found.reindex(names), int(np.sum(number == place))
     result = pd.concat(tables, names=["group", "measure"])
-    result.attrs = {"rows": sizes, "notes": {group: own for group, own in notes.items() if own}}
+    is_handful = _are_handfuls(number % (len(groups) + 1), cohort.subjects.people)
+    result.attrs = {
+        "rows": sizes,
+        "notes": {group: own for group, own in notes.items() if own},
+        "handfuls": list(compress(sizes, is_handful)),
+    }
     return result
+
+
+def _are_handfuls(subgroup: np.ndarray, people: People) -> np.ndarray:
+    """Shape (n_subgroups,). Subgroups that are the groups themselves, as sites are, count their rows."""
+    n_people = people.count_by_code(subgroup, subgroup.max() + 1)
+    are_the_groups = len(n_people) == people.n_people == n_people.sum()
+    return (np.bincount(subgroup) < HANDFUL) | ((n_people < people.least) & (not are_the_groups))
 
 
 def subgroup_notes(table: pd.DataFrame) -> list[str]:

@@ -9,7 +9,7 @@ from drkm4mc.learners.plan import FitPlan
 from drkm4mc.learners.result import LearnerFit
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.sample import WeightedSample
-from drkm4mc.model.description import common_enough, commonest_patterns, three_digits
+from drkm4mc.model.description import commonest_patterns, three_digits
 from drkm4mc.model.fitted import Propensities
 from drkm4mc.model.scores import AnyScores, Figures, NumberScores
 from drkm4mc.model.summary import Summary, leading_columns, round_outwards
@@ -20,9 +20,9 @@ from drkm4mc.outcomes.labelled import LabelledRows
 
 def known_propensities(rows: LabelledRows, sample: WeightedSample, modelled: bool) -> Propensities:
     known = ~np.isnan(sample.propensity) & modelled
-    return Propensities.of(
-        sample.propensity[known], rows.source[known], rows.outcome.strata(rows.y)[known], rows.outcome.n_strata
-    )
+    stratum = rows.outcome.strata(rows.y)[known]
+    found = Propensities.of(sample.propensity[known], rows.source[known], stratum, rows.outcome.n_strata)
+    return found.by_people(stratum, rows.people.among(known)) if rows.people.are_grouped else found
 
 
 def _range(values: np.ndarray) -> tuple[float, float] | None:
@@ -66,7 +66,7 @@ def summarise(
     before_floor = sample.propensity[known]
     after_floor = sample.floored_propensity(floor)[known]
     observed_shares = sample.shares(floor)[~sample.imputed]
-    patterns = commonest_patterns(subjects.patterns, schema.names, [span.start for span in schema.spans])
+    patterns = commonest_patterns(subjects.patterns, schema.names, [span.start for span in schema.spans], rows.people)
     classes = rows.outcome if isinstance(rows.outcome, Classes) else None
     return Summary(
         method=plan.recipe.method.name,
@@ -79,7 +79,7 @@ def summarise(
         imputed_share=fit.chosen.imputed_share,
         structure=subjects.patterns.kind,
         n_patterns=len(subjects.patterns.masks),
-        patterns=common_enough(patterns, len(subjects)),
+        patterns=patterns,
         kernel=fit.kernel,
         tree_share=fit.tree_share,
         loss=fit.loss,

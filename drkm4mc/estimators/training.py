@@ -17,7 +17,6 @@ from drkm4mc.learners.paper.plan import PaperPlan
 from drkm4mc.learners.plan import FitPlan
 from drkm4mc.learners.rare_values import without_rare_levels, without_rare_values
 from drkm4mc.learners.result import LearnerFit
-from drkm4mc.missing.imputation.small_strata import find_small_strata
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.sample import WeightedSample
 from drkm4mc.model.case_mix import CaseMix
@@ -66,7 +65,7 @@ def train(rows: LabelledRows, plan: FitPlan) -> Training:
         outcome=rows.outcome,
         rule=fit.rule,
         population=fit.population,
-        ranges=Ranges.of(rows.X, rows.schema),
+        ranges=Ranges.of(rows.people.for_quantiles(rows.X), rows.schema),
         cv_results=fit.cv_results,
         propensities=known_propensities(rows, fit.sample, plan.recipe.needs_propensity(subjects)),
         summary=summary,
@@ -89,7 +88,7 @@ def _with_outcome_options(rows: LabelledRows, plan: FitPlan) -> LabelledRows:
 
 
 def _without_handfuls(rows: LabelledRows, plan: FitPlan) -> LabelledRows:
-    """What only a handful of the rows that are learnt from have is left out, so that the model cannot show it."""
+    """What only a handful of the people who are learnt from have is left out, so that the model cannot show it."""
     counted = np.full(len(rows.y), plan.recipe.method.uses_imputer) | ~np.isnan(rows.X).any(axis=1)
     rows = without_rare_levels(rows, counted)
     if plan.holds_rows:
@@ -97,12 +96,12 @@ def _without_handfuls(rows: LabelledRows, plan: FitPlan) -> LabelledRows:
     rows = without_rare_values(rows, counted, keeps_ranks=plan.keeps_ranks)
     if not rows.outcome.has_function_for_each_stratum:
         return rows
-    small = classes_of(rows).labels[find_small_strata(np.bincount(rows.y))].tolist()
+    small = classes_of(rows).labels[rows.people.are_few_by_code(rows.y, rows.outcome.n_strata)].tolist()
     if not small:
         return rows
     note = (
-        f"Only a handful of rows are of the class {', '.join(map(repr, small))}. That is too few to learn from or to "
-        "keep, so the columns do not move its probability. Supply more such rows, or merge classes."
+        f"Only a handful of rows or groups are of the class {', '.join(map(repr, small))}. That is too few to "
+        "learn from or to keep, so the columns do not move its probability. Supply more such rows, or merge classes."
     )
     warnings.warn(note, TableWarning, stacklevel=4)
     return replace(rows, notes=[*rows.notes, note])

@@ -1,4 +1,4 @@
-"""Values that only a handful of rows have. Nothing can be learnt from them, and a model that tried would show them."""
+"""Values that only a handful of people have. Nothing can be learnt from them, and a model would show them."""
 
 from dataclasses import replace
 
@@ -8,7 +8,8 @@ import pandas as pd
 from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.tables.cleaning import listed_columns
 from drkm4mc.tables.columns import POOLED
-from drkm4mc.tables.handful import departures, least_rows, usual_values
+from drkm4mc.tables.handful import departures, usual_values
+from drkm4mc.tables.people import People
 from drkm4mc.tables.schema import Schema
 
 
@@ -18,14 +19,13 @@ def without_rare_levels(rows: LabelledRows, counted: np.ndarray) -> LabelledRows
     If together they have enough rows they are pooled. Otherwise those rows take the commonest level.
     """
     schema = rows.schema
-    least = least_rows(counted.sum())
+    people = rows.people.among(counted)
     changed = {}
     for column, (name, levels) in enumerate(zip(schema.names, schema.levels, strict=True)):
         if levels and name not in schema.ordered:
             numbers = schema.level_numbers(rows.X, column)
-            counts = np.bincount(numbers[counted & (numbers >= 0)], minlength=len(levels))
-            if (counts < least).any():
-                changed[name] = _pooled(numbers, np.array(levels, object), counts, least)
+            if people.are_few_by_code(numbers[counted], len(levels)).any():
+                changed[name] = _pooled(numbers, np.array(levels, object), counted, people)
     if not changed:
         return rows
 
@@ -38,15 +38,19 @@ def without_rare_levels(rows: LabelledRows, counted: np.ndarray) -> LabelledRows
     for name, values in changed.items():
         frame[name] = values
     note = (
-        f"In {listed_columns(list(changed))}, levels of under {least} rows are too rare to learn from or to keep. "
-        "They are pooled or, if too few even so, count as the commonest in training and as gaps afterwards."
+        f"In {listed_columns(list(changed))}, levels of under {people.least} {people.noun} are too rare to learn "
+        "from or to keep. They are pooled or, if too few even so, count as the commonest in training and as gaps "
+        "afterwards."
     )
     return replace(rows, X=new_schema.encode(frame), schema=new_schema, notes=[*rows.notes, note])
 
 
-def _pooled(numbers: np.ndarray, levels: np.ndarray, counts: np.ndarray, least: int) -> pd.Categorical:
-    is_kept = (counts >= least) & (levels != POOLED)
-    has_pool = counts[~is_kept].sum() >= least or not is_kept.any()
+def _pooled(numbers: np.ndarray, levels: np.ndarray, counted: np.ndarray, people: People) -> pd.Categorical:
+    """`people` are those of the `counted` rows."""
+    known = numbers[counted]
+    counts = np.bincount(known[known >= 0], minlength=len(levels))
+    is_kept = ~people.are_few_by_code(known, len(levels)) & (levels != POOLED)
+    has_pool = not people.are_few(np.isin(known, np.flatnonzero(~is_kept))) or not is_kept.any()
     stand_in = is_kept.sum() if has_pool else counts[is_kept].argmax()
     new_number = np.append(np.where(is_kept, np.cumsum(is_kept) - 1, stand_in), -1)
     return pd.Categorical.from_codes(new_number[numbers], [*levels[is_kept], *[POOLED] * int(has_pool)])
@@ -58,15 +62,15 @@ def without_rare_values(rows: LabelledRows, counted: np.ndarray, keeps_ranks: bo
     A learner that `keeps_ranks` takes an ordered category as one number. Others see an indicator for each level.
     """
     schema = rows.schema
-    least = least_rows(counted.sum())
+    people = rows.people.among(counted)
     X = rows.X if counted.all() else rows.X[counted]
     usual = usual_values(X)
-    n_departures = departures(X, usual).sum(axis=0)
-    n_observed = (~np.isnan(X)).sum(axis=0)
-    is_rare = (n_departures > 0) & (n_departures < least)
-    is_scarce = (n_observed > 0) & (n_observed < least)
+    departs, is_observed = departures(X, usual), ~np.isnan(X)
+    few_depart = people.are_few(departs)
+    is_rare = departs.any(axis=0) & few_depart
+    is_scarce = is_observed.any(axis=0) & people.are_few(is_observed)
     for span in schema.ordered_spans if keeps_ranks else ():
-        is_rare[span] &= n_departures[span].max() < least
+        is_rare[span] &= few_depart[span].all()
     if not (is_rare | is_scarce).any():
         return rows
 
@@ -77,7 +81,7 @@ def without_rare_values(rows: LabelledRows, counted: np.ndarray, keeps_ranks: bo
     unused = (*schema.unused, *_names(schema, is_scarce))
     names = listed_columns(_names(schema, is_rare | is_scarce))
     note = (
-        f"Under {least} rows have anything but the usual value in {names}. "
+        f"Under {people.least} {people.noun} have anything but the usual value in {names}. "
         "That is too few to learn from or to keep, so the model does not use those values."
     )
     return replace(rows, X=X, schema=replace(schema, unused=unused), notes=[*rows.notes, note])

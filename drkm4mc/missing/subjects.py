@@ -1,12 +1,14 @@
 """The rows that a method learns from, or is judged on."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from drkm4mc.missing.patterns import Patterns
 from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.outcomes.outcome import Outcome
+from drkm4mc.tables.people import People
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,15 @@ class Subjects:
     @property
     def is_clustered(self) -> bool:
         return np.bincount(self.cluster, minlength=1).max() > 1
+
+    @cached_property
+    def people(self) -> People:
+        return People.of(self.cluster)
+
+    @property
+    def is_small_stratum(self) -> np.ndarray:
+        """Whether each is of only a handful of people, shape (n_strata,)."""
+        return self.people.are_few_by_code(self.stratum, self.outcome.n_strata)
 
     @property
     def stratum(self) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from drkm4mc.missing.patterns import Patterns
-from drkm4mc.tables.handful import least_rows
+from drkm4mc.tables.people import People
 
 LISTED_PATTERNS = 30
 _PRINTED_PATTERNS = 8
@@ -15,11 +15,15 @@ Lines = list[tuple[str, str]]  # a label, empty where the line continues the one
 ListedPattern = tuple[list[str], int]  # the missing columns' names, and the number of rows
 
 
-def commonest_patterns(patterns: Patterns, names: list[str], places: Sequence[int]) -> list[ListedPattern]:
-    """`places` locates each name among the patterns' columns."""
+def commonest_patterns(
+    patterns: Patterns, names: list[str], places: Sequence[int], people: People | None = None
+) -> list[ListedPattern]:
+    """`places` locates each name among the patterns' columns. Given the `people`, those of a handful are left out."""
     counts = patterns.counts[:-1]
+    if people:
+        counts = counts * ~people.are_few_by_code(patterns.index, len(counts) + 1)[:-1]
     listed = []
-    for pattern in np.argsort(-counts, kind="stable")[:LISTED_PATTERNS]:
+    for pattern in np.argsort(-counts, kind="stable")[: min(LISTED_PATTERNS, np.count_nonzero(counts))]:
         missing = [name for name, place in zip(names, places, strict=True) if patterns.masks[pattern, place]]
         listed.append((missing, int(counts[pattern])))
     return listed
@@ -32,11 +36,6 @@ def pattern_lines(structure: str, total: int, listed: list[ListedPattern]) -> Li
     if n_unlisted:
         lines.append(("", f"and {n_unlisted:,} rarer" if listed else "each of only a handful of rows"))
     return lines
-
-
-def common_enough(listed: list[ListedPattern], n_rows: int) -> list[ListedPattern]:
-    """Those of more than a handful of a table's rows."""
-    return [(missing, rows) for missing, rows in listed if rows >= least_rows(n_rows)]
 
 
 def under_one_label(label: str, texts: Sequence[str]) -> Lines:

@@ -21,6 +21,7 @@ from drkm4mc.options import Estimand, FutureGaps
 from drkm4mc.outcomes.recalibration import Recalibration
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.handful import least_rows
+from drkm4mc.tables.people import People
 from drkm4mc.tables.ranges import Ranges
 
 _PROPENSITY_BINS = 20
@@ -47,17 +48,28 @@ class Propensities:
         counts = [np.histogram(values[stratum == own], _PROPENSITY_BINS, (0, 1))[0] for own in range(n_strata)]
         return cls(np.array(counts), values, rows)
 
+    def by_people(self, stratum: np.ndarray, people: People) -> "Propensities":
+        """Without the bins of a handful of `people`, which a saved histogram could no longer tell from the others."""
+        assert self.values is not None
+        n_bins = self.counts.shape[1]
+        cell = stratum * n_bins + np.minimum(self.values * n_bins, n_bins - 1).astype(int)
+        is_rare = people.are_few_by_code(cell, self.counts.size).reshape(self.counts.shape)
+        return replace(self, counts=self._merged(is_rare))
+
     def without_rows(self) -> "Propensities":
-        """The histogram alone. The rows of a bin that has only a handful join the nearest bin that has more."""
-        least = least_rows(self.counts.sum())
+        """The histogram alone, without the bins of a handful of rows."""
+        return Propensities(self._merged(self.counts < least_rows(self.counts.sum())))
+
+    def _merged(self, is_rare: np.ndarray) -> np.ndarray:
+        """The counts, with each rare bin's in the nearest bin that is neither rare nor empty."""
         bins = np.arange(self.counts.shape[1])
         merged = np.zeros_like(self.counts)
         for stratum, counts in enumerate(self.counts):
-            filled = np.flatnonzero(counts >= max(least, 1))
+            filled = np.flatnonzero(~is_rare[stratum] & (counts > 0))
             if len(filled):
                 nearest = filled[np.abs(bins[:, None] - filled).argmin(axis=1)]
                 merged[stratum] = np.bincount(nearest, counts, len(bins))
-        return Propensities(merged)
+        return merged
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from drkm4mc.tables.handful import least_rows
+from drkm4mc.tables.people import People
 
 HAZARD_KNOTS = 100  # at most, besides the steps: the curve's detail against a model's size
 _INSTANT = 1e-9  # of the follow-up: the width of a step
@@ -42,18 +42,20 @@ def kaplan_meier(y: np.ndarray, weight: np.ndarray) -> StepFunction:
 class BaselineHazard:
     """Minus the log of Kaplan and Meier's curve, at some `knots` and straight between them.
 
-    A time at which more than a handful had the event gets a step. Every other knot is the mean of several times.
+    A time at which more than a handful of people had the event gets a step. Every other knot is the mean of several
+    people's times.
     """
 
     knots: np.ndarray
     cumulative: np.ndarray
 
     @classmethod
-    def fit(cls, y: np.ndarray, weight: np.ndarray) -> Self:
-        handful = max(1, least_rows(len(y)))
-        last_times = np.sort(y["time"])[-handful:]
+    def fit(cls, y: np.ndarray, weight: np.ndarray, people: People) -> Self:
+        handful = max(1, people.least)
+        last_times = np.sort(people.largest(y["time"]))[-handful:]
         follow_up = last_times[0] + (last_times - last_times[0]).mean()
-        event_times = np.sort(y["time"][y["event"]])
+        last_events = people.largest(np.where(y["event"], y["time"], np.nan))  # one for each person
+        event_times = np.sort(last_events[~np.isnan(last_events)])
         block = max(handful, len(event_times) // HAZARD_KNOTS)
         distinct, counts = np.unique(event_times, return_counts=True)
         shared = distinct[counts >= block]

@@ -13,6 +13,7 @@ from drkm4mc.outcomes.numbers import Numbers
 from drkm4mc.outcomes.ordinal import Ordinal
 from drkm4mc.outcomes.outcome import Outcome
 from drkm4mc.outcomes.survival import TimeToEvent
+from drkm4mc.tables.people import People
 
 FEW_CODES = 12  # more whole numbers than this look like a measurement
 THIN_SHARE = 0.15  # of an even share of the rows. A least or greatest value with fewer looks like the tail of a count
@@ -66,14 +67,16 @@ def _look_like_codes(rows: pd.Series) -> bool:
     return len(rows) == 3 or (len(rows) <= FEW_CODES and is_well_filled) or (is_numbering and is_even)
 
 
-def find_outcome(kind: OutcomeKind, labels: np.ndarray, weight: np.ndarray, dtype: Any) -> tuple[Outcome, np.ndarray]:
+def find_outcome(
+    kind: OutcomeKind, labels: np.ndarray, weight: np.ndarray, dtype: Any, people: People
+) -> tuple[Outcome, np.ndarray]:
     """The outcome of some rows, and those rows' `y`. The `dtype` of an ordered category gives the order."""
     if kind == "survival":
-        return TimeToEvent.find(labels, weight)
+        return TimeToEvent.find(labels, weight, people)
     if is_censored(labels):
         raise ValueError("y is a time to an event. Use dr(), or DoublyRobustSurvival.")
     if kind not in CLASS_KINDS:
-        return Numbers.find(labels, weight, is_count=kind == "count")
+        return Numbers.find(labels, weight, people, is_count=kind == "count")
     classes, y = Classes.find(labels, dtype, may_be_fractions=kind == "ordinal")
     if kind == "classes" or len(classes) == 2:
         return classes, y

@@ -1,6 +1,9 @@
 """Taking in labelled rows: a table, with its labels, weights and any known propensities."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,10 +17,11 @@ from drkm4mc.outcomes.censored import as_censored, is_censored
 from drkm4mc.outcomes.kinds import dtype_of, find_outcome
 from drkm4mc.outcomes.outcome import Outcome, StrayOutcomeError
 from drkm4mc.tables.alignment import check_same_order, per_row
-from drkm4mc.tables.cleaning import clean
+from drkm4mc.tables.cleaning import about_levels, clean
 from drkm4mc.tables.clusters import find_clusters
 from drkm4mc.tables.frames import TableLike, as_frame
 from drkm4mc.tables.level_means import LevelMeans
+from drkm4mc.tables.people import People
 from drkm4mc.tables.schema import Schema
 from drkm4mc.tables.weights import SampleWeight, Weighting, are_counts, weigh_rows, weight_values
 
@@ -96,7 +100,7 @@ class LabelledRows:
     source : ndarray of shape (n_rows,)
         Each row's place among the user's, of which there are `n_given`.
     cluster : ndarray of shape (n_rows,)
-        The rows of one group, and copies of one row, share a number.
+        The rows of one group or person, and copies of one row, share a number.
     notes : list of str
         What cleaning did to the table, and what it found doubtful.
     """
@@ -113,6 +117,10 @@ class LabelledRows:
     outcome: Outcome
     target_name: str | None
     notes: list[str]
+
+    @cached_property
+    def people(self) -> People:
+        return People.of(self.cluster)
 
 
 def read_labelled(
@@ -142,27 +150,36 @@ def read_labelled(
         frame = frame.iloc[source]
     if outcome is not None and is_censored(labels) and outcome.kind != "survival":
         raise ValueError(f"y is a time to an event, but this model's kind of outcome is {outcome.kind!r}.")
-    try:
-        if outcome is None:
-            outcome, codes = find_outcome(kind, labels[source], weight, dtype_of(y))
-        else:
-            codes = outcome.encode(labels[source])
-    except StrayOutcomeError as error:
-        raise ValueError(Advice(f"Row {frame.index[error.position]}: ", error.message)) from None
 
-    schema, notes, overflowing = clean(frame) if schema is None else (schema, [], [])
-    out_of_fold = {}
-    for name in overflowing:
-        place = schema.names.index(name)
-        unit = pd.util.hash_pandas_object(frame, index=False).to_numpy() if group_numbers is None else group_numbers
-        means, out_of_fold[place] = LevelMeans.fit(frame.iloc[:, place], outcome.as_targets(codes), weight, unit)
-        schema = replace(schema, level_means=schema.level_means | {name: means})
+    def read_outcome(people: People) -> tuple[Outcome, np.ndarray]:
+        with naming_the_row(frame.index):
+            if outcome is None:
+                return find_outcome(kind, labels[source], weight, dtype_of(y), people)
+            return outcome, outcome.encode(labels[source])
+
+    found, codes = read_outcome(People.one_to_a_row(len(frame)))
+    schema, notes, overflowing, categories = clean(frame) if schema is None else (schema, [], [], {})
     check_budget("The encoded table", 10.0 * len(frame) * schema.width, memory, "use fewer rows, columns or levels")
+    by_means = {name: frame.iloc[:, schema.names.index(name)] for name in overflowing}
+    # Their means need the people, whom their numbers help to find.
+    schema = replace(
+        schema,
+        level_means=schema.level_means | {name: LevelMeans.numbering(column) for name, column in by_means.items()},
+    )
     encoded = schema.encode(frame)
-    for place, values in out_of_fold.items():
-        encoded[:, schema.spans[place].start] = values
     if known is not None:
         _check_known_propensity(known, encoded)
+
+    cluster, about_clusters = find_clusters(
+        encoded, schema, label_numbers(codes), found.as_targets(codes), group_numbers, are_counts(weighting)
+    )
+    people = People.of(cluster)
+    if people.are_grouped:
+        found, codes = read_outcome(people)
+    for name, column in by_means.items():
+        means, out_of_fold = LevelMeans.fit(column, found.as_targets(codes), weight, people)
+        schema = replace(schema, level_means=schema.level_means | {name: means})
+        encoded[:, schema.spans[schema.names.index(name)].start] = out_of_fold
     return LabelledRows(
         X=encoded,
         y=codes,
@@ -171,9 +188,17 @@ def read_labelled(
         propensity=known,
         source=source,
         n_given=n_given,
-        cluster=find_clusters(encoded, label_numbers(codes), schema.column_of, group_numbers, are_counts(weighting)),
+        cluster=cluster,
         schema=schema,
-        outcome=outcome,
+        outcome=found,
         target_name=y.name if isinstance(y, pd.Series) and isinstance(y.name, str) else None,
-        notes=notes,
+        notes=[*notes, *about_clusters, *about_levels(categories, frame, people)],
     )
+
+
+@contextmanager
+def naming_the_row(index: pd.Index) -> Iterator[None]:
+    try:
+        yield
+    except StrayOutcomeError as error:
+        raise ValueError(Advice(f"Row {index[error.position]}: ", error.message)) from None

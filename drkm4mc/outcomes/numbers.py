@@ -12,7 +12,7 @@ from drkm4mc.advice import Advice, TableWarning, option
 from drkm4mc.outcomes.outcome import StrayOutcomeError
 from drkm4mc.outcomes.recalibration import Recalibration
 from drkm4mc.outcomes.smooth import Derivatives, SmoothOutcome
-from drkm4mc.tables.handful import least_rows
+from drkm4mc.tables.people import People
 from drkm4mc.tables.ranges import plausible_limits, rounded
 
 LOG_LINK_SKEW = 2.0  # an outcome that is never negative, and more skewed, gets the log link: sums against products
@@ -54,12 +54,12 @@ class Numbers(SmoothOutcome):
     n_strata = n_functions = 1
 
     @classmethod
-    def find(cls, labels: np.ndarray, weight: np.ndarray, is_count: bool) -> tuple[Self, np.ndarray]:
+    def find(cls, labels: np.ndarray, weight: np.ndarray, people: People, is_count: bool) -> tuple[Self, np.ndarray]:
         """The outcome of some rows, and those rows' `y`."""
         y = _as_numbers(labels, is_count)
         if len(y) == 1:
             raise ValueError("The table has one sample only. Supply more rows.")
-        floor, ceiling = _bounds(y, is_count)
+        floor, ceiling = _bounds(y, people, is_count)
         least, most = np.clip(plausible_limits(y), floor, ceiling).tolist()
         if least == most:
             least, most = _limits_of_a_constant(y)
@@ -235,12 +235,16 @@ def _as_numbers(labels: np.ndarray, is_count: bool) -> np.ndarray:
     return y
 
 
-def _bounds(y: np.ndarray, is_count: bool) -> tuple[float, float]:
+def _bounds(y: np.ndarray, people: People, is_count: bool) -> tuple[float, float]:
     """A heap at either end is a bound, and so is zero. Otherwise there is none."""
-    heap_rows = max(2, least_rows(len(y)), HEAP_SHARE * len(y))
+
+    def is_heap(value: float) -> bool:
+        is_there = y == value
+        return not is_count and is_there.sum() >= max(2, HEAP_SHARE * len(y)) and not people.are_few(is_there)
+
     low, high = float(y.min()), float(y.max())
-    floor = low if np.sum(y == low) >= heap_rows and not is_count else 0.0 if low >= 0 else -UNBOUNDED
-    return floor, high if np.sum(y == high) >= heap_rows and not is_count else UNBOUNDED
+    floor = low if is_heap(low) else 0.0 if low >= 0 else -UNBOUNDED
+    return floor, high if is_heap(high) else UNBOUNDED
 
 
 def _limits_of_a_constant(y: np.ndarray) -> tuple[float, float]:

@@ -13,7 +13,7 @@ from drkm4mc.outcomes.censored import as_censored
 from drkm4mc.outcomes.log_odds import material_risk
 from drkm4mc.outcomes.recalibration import Recalibration
 from drkm4mc.outcomes.smooth import Derivatives, SmoothOutcome
-from drkm4mc.tables.handful import least_rows
+from drkm4mc.tables.people import People
 
 PERIODS = (1, 10)  # in each of which a row's hazard is one multiple of the baseline: detail against time
 EVENTS_PER_PERIOD = 25  # sets their number within those
@@ -79,17 +79,17 @@ class TimeToEvent(SmoothOutcome):
             raise ValueError("The periods' edges must rise.")  # compiled code trusts them
 
     @classmethod
-    def find(cls, labels: np.ndarray, weight: np.ndarray) -> tuple[Self, np.ndarray]:
+    def find(cls, labels: np.ndarray, weight: np.ndarray, people: People) -> tuple[Self, np.ndarray]:
         """The outcome of some rows, and those rows' `y`."""
         given = as_censored(labels)
-        n_events = int(given["event"].sum())
-        hazard = BaselineHazard.fit(given, weight)
-        if n_events < max(1, least_rows(len(given))) or hazard.cumulative[-1] == 0:
+        n_events = int(people.count(given["event"]))
+        hazard = BaselineHazard.fit(given, weight, people)
+        if people.are_few(given["event"]) or hazard.cumulative[-1] == 0:
             raise ValueError(
-                f"Only {n_events} of the {len(given):,} rows have the event, which is too few to learn from. Check how "
+                f"Only {n_events} of the {people.described} have the event, which is too few to learn from. Check how "
                 "it is coded, or supply more rows."
             )
-        n_periods = int(np.clip(n_events // EVENTS_PER_PERIOD, *PERIODS))
+        n_periods = int(np.clip(given["event"].sum() // EVENTS_PER_PERIOD, *PERIODS))
         at_events = np.quantile(hazard(given["time"][given["event"]]), np.arange(1, n_periods) / n_periods)
         at_knots = hazard.cumulative[np.searchsorted(hazard.cumulative, at_events)]  # so that no edge is a row's time
         outcome = cls(hazard, np.unique([0, *at_knots, hazard.cumulative[-1]]))

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,10 +12,8 @@ from drkm4mc.assessment.result import Assessment
 from drkm4mc.assessment.shift import shifts
 from drkm4mc.model.description import three_digits
 from drkm4mc.model.fitted import FittedModel
-from drkm4mc.reporting.axes import Plot
 from drkm4mc.reporting.page import Page, Section, write_page
-from drkm4mc.reporting.plots import plot_common_patterns
-from drkm4mc.reporting.sections import LISTED_COLUMNS, NOT_AT_RANDOM, data_lines, performance, subgroups
+from drkm4mc.reporting.sections import LISTED_COLUMNS, NOT_AT_RANDOM, data_lines, pattern_plots, performance, subgroups
 from drkm4mc.tables.cleaning import listed_columns
 
 
@@ -78,12 +75,8 @@ class Evaluation(Assessment):
         notes = self.shift_notes()
         if not self.model.case_mix:
             notes.append("This model's file is of an earlier version, so its training figures are approximate.")
-        has_gaps = self.complete_rows < self.rows
-        plots: dict[str, Plot] = (
-            {"Patterns of gaps": partial(plot_common_patterns, self.given.frame)} if has_gaps else {}
-        )
         tables = {"Mean (standard deviation), or the share of the level that has moved most": table}
-        return Section("Case mix", data_lines(self), tables, notes, plots, plot_inches=3.2)
+        return Section("Case mix", data_lines(self), tables, notes, pattern_plots(self), plot_inches=3.2)
 
 
 def _as_text(row: pd.Series) -> dict[str, str]:

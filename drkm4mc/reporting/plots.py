@@ -12,12 +12,13 @@ from drkm4mc.assessment.class_task import class_task
 from drkm4mc.assessment.effects import background, influence
 from drkm4mc.learners.tuning.search import choose_winner
 from drkm4mc.missing.patterns import Patterns
-from drkm4mc.model.description import ListedPattern, common_enough, commonest_patterns
+from drkm4mc.model.description import ListedPattern, commonest_patterns
 from drkm4mc.model.fitted import Fitted, FittedModel, model_of
 from drkm4mc.options import check_choice
 from drkm4mc.outcomes.classes import Classes, classes_of
 from drkm4mc.reporting.axes import literal, new_axes
 from drkm4mc.tables.frames import TableLike, as_frame
+from drkm4mc.tables.people import People
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,10 +45,9 @@ def plot_patterns(source: TableLike | Fitted | FittedModel, ax: Axes | None = No
     return _draw_patterns(*_patterns_of(source), ax)
 
 
-def plot_common_patterns(table: TableLike, ax: Axes | None = None) -> Axes:
-    """The same for a page that others will read, without the patterns of a handful of rows."""
-    names, (complete, *patterns) = _patterns_of(table)
-    return _draw_patterns(names, [complete, *common_enough(patterns, len(as_frame(table)))], ax)
+def plot_common_patterns(table: TableLike, people: People, ax: Axes | None = None) -> Axes:
+    """The same for a page that others will read, without the patterns of a handful of people."""
+    return _draw_patterns(*_patterns_of(table, people), ax)
 
 
 def _draw_patterns(names: list[str], patterns: list[ListedPattern], ax: Axes | None) -> Axes:
@@ -63,7 +63,9 @@ def _draw_patterns(names: list[str], patterns: list[ListedPattern], ax: Axes | N
     return ax
 
 
-def _patterns_of(source: TableLike | Fitted | FittedModel) -> tuple[list[str], list[ListedPattern]]:
+def _patterns_of(
+    source: TableLike | Fitted | FittedModel, people: People | None = None
+) -> tuple[list[str], list[ListedPattern]]:
     """The columns' names, and the complete rows followed by the commonest patterns."""
     if isinstance(source, FittedModel) or hasattr(source, "get_params"):
         model = model_of(source)
@@ -71,7 +73,8 @@ def _patterns_of(source: TableLike | Fitted | FittedModel) -> tuple[list[str], l
     frame = as_frame(source)
     names = [str(name) for name in frame]
     patterns = Patterns.find(frame.isna().to_numpy())
-    return names, [([], patterns.counts[-1]), *commonest_patterns(patterns, names, range(len(names)))[:_MOST_PATTERNS]]
+    commonest = commonest_patterns(patterns, names, range(len(names)), people)
+    return names, [([], patterns.counts[-1]), *commonest[:_MOST_PATTERNS]]
 
 
 def plot_propensities(fit: Fitted | FittedModel, ax: Axes | None = None) -> Axes:

@@ -21,8 +21,9 @@ from drkm4mc.reporting.curves import plot_decision_curve, plot_roc
 from drkm4mc.reporting.forest_plot import plot_subgroups
 from drkm4mc.reporting.page import Section
 from drkm4mc.reporting.plots import plot_common_patterns
-from drkm4mc.tables.handful import HANDFUL, least_rows
+from drkm4mc.tables.handful import HANDFUL
 from drkm4mc.tables.levels import spelling
+from drkm4mc.tables.people import People
 
 LISTED_COLUMNS = 60
 _LISTED_LEVELS = 4
@@ -63,15 +64,15 @@ def _plots_of(result: Assessment) -> dict[str, Plot]:
 
 
 def subgroups(result: Assessment, column: Any) -> list[Section]:
-    """None without a column. A subgroup of a handful of rows is not named."""
+    """None without a column. A subgroup of a handful of people is not named."""
     if column is None:
         return []
     table = by_subgroup(result.runs, result.given, column)
     sizes, notes = table.attrs["rows"], table.attrs["notes"]
-    hidden = [group for group, rows in sizes.items() if rows < HANDFUL]
+    hidden = table.attrs["handfuls"]
     table = table[~table.index.get_level_values("group").isin(hidden)]
     table.attrs["notes"] = {group: own for group, own in notes.items() if group not in hidden}
-    about = [f"{len(hidden):,} subgroups of under {HANDFUL} rows are left out."] if hidden else []
+    about = [f"{len(hidden):,} subgroups of under {HANDFUL} rows or groups are left out."] if hidden else []
     heading = f"By {column if np.ndim(column) == 0 else getattr(column, 'name', None) or 'subgroup'}"
     if table.empty:
         return [Section(heading, notes=about)]
@@ -120,9 +121,14 @@ def data(result: Assessment) -> Section:
     rows = result.given.rows
     n_columns = len(rows.schema.names)
     listed = "Predictors" if n_columns <= LISTED_COLUMNS else f"The first {LISTED_COLUMNS} of {n_columns:,} predictors"
-    has_gaps = np.isnan(rows.X).any()
-    plots: dict[str, Plot] = {"Patterns of gaps": partial(plot_common_patterns, result.given.frame)} if has_gaps else {}
-    return Section("Data", lines=data_lines(result), tables={listed: _predictors(rows)}, notes=rows.notes, plots=plots)
+    tables = {listed: _predictors(rows)}
+    return Section("Data", lines=data_lines(result), tables=tables, notes=rows.notes, plots=pattern_plots(result))
+
+
+def pattern_plots(result: Assessment) -> dict[str, Plot]:
+    table = result.given
+    plot = partial(plot_common_patterns, table.frame, table.rows.people)
+    return {"Patterns of gaps": plot} if np.isnan(table.rows.X).any() else {}
 
 
 def _predictors(rows: LabelledRows) -> pd.DataFrame:
@@ -130,19 +136,21 @@ def _predictors(rows: LabelledRows) -> pd.DataFrame:
     described = {}
     for name, column in rows.schema.decode(rows.X).iloc[:, :LISTED_COLUMNS].items():
         missing = f"{column.isna().sum():,} ({np.average(column.isna(), weights=weight):.0%})"
-        values = _described(column.dropna(), weight[column.notna()], least_rows(len(weight)))
+        values = _described(column, weight, rows.people)
         described[name] = {"Values": values, "Missing": missing}
     return pd.DataFrame(described).T
 
 
-def _described(values: pd.Series, weight: pd.Series, least: int) -> str:
-    """A column's observed values. A level of under `least` rows is not named, nor a quartile with so few beyond it."""
+def _described(column: pd.Series, weight: pd.Series, people: People) -> str:
+    """Its observed values. A level of a handful of people is not named, nor a quartile with so few beyond it."""
+    values, weight = column.dropna(), weight[column.notna()]
     if isinstance(values.dtype, pd.CategoricalDtype) or values.nunique() == 2:
-        by_level = weight.groupby(values, observed=True)
-        shares = (by_level.sum() / weight.sum())[by_level.size() >= least].nlargest(_LISTED_LEVELS)
+        codes, levels = pd.factorize(column, sort=True)
+        common = levels[~people.are_few_by_code(codes, len(levels))]
+        shares = (weight.groupby(values, observed=True).sum() / weight.sum()).loc[common].nlargest(_LISTED_LEVELS)
         listed = [f"{spelling(level)} {share:.0%}" for level, share in shares.items()]
         return ", ".join([*listed, *(["rarer ones"] if len(shares) < values.nunique() else [])]) or "never observed"
-    if len(values) < max(1, 4 * least):
+    if people.count(column.notna().to_numpy()) < max(1, 4 * people.least):
         return "observed in too few rows to describe" if len(values) else "never observed"
     quartiles = np.quantile(values, [0.5, 0.25, 0.75], weights=weight, method="inverted_cdf")
     return "median {} (quartiles {} to {})".format(*map(three_digits, quartiles))

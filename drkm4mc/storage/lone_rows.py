@@ -18,8 +18,7 @@ from drkm4mc.missing.imputation.factors import FactorNormals
 from drkm4mc.missing.imputation.mixed import MixedPopulation
 from drkm4mc.missing.imputation.normal import ScoreNormals
 from drkm4mc.missing.imputation.population import NormalPopulation, Population
-from drkm4mc.missing.imputation.small_strata import describing_large_strata, find_small_strata
-from drkm4mc.model.description import common_enough
+from drkm4mc.missing.imputation.small_strata import describing_large_strata
 from drkm4mc.model.fitted import FittedModel, observed_shares
 from drkm4mc.model.summary import Summary, round_outwards
 from drkm4mc.tables.handful import least_rows, trimmed_rows
@@ -43,7 +42,7 @@ def without_lone_rows(model: FittedModel) -> FittedModel:
     else:
         assert isinstance(model.population, NormalPopulation)
         population, is_rare = _normal_population(model.population, class_rows, model.ranges)
-    is_small = find_small_strata(class_rows)
+    is_small = class_rows < least_rows(class_rows.sum())
     population = describing_large_strata(population, is_small)
 
     rule: Any
@@ -244,7 +243,7 @@ def _ranges(ranges: Ranges) -> Ranges:
 def _summary(summary: Summary) -> Summary:
     return replace(
         summary,
-        patterns=common_enough(summary.patterns, summary.rows),
+        patterns=[(missing, rows) for missing, rows in summary.patterns if rows >= least_rows(summary.rows)],
         propensity_range=summary.propensity_range and round_outwards(*summary.propensity_range),
         floored_range=summary.floored_range and round_outwards(*summary.floored_range),
     )

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from drkm4mc.advice import Advice, TableWarning, option
 from drkm4mc.tables import suspects
 from drkm4mc.tables.columns import Levels, find_levels, read_numbers
 from drkm4mc.tables.frames import has_named_columns
+from drkm4mc.tables.levels import match_levels
+from drkm4mc.tables.people import People
 from drkm4mc.tables.problems import Problem, TableError
 from drkm4mc.tables.schema import Schema
 
@@ -23,11 +26,13 @@ class Cleaned(NamedTuple):
     """`notes` say what was done to the table, and what is doubtful in it.
 
     `overflowing` names the categories that have too many levels for an indicator each. The schema has them as numbers.
+    `categories` has the others.
     """
 
     schema: Schema
     notes: list[str]
     overflowing: list[str]
+    categories: dict[str, Levels]
 
 
 def clean(frame: pd.DataFrame) -> Cleaned:
@@ -78,7 +83,7 @@ def clean(frame: pd.DataFrame) -> Cleaned:
     as_means = [
         f"{name!r} has very many levels, and each is read as its shrunken mean outcome." for name in overflowing
     ]
-    return Cleaned(schema, [*doubts, *_about_levels(categories), *as_means], overflowing)
+    return Cleaned(schema, [*doubts, *as_means], overflowing, categories)
 
 
 def _examine(column: pd.Series) -> np.ndarray | Levels | Problem:
@@ -119,10 +124,15 @@ def _about_empty_columns(names: tuple[str, ...]) -> str:
     return f"Column {listed} has no observed value, and is left out. To use it, supply rows where it is measured."
 
 
-def _about_levels(categories: dict[str, Levels]) -> list[str]:
+def about_levels(categories: dict[str, Levels], frame: pd.DataFrame, people: People) -> list[str]:
+    """Notes on the levels that were merged or pooled. They name no level of a handful of people."""
     notes = []
-    for name, (levels, merged, pooled, _) in categories.items():
-        shown = [f"{word!r} as {level!r}" for word, level in merged.items() if level in levels]
+    for name, column in frame.rename(columns=str)[list(categories)].items():
+        levels, merged, pooled, _ = categories[name]
+        shown = []
+        if merged:
+            common = list(compress(levels, ~people.are_few_by_code(match_levels(column, levels), len(levels))))
+            shown = [f"{word!r} as {level!r}" for word, level in merged.items() if level in common]
         if shown:
             notes.append(f"In {name!r}, spellings that differ in case or spaces are one level: {', '.join(shown[:5])}.")
         if pooled:

@@ -1,11 +1,17 @@
-"""Which rows are not independent: those of one group, and copies of one row."""
+"""Which rows are not independent: those of one group or person, and copies of one row."""
+
+import warnings
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from drkm4mc.advice import Advice, TableWarning
 from drkm4mc.parallel import SAMPLE_BLOCK_CELLS, blocks
+from drkm4mc.tables.cleaning import listed_columns
+from drkm4mc.tables.repeated_visits import find_visits
+from drkm4mc.tables.schema import Schema
 
 NEGLIGIBLE_COPIES = 0.02  # a smaller share of repeated rows flatters no figure, and is not looked into
 ROWS_TO_SHOW_REPETITION = 12  # distinct rows whose counts have a common factor: missed copies against chance
@@ -15,18 +21,35 @@ COPIES_COLUMNS = 100  # the most that are tried for near misses: time
 
 
 def find_clusters(
-    X: np.ndarray, y: np.ndarray, column_of: np.ndarray, groups: np.ndarray | None, are_counted: bool
-) -> np.ndarray:
+    X: np.ndarray, schema: Schema, y: np.ndarray, targets: np.ndarray, groups: np.ndarray | None, are_counted: bool
+) -> tuple[np.ndarray, list[str]]:
     """Number the rows so that those of one group, and copies of one row, share a number. Shape (n_rows,).
 
-    Where the rows `are_counted`, round counts are no sign of copying.
+    Without `groups`, a person's repeated visits make a group, and a note says so. `y` numbers the outcomes, and
+    `targets` has them as columns of numbers. Where the rows `are_counted`, repeats are different people.
     """
-    copies = _find_copies(X, y, column_of, are_counted)
-    if groups is None:
-        return copies
-    n_rows = len(y)
-    links = coo_array((np.ones(n_rows), (groups, n_rows + copies)), shape=(2 * n_rows, 2 * n_rows))
-    return pd.factorize(connected_components(links, directed=False)[1][groups])[0]
+    copies = _find_copies(X, y, schema.column_of, are_counted)
+    if groups is not None:
+        n_rows = len(y)
+        links = coo_array((np.ones(n_rows), (groups, n_rows + copies)), shape=(2 * n_rows, 2 * n_rows))
+        return pd.factorize(connected_components(links, directed=False)[1][groups])[0], []
+    if are_counted:
+        return copies, []
+
+    originals = slice(None) if copies[-1] == len(y) - 1 else np.unique(copies, return_index=True)[1]
+    visits = find_visits(X[originals], list(schema.numeric_columns.values()), targets[originals])
+    if visits is None:
+        return copies, []
+    names = [schema.names[column] for column in np.unique(schema.column_of[visits.columns])]
+    note = Advice(
+        f"The rows look like repeated visits of {visits.person.max() + 1:,} people, or the like: they repeat their "
+        f"values of {listed_columns(names)}, and their outcomes go together. Each is taken as one group, so the "
+        "figures are for new ones. To say yourself which rows belong together, pass ",
+        Advice("groups", for_command="--group"),
+        ", which may give each row its own.",
+    )
+    warnings.warn(note, TableWarning, stacklevel=4)
+    return visits.person[copies], [note]
 
 
 def _cell_hashes(X: np.ndarray, first_column: int = 0) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from drkm4mc.tables.handful import HANDFUL, least_rows
+from drkm4mc.tables.handful import HANDFUL
 from drkm4mc.tables.levels import distinct, folded, spelling
 from drkm4mc.tables.problems import Problem
 
@@ -133,7 +133,7 @@ def _are_numbers(rows_by_word: Counter[str]) -> bool:
 
 
 def _merge_spellings(rows_by_word: Counter[str]) -> tuple[Counter[str], dict[str, str]]:
-    """Words that differ only in case or spaces take the commonest spelling. A rare level's are not listed."""
+    """Words that differ only in case or spaces take the commonest spelling."""
     level_of_fold: dict[str, str] = {}
     rows_by_level: Counter[str] = Counter()
     merged = {}
@@ -142,8 +142,7 @@ def _merge_spellings(rows_by_word: Counter[str]) -> tuple[Counter[str], dict[str
         rows_by_level[level] += rows_by_word[word]
         if level != word:
             merged[word] = level
-    least = least_rows(rows_by_word.total())
-    return rows_by_level, {word: level for word, level in merged.items() if rows_by_level[level] >= least}
+    return rows_by_level, merged
 
 
 def _too_varied(name: object, rows_by_level: Counter[str]) -> Problem | None:

@@ -6,8 +6,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from drkm4mc.tables.columns import POOLED
 from drkm4mc.tables.handful import HANDFUL
 from drkm4mc.tables.levels import distinct, match_levels
+from drkm4mc.tables.people import People
 
 MEAN_FOLDS = 10  # a training row's mean is that of the other folds, since its own outcome would leak into it
 _LEAST_PRIOR_ROWS = 1.0
@@ -15,21 +17,27 @@ _LEAST_PRIOR_ROWS = 1.0
 
 @dataclass(frozen=True)
 class LevelMeans:
-    """`means`, shape (n_levels,), are centred and rising. Any other level, new or of a handful of rows, gets 0."""
+    """`means`, shape (n_levels,), are centred and rising. Any other level, new or of a handful of people, gets 0."""
 
     levels: list[str]
     means: np.ndarray
 
     @classmethod
-    def fit(
-        cls, column: pd.Series, targets: np.ndarray, weight: np.ndarray, unit: np.ndarray
-    ) -> tuple[Self, np.ndarray]:
+    def numbering(cls, column: pd.Series) -> Self:
+        """With a number for each level, in place of its mean."""
+        levels = list(dict.fromkeys(distinct(column)[1]))
+        return cls(levels, np.arange(len(levels), dtype=float))
+
+    @classmethod
+    def fit(cls, column: pd.Series, targets: np.ndarray, weight: np.ndarray, people: People) -> tuple[Self, np.ndarray]:
         """Also the training rows' own values, out of fold.
 
-        `targets` has the shape (n_rows, n_targets). Rows with one number in `unit` are in one fold.
+        `targets` has the shape (n_rows, n_targets). A person's rows are in one fold.
         """
         codes, words = distinct(column)
-        levels = pd.Index(words)[np.bincount(codes[codes >= 0]) >= HANDFUL].unique().tolist()
+        levels = pd.Index(words)[~people.are_few_by_code(codes, len(words))].unique().tolist()
+        if not levels:
+            return cls([], np.empty(0)), np.where(codes < 0, np.nan, 0.0)
         level = match_levels(column, levels, unknown=len(levels))
         weight = weight / weight.mean() * ((level >= 0) & (level < len(levels)))
         level = np.where(weight > 0, level, len(levels))
@@ -43,8 +51,9 @@ class LevelMeans:
             return sums / (sizes + prior_rows) * (np.bincount(level, own > 0, len(sums)) >= HANDFUL)
 
         out_of_fold = np.empty(len(column))
+        fold_of_row = pd.util.hash_array(people.person) % MEAN_FOLDS
         for fold in range(MEAN_FOLDS):
-            is_held = unit % MEAN_FOLDS == fold
+            is_held = fold_of_row == fold
             out_of_fold[is_held] = means_without(is_held)[level[is_held]]
         means = means_without(np.zeros(len(column), bool))[:-1]
         rising = np.argsort(means, kind="stable")
@@ -56,7 +65,7 @@ class LevelMeans:
     def decode(self, values: np.ndarray) -> pd.Categorical:
         """The level with the nearest mean."""
         nearest = np.searchsorted((self.means[:-1] + self.means[1:]) / 2, values)
-        return pd.Categorical.from_codes(np.where(np.isnan(values), -1, nearest), self.levels)
+        return pd.Categorical.from_codes(np.where(np.isnan(values), -1, nearest), self.levels or [POOLED])
 
 
 def _leading_target(targets: np.ndarray, level: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from scipy.optimize import approx_fprime
 import drkm4mc as km
 from drkm4mc.outcomes.classes import Classes
 from drkm4mc.outcomes.kinds import choose_kind, find_outcome
+from drkm4mc.tables.people import People
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -46,7 +47,10 @@ def smooth_outcomes():
         "ordinal": rng.integers(4, size=200),
         "survival": km.surv(rng.exponential(size=200).round(1), rng.random(200) < 0.7),
     }
-    return [pytest.param(*find_outcome(kind, y, weight, None), id=kind) for kind, y in given.items()]
+    return [
+        pytest.param(*find_outcome(kind, y, weight, None, People.one_to_a_row(len(y))), id=kind)
+        for kind, y in given.items()
+    ]
 
 
 @pytest.mark.parametrize(("outcome", "y"), smooth_outcomes())

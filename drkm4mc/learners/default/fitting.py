@@ -19,7 +19,7 @@ from drkm4mc.learners.default.tuning import tune
 from drkm4mc.learners.estimands import choose
 from drkm4mc.learners.result import LearnerFit
 from drkm4mc.missing.imputation.mixed import mixed_population
-from drkm4mc.missing.imputation.small_strata import describing_large_strata, find_small_strata
+from drkm4mc.missing.imputation.small_strata import describing_large_strata
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.nuisance import rows_for_models
 from drkm4mc.options import Estimand
@@ -38,7 +38,7 @@ def fit(rows: LabelledRows, subjects: Subjects, plan: DefaultPlan, streams: list
 
     nuisance = plan.recipe.nuisance(subjects, sample_rng)
     modelled = rows_for_models(subjects, sample_rng, plan.memory)
-    is_small = find_small_strata(np.bincount(subjects.stratum, minlength=subjects.outcome.n_strata))
+    is_small = subjects.is_small_stratum
     population = describing_large_strata(mixed_population(nuisance.imputer, modelled), is_small)
     sample = nuisance.sample(subjects, [searches.chosen.floor], sample_rng, plan.progress("sampling"))
 

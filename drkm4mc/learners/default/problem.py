@@ -103,7 +103,7 @@ def prepare(subjects: Subjects, schema: Schema, plan: DefaultPlan, rng: np.rando
     """Everything that needs no outcome. CC and WCC see only the complete rows."""
     usable = _usable(subjects, plan)
     modelled = rows_for_models(usable, rng, plan.memory)
-    filling = Filling.fit(modelled.X, modelled.weight, schema)
+    filling = Filling.fit(modelled.X, modelled.weight, schema, modelled.people)
 
     column_of_group, group = np.unique(schema.column_of[filling.used], return_inverse=True)
     n_flags = len(filling.flags.rate)

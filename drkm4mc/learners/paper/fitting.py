@@ -13,7 +13,7 @@ from drkm4mc.learners.paper.rule import FixedKernelRule
 from drkm4mc.learners.paper.tuning import Tuning, fit_machine, make_grid, rows_worth, tune
 from drkm4mc.learners.result import FoldModel, LearnerFit
 from drkm4mc.missing.imputation.lone_cells import hide_outliers
-from drkm4mc.missing.imputation.small_strata import describing_large_strata, find_small_strata
+from drkm4mc.missing.imputation.small_strata import describing_large_strata
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.nuisance import rows_for_models
 from drkm4mc.outcomes.classes import classes_of
@@ -51,7 +51,7 @@ def fit(rows: LabelledRows, subjects: Subjects, plan: PaperPlan, streams: list[n
     scaling(sample.X, out=sample.X)
     fits = fit_machine(sample, tuning.chosen, classes, plan.settings)
 
-    is_small = find_small_strata(np.bincount(subjects.y))
+    is_small = subjects.is_small_stratum
     population = fit_population(nuisance, modelled, plan.holds_rows)
     if not plan.holds_rows:
         population = describing_large_strata(population, is_small)
@@ -62,7 +62,7 @@ def fit(rows: LabelledRows, subjects: Subjects, plan: PaperPlan, streams: list[n
 
     rule = finished(FixedKernelRule.of(scaling, fits.functions, population, classes, plan.settings))
     if not plan.holds_rows:
-        rule = _in_the_users_units(rule, Scaling.fit(hide_outliers(modelled.X)).centre)
+        rule = _in_the_users_units(rule, Scaling.fit(hide_outliers(modelled.X, modelled.people)).centre)
     fold_rules = ((fold.held_rows, finished(fold.rule)) for fold in tuning.folds)
     return LearnerFit(
         rule=rule,

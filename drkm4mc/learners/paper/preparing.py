@@ -31,10 +31,10 @@ def fit_population(nuisance: Nuisance, subjects: Subjects, holds_rows: bool = Tr
     Unless the machine `holds_rows` anyway, the cells that would show a row are left out of it.
     """
     imputer = nuisance.imputer
-    X = subjects.X
+    X, people = subjects.X, subjects.people
     if X.shape[1] > MAX_DENSE_COLUMNS:
         return mixed_population(imputer, subjects)
-    shown = X if holds_rows else hide_outliers(hide_lone_cells(X, subjects.y, subjects.categories))
+    shown = X if holds_rows else hide_outliers(hide_lone_cells(X, subjects.y, subjects.categories, people), people)
     if shown is X and type(imputer) is NormalImputer and len(imputer.normals_.prior) == subjects.outcome.n_strata:
         normals = imputer.normals_
     else:

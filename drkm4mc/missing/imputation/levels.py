@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtr, softmax
 
 from drkm4mc.missing.imputation.normal import ScoreNormals
-from drkm4mc.tables.handful import least_rows
+from drkm4mc.tables.people import People
 
 FULLY_SCORED_LEVELS = 10  # a larger category gets a few scores, not one for each level: time against detail
 MOST_LEVEL_SCORES = 3
@@ -96,7 +96,13 @@ class _Category(NamedTuple):
 
 
 def score_levels(
-    X: np.ndarray, y: np.ndarray, n_strata: int, spans: Sequence[slice], numbers: np.ndarray, first_column: int
+    X: np.ndarray,
+    y: np.ndarray,
+    n_strata: int,
+    spans: Sequence[slice],
+    numbers: np.ndarray,
+    first_column: int,
+    people: People,
 ) -> list[LevelScores]:
     """Score the categories at `spans`, whose columns in the normal model start at `first_column`.
 
@@ -105,7 +111,7 @@ def score_levels(
     strata = (y == np.arange(n_strata)[:, None]).astype(float)
     alike = defaultdict(list)
     for span in spans:
-        category = _describe(X[:, span], np.arange(span.start, span.stop), strata, numbers)
+        category = _describe(X[:, span], np.arange(span.start, span.stop), strata, numbers, people)
         alike[category.scores.shape].append(category)
 
     groups = []
@@ -117,7 +123,9 @@ def score_levels(
     return groups
 
 
-def _describe(cells: np.ndarray, encoded: np.ndarray, strata: np.ndarray, numbers: np.ndarray) -> _Category:
+def _describe(
+    cells: np.ndarray, encoded: np.ndarray, strata: np.ndarray, numbers: np.ndarray, people: People
+) -> _Category:
     if len(encoded) == 1:
         seen = cells[~np.isnan(cells)]
         values = np.array([[seen.min()], [seen.max()]]) if len(seen) else np.zeros((2, 1))
@@ -126,28 +134,35 @@ def _describe(cells: np.ndarray, encoded: np.ndarray, strata: np.ndarray, number
         values = np.eye(len(encoded))
         membership = np.nan_to_num(cells)
     by_stratum = strata @ membership
-    least = least_rows(len(cells))
-    by_stratum[(by_stratum > 0) & (by_stratum < least)] = least / 2  # an exact count might tell one row's outcome
+    is_lone = _are_few(membership, strata, people) & (by_stratum > 0)
+    by_stratum[is_lone] = people.least / 2  # an exact count might tell one person's outcome
     counts = by_stratum.sum(axis=0)
     overall = (counts + 0.01) / (counts + 0.01).sum()
     frequency = by_stratum + LEVEL_PRIOR_ROWS * len(counts) * overall
     frequency /= frequency.sum(axis=1, keepdims=True)
 
     few_levels = len(counts) <= FULLY_SCORED_LEVELS
-    scores = np.eye(len(counts))[:, 1:] if few_levels else _leading_level_means(membership, numbers)
+    scores = np.eye(len(counts))[:, 1:] if few_levels else _leading_level_means(membership, numbers, people)
     scores = scores - overall @ scores
     scores /= np.sqrt(np.maximum(overall @ scores**2, 1e-3))
     order = np.argsort(scores[:, 0], kind="stable")
     return _Category(encoded, values[order], scores[order], frequency[:, order])
 
 
-def _leading_level_means(membership: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+def _are_few(membership: np.ndarray, strata: np.ndarray, people: People) -> np.ndarray:
+    """Whether only a handful of people in each stratum have each level, shape (n_strata, n_levels)."""
+    n_levels = membership.shape[1]
+    cell = np.where(membership.any(axis=1), strata.argmax(axis=0) * n_levels + membership.argmax(axis=1), -1)
+    return people.are_few_by_code(cell, len(strata) * n_levels).reshape(len(strata), n_levels)
+
+
+def _leading_level_means(membership: np.ndarray, numbers: np.ndarray, people: People) -> np.ndarray:
     """The directions in which the levels' means differ by more than chance, and at least one."""
     counts = membership.sum(axis=0)[:, None]
     if numbers.shape[1] == 0:
         return np.arange(len(counts), dtype=float)[:, None] / len(counts)
     standardised_means = membership.T @ np.nan_to_num(numbers) / np.sqrt(counts + 1)
-    standardised_means *= counts >= least_rows(len(numbers))  # a rare level's would be its rows' values
+    standardised_means[people.are_few(membership > 0)] = 0  # a rare level's would be its rows' values
     directions, strengths, _ = np.linalg.svd(standardised_means, full_matrices=False)
     chance_strength = np.sqrt(standardised_means.shape).sum()
     n_scores = np.clip((strengths > chance_strength).sum(), 1, MOST_LEVEL_SCORES)

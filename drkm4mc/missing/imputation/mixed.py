@@ -12,6 +12,7 @@ from drkm4mc.missing.imputation.lone_cells import hide_lone_cells
 from drkm4mc.missing.imputation.normal import fit_scores
 from drkm4mc.missing.imputation.population import Population
 from drkm4mc.missing.subjects import Subjects
+from drkm4mc.tables.people import People
 from drkm4mc.tables.warping import Warping, has_two_values
 
 CURVE_CANDIDATES = 60  # a table with more scores is not searched for curves: time
@@ -56,7 +57,13 @@ class MixedPopulation(Population):
 
     @classmethod
     def fit(
-        cls, X: np.ndarray, y: np.ndarray, n_strata: int, weight: np.ndarray, categories: Sequence[slice] = ()
+        cls,
+        X: np.ndarray,
+        y: np.ndarray,
+        n_strata: int,
+        weight: np.ndarray,
+        categories: Sequence[slice],
+        people: People,
     ) -> Self:
         spans = [span for span in categories if span.stop - span.start > 1]
         is_numeric = np.ones(X.shape[1], bool)
@@ -66,10 +73,10 @@ class MixedPopulation(Population):
         spans += [slice(column, column + 1) for column in np.flatnonzero(two_valued)]
         numeric = np.flatnonzero(is_numeric & ~two_valued)
 
-        warping = Warping.fit(X[:, numeric])
-        levels = score_levels(X, y, n_strata, spans, warping(X[:, numeric]), len(numeric))
+        warping = Warping.fit(people.for_quantiles(X[:, numeric]))
+        levels = score_levels(X, y, n_strata, spans, warping(X[:, numeric]), len(numeric), people)
         straight = Scoring(numeric, warping, levels, curved=np.empty(0, int))
-        shown = hide_lone_cells(X, y, categories)
+        shown = hide_lone_cells(X, y, categories, people)
         scoring = replace(straight, curved=_find_curves(straight(shown), len(numeric), y, n_strata))
         return cls(fit_scores(scoring(shown), y, n_strata, weight), scoring)
 
@@ -168,7 +175,7 @@ class MixedImputer(BaseEstimator):
         self
         """
         weight = np.ones(len(X)) if sample_weight is None else sample_weight
-        self.model_ = MixedPopulation.fit(X, y, y.max() + 1, weight, categories)
+        self.model_ = MixedPopulation.fit(X, y, y.max() + 1, weight, categories, People.one_to_a_row(len(X)))
         return self
 
     def draw(self, X: np.ndarray, y: np.ndarray, m: int, rng: np.random.Generator) -> np.ndarray:
@@ -179,8 +186,10 @@ class MixedImputer(BaseEstimator):
 
 
 def mixed_population(imputer: object, subjects: Subjects) -> MixedPopulation:
-    """The mixed model of these subjects. The mixed imputer has already fitted it."""
-    n_strata = subjects.outcome.n_strata
-    if type(imputer) is MixedImputer and len(imputer.model_.normals.prior) == n_strata:
+    """The mixed model of these subjects. The mixed imputer has already fitted it, unless people have several rows."""
+    n_strata, people = subjects.outcome.n_strata, subjects.people
+    if type(imputer) is MixedImputer and len(imputer.model_.normals.prior) == n_strata and not people.are_grouped:
         return imputer.model_
-    return MixedPopulation.fit(subjects.with_outcome, subjects.stratum, n_strata, subjects.weight, subjects.categories)
+    return MixedPopulation.fit(
+        subjects.with_outcome, subjects.stratum, n_strata, subjects.weight, subjects.categories, people
+    )

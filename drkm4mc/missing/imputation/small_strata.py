@@ -8,14 +8,8 @@ import numpy as np
 from drkm4mc.missing.imputation.dense_normals import DenseNormals
 from drkm4mc.missing.imputation.mixed import MixedPopulation
 from drkm4mc.missing.imputation.population import Population
-from drkm4mc.tables.handful import least_rows
 
 Described = TypeVar("Described", bound=Population)
-
-
-def find_small_strata(class_rows: np.ndarray) -> np.ndarray:
-    """Shape (n_classes,)."""
-    return class_rows < least_rows(class_rows.sum())
 
 
 def describing_large_strata(population: Described, is_small: np.ndarray) -> Described:

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 import drkm4mc as km
 from drkm4mc.learners.default.inputs.flags import Flags
+from drkm4mc.tables.people import People
 
 pytestmark = pytest.mark.filterwarnings("ignore::drkm4mc.TableWarning")
 
@@ -74,7 +75,9 @@ def test_a_row_with_too_many_gaps_keeps_the_most_telling():
     gaps = np.zeros((100, 5), bool)
     for column in range(4):
         gaps[20 * column : 20 * column + 30, column] = True  # no row lacks more than two
-    flags = Flags.fit(gaps).ranked(np.array([1, 1, 1, 0, 1]), np.array([1, 3, 2, 0]), gaps)
+    flags = Flags.fit(gaps, People.one_to_a_row(len(gaps))).ranked(
+        np.array([1, 1, 1, 0, 1]), np.array([1, 3, 2, 0]), gaps
+    )
     assert flags.unfamiliar(np.ones((1, 5), bool)).tolist() == [[True, False, False, False, True]]
     assert not flags.unfamiliar(np.array([[True, True, False, True, False]])).any()
 

@@ -14,6 +14,7 @@ from drkm4mc.learners.default.kernel.ard import Examples
 from drkm4mc.learners.default.trees import boosting
 from drkm4mc.learners.default.trees.forest import Forest, score_levels
 from drkm4mc.outcomes.classes import Classes
+from drkm4mc.tables.people import People
 
 
 def staircase(n, seed, n_classes=2):
@@ -40,7 +41,9 @@ def test_the_arrays_predict_as_lightgbm_does(n_classes):
     settings = objective | {"min_data_in_leaf": 60, "max_depth": boosting.MOST_DEPTH, "num_threads": 1, "verbose": -1}
     booster = lightgbm.train(settings, lightgbm.Dataset(score_levels(scores), y), 15)
     n_functions = booster.num_model_per_iteration()
-    forest = boosting.read_trees(booster.model_to_string(), np.zeros(n_functions), n_functions)
+    forest = boosting.read_trees(
+        booster.model_to_string(), np.zeros(n_functions), n_functions, scores, People.one_to_a_row(len(scores))
+    )
     scores[::7, 0] = np.nan  # which training never lacked
     expected = booster.predict(score_levels(scores), raw_score=True)
     np.testing.assert_allclose(forest(scores).squeeze(), expected, atol=1e-5)

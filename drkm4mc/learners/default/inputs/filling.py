@@ -9,6 +9,7 @@ from drkm4mc.learners.default.inputs.flags import Flags
 from drkm4mc.missing.imputation.levels import FULLY_SCORED_LEVELS
 from drkm4mc.missing.imputation.lone_cells import hide_lone_cells
 from drkm4mc.missing.imputation.normal import ScoreNormals, fit_scores
+from drkm4mc.tables.people import People
 from drkm4mc.tables.schema import Schema
 from drkm4mc.tables.warping import Warping
 
@@ -35,9 +36,9 @@ class Filling:
     flags: Flags
 
     @classmethod
-    def fit(cls, X: np.ndarray, weight: np.ndarray, schema: Schema) -> Self:
+    def fit(cls, X: np.ndarray, weight: np.ndarray, schema: Schema, people: People) -> Self:
         ranked = _with_ranks(X, schema.ordered_spans)
-        whole = Warping.fit(ranked)
+        whole = Warping.fit(people.for_quantiles(ranked))
         varies = whole.scores.any(axis=1)
         used = np.flatnonzero(varies) if varies.any() else np.array([0])
 
@@ -51,8 +52,10 @@ class Filling:
         predicted = np.flatnonzero(n_indicators[used] <= FULLY_SCORED_LEVELS)
         Z = warping(ranked[:, used])[:, predicted]
         one_class = np.zeros(len(Z), int)
-        normals = fit_scores(hide_lone_cells(Z, one_class, ()), one_class, 1, weight) if np.isnan(Z).any() else None
-        return cls(schema.ordered_spans, used, warping, predicted, normals, Flags.fit(np.isnan(X)))
+        normals = None
+        if np.isnan(Z).any():
+            normals = fit_scores(hide_lone_cells(Z, one_class, (), people), one_class, 1, weight)
+        return cls(schema.ordered_spans, used, warping, predicted, normals, Flags.fit(np.isnan(X), people))
 
     def scores(self, X: np.ndarray) -> np.ndarray:
         """Of encoded rows, with their gaps: shape (n_rows, n_scores)."""

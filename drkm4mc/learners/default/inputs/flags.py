@@ -6,7 +6,9 @@ from typing import Self
 
 import numpy as np
 
-FAMILIAR_GAPS = 5  # a column with fewer gaps in training gets no flag, and its gaps are averaged over
+from drkm4mc.tables.people import People
+
+FAMILIAR_GAPS = 5  # a column that fewer people lack in training gets no flag, and its gaps are averaged over
 FAMILIAR_ROW_SHARE = 0.02  # a row with more gaps than this share of the rows had is unfamiliar: time against bias
 USED_SHARE = 0.15  # of the largest relevance, below which a column's gap leaves the others as they are
 MOST_FLAGS = 64  # for the commonest gaps: what the rest might say against noise and time
@@ -46,11 +48,11 @@ class Flags:
     most_gaps: int
 
     @classmethod
-    def fit(cls, gaps: np.ndarray) -> Self:
+    def fit(cls, gaps: np.ndarray, people: People) -> Self:
         """Before the model is fitted, no column is known to be used. `ranked` supplies that."""
         counts = gaps.sum(axis=0)
-        familiar = counts >= FAMILIAR_GAPS
-        commonest_first = np.argsort(-counts, kind="stable")[: familiar.sum()]
+        familiar = people.count(gaps) >= FAMILIAR_GAPS
+        commonest_first = np.argsort(-counts * familiar, kind="stable")[: familiar.sum()]
         most_flags = min(MOST_FLAGS, max(1, len(gaps) // ROWS_PER_FLAG))
         flag_of = np.full(gaps.shape[1], -1)
         flags: dict[bytes, int] = {}

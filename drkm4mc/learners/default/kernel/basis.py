@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import qr
 
 from drkm4mc.learners.default.kernel.ard import ArdWeights, Examples
@@ -12,8 +13,9 @@ from drkm4mc.learners.default.kernel.arithmetic import matern
 from drkm4mc.learners.default.kernel.terms import Steps, Terms
 from drkm4mc.learners.numerics.factorising import inverse_of_lower, lower_factor
 from drkm4mc.parallel import blocks
+from drkm4mc.tables.people import People
 
-CENTRE_NEIGHBOURS = 12  # rows mixed into a centre: hiding each row against staying near the data
+CENTRE_NEIGHBOURS = 12  # people mixed into a centre: hiding each against staying near the data
 CENTRE_NOISE = 0.1  # added to each centre, in standard deviations: the same trade
 CENTRE_JITTER = 1e-4  # on the diagonal among centres: single precision against the finest shapes
 MOST_ADDITIVE_AXES = 500  # weak columns of a wide table against time, which grows as the square
@@ -144,7 +146,7 @@ def _draw_centres(
 ) -> np.ndarray:
     """Draws from normal fits to small neighbourhoods in one stratum, more of them where the outcome is hard.
 
-    Each mixes a dozen rows at random and adds noise, so no row can be read from it. A stratum with fewer rows
+    Each mixes a dozen people at random and adds noise, so no one can be read from it. A stratum with fewer rows
     borrows neighbours from the others.
     """
     n_rows, n_inputs = rows.inputs.shape
@@ -155,8 +157,8 @@ def _draw_centres(
 
     scaled = rows.inputs * scales
     nearness = matern(scaled[anchors], scaled) + (stratum[anchors, None] == stratum)
-    n_neighbours = min(CENTRE_NEIGHBOURS, n_rows)
-    neighbours = np.argpartition(-nearness, n_neighbours - 1, axis=1)[:, :n_neighbours]
+    neighbours = _nearest_people(nearness, People.of(rows.cluster))
+    n_neighbours = neighbours.shape[1]
     departures = rng.standard_normal(neighbours.shape, np.float32) / np.float32(np.sqrt(n_neighbours))
     mixture = departures - departures.mean(axis=1, keepdims=True) + 1 / n_neighbours
 
@@ -164,6 +166,15 @@ def _draw_centres(
     for neighbour, share in zip(neighbours.T, mixture.T, strict=True):
         centres += share[:, None] * scaled[neighbour]
     return centres
+
+
+def _nearest_people(nearness: np.ndarray, people: People) -> np.ndarray:
+    """One row of each of the people nearest each anchor, from `nearness` of the shape (n_anchors, n_rows)."""
+    n_neighbours = min(CENTRE_NEIGHBOURS, people.n_people)
+    if not people.are_grouped:
+        return np.argpartition(-nearness, n_neighbours - 1, axis=1)[:, :n_neighbours]
+    nearest_first = np.argsort(-nearness, axis=1)
+    return np.array([rows[~pd.Index(people.person[rows]).duplicated()][:n_neighbours] for rows in nearest_first])
 
 
 def _additive_axes(terms: Terms, inputs: np.ndarray, scales: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:

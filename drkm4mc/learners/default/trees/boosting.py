@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from drkm4mc.advice import Advice, option
+from drkm4mc.compiling import compiled
 from drkm4mc.learners.default.kernel.ard import Examples
 from drkm4mc.learners.default.trees.forest import HIGHEST_LEVEL, Forest, score_levels
 from drkm4mc.tables.handful import HANDFUL
+from drkm4mc.tables.people import People
 
 LEARNING_RATE = 0.06  # smaller is a little more accurate, and slower to fit and to predict
 MANY_FUNCTIONS_RATE = 0.1  # the same where each round grows several trees
@@ -102,11 +104,15 @@ def boost(train: Examples, held: Examples, seed: int) -> Boosted:
         return Boosted(Forest.constant(base), np.zeros(n_scores))
     settings |= {"objective": derivatives, "num_class": n_functions}
     booster = lightgbm.train(settings, rows, MOST_ROUNDS, [judges], feval=held_loss, keep_training_booster=True)
-    return Boosted(read_trees(booster.model_to_string(), base, n_functions), booster.feature_importance("gain"))
+    forest = read_trees(booster.model_to_string(), base, n_functions, train.inputs, People.of(train.cluster))
+    return Boosted(forest, booster.feature_importance("gain"))
 
 
-def read_trees(text: str, base: np.ndarray, n_functions: int) -> Forest:
-    """From LightGBM's model file. Each tree's nodes are its splits, then its leaves."""
+def read_trees(text: str, base: np.ndarray, n_functions: int, scores: np.ndarray, people: People) -> Forest:
+    """From LightGBM's model file. Each tree's nodes are its splits, then its leaves.
+
+    `scores` are the training rows, and `people` theirs.
+    """
 
     def field(name: str) -> np.ndarray:
         return np.array(" ".join(re.findall(rf"\n{name}=(.*)", text)).split(), float)
@@ -133,7 +139,12 @@ def read_trees(text: str, base: np.ndarray, n_functions: int) -> Forest:
     source[is_split] = 2 * field("split_feature") + gap_goes_right
     cut[is_split] = np.floor(threshold.clip(-HIGHEST_LEVEL, HIGHEST_LEVEL - 1))
 
-    is_kept_split = _without_handfuls(children, by_node("count"), roots)
+    is_handful = by_node("count") < HANDFUL
+    if people.are_grouped:
+        order = np.argsort(people.person, kind="stable")
+        n_people = _count_people(score_levels(scores[order]), people.person[order], roots, source, cut, children)
+        is_handful |= n_people < people.least
+    is_kept_split = _without_handfuls(children, is_handful, roots)
     children = np.where(is_kept_split[:, None], children, nodes[:, None])
     is_leaf = ~is_kept_split & _reached(children, roots)
     return Forest(
@@ -147,10 +158,30 @@ def read_trees(text: str, base: np.ndarray, n_functions: int) -> Forest:
     )
 
 
-def _without_handfuls(children: np.ndarray, n_rows: np.ndarray, roots: np.ndarray) -> np.ndarray:
+@compiled(nogil=True, error_model="numpy")
+def _count_people(
+    levels: np.ndarray, person: np.ndarray, roots: np.ndarray, source: np.ndarray, cut: np.ndarray, children: np.ndarray
+) -> np.ndarray:
+    """The people with a row that passes each node, shape (n_nodes,). Each person's rows follow one another."""
+    n_people = np.zeros(len(source), np.int64)
+    last_person = np.full(len(source), -1)
+    for root in roots:
+        for row in range(len(person)):
+            node, child = -1, root
+            while child != node:
+                node = child
+                n_people[node] += last_person[node] != person[row]
+                last_person[node] = person[row]
+                level = levels[row, source[node] // 2]
+                goes_right = source[node] % 2 == 1 if np.isnan(level) else level > cut[node]
+                child = children[node, int(goes_right)]
+    return n_people
+
+
+def _without_handfuls(children: np.ndarray, is_handful: np.ndarray, roots: np.ndarray) -> np.ndarray:
     """The splits to keep, shape (n_nodes,). LightGBM only estimates a leaf's rows, and so makes some of very few."""
     nodes = np.arange(len(children))
-    is_sound = (children[:, 0] != nodes) & (n_rows[children] >= HANDFUL).all(axis=1)
+    is_sound = (children[:, 0] != nodes) & ~is_handful[children].any(axis=1)
     return is_sound & _reached(np.where(is_sound[:, None], children, nodes[:, None]), roots)
 
 

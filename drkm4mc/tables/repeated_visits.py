@@ -1,0 +1,121 @@
+"""Noticing, without being told, that several rows are one person's.
+
+A person's rows repeat that person's baseline values. So rows that share a value of one many-valued column, the *key*,
+nearly always share another column too, where rows with neighbouring values of the key do not. A column that is
+computed from others does the same, so the outcome must confirm it: by its intraclass correlation beyond what
+neighbouring rows have in common.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+from scipy.stats import rankdata
+
+LEAST_PEOPLE = 30  # for the evidence to mean anything: missed small studies against false groups
+ROWS_PER_PERSON = (1.25, 100)  # on average. Fewer flatter no figure, and more are likelier a place or a product
+MOST_SIZE_BIAS = 4.0  # the mean size of a row's group over that of a group. Beyond it, a key has heaps and not people
+LEAST_KAPPA = 0.8  # the agreement beyond neighbours' that shows a baseline column: missed people against false groups
+LEAST_TURNS = 0.1  # of neighbouring values of a key, at which such a column must rise, and fall: the same
+LEAST_CORRELATION = 0.1  # of the outcome within people, beyond neighbours': the same
+CORRELATION_EVIDENCE = 3.0  # the standard errors that it must reach: the same
+_KEY_COLUMNS = 100
+_COMPARED_PAIRS = 2000
+
+
+class Visits(NamedTuple):
+    """`person`, shape (n_rows,), numbers the people from 0. `columns` are those that showed them."""
+
+    person: np.ndarray
+    columns: list[int]
+
+
+class _Key(NamedTuple):
+    """A column that tells people apart, the columns that are constant within them, and how constant at best."""
+
+    column: int
+    baseline: np.ndarray
+    kappa: float
+
+
+class _Changes(NamedTuple):
+    """The shares of some pairs of rows in which each column rises, falls, and differs where both observe it."""
+
+    rises: np.ndarray
+    falls: np.ndarray
+    disagreement: np.ndarray
+
+    @classmethod
+    def of(cls, X: np.ndarray, pairs: np.ndarray) -> "_Changes":
+        first, second = X[pairs[:: 1 + len(pairs) // _COMPARED_PAIRS].T]
+        rises, falls = first < second, first > second
+        n_observed = (~np.isnan(first + second)).sum(axis=0)
+        disagreement = ((rises | falls).sum(axis=0) + 1) / (n_observed + 1)  # a few pairs show no agreement
+        return cls(rises.mean(axis=0), falls.mean(axis=0), disagreement)
+
+
+def find_visits(X: np.ndarray, numeric: list[int], outcome: np.ndarray) -> Visits | None:
+    """`X` is encoded, `numeric` lists its numeric columns, and `outcome` has the shape (n_rows, n_targets)."""
+    rng = np.random.default_rng(0)
+    found = (_as_key(X, column, rng) for column in numeric[:_KEY_COLUMNS])
+    keys = sorted(filter(None, found), key=lambda key: -key.kappa)
+    if not keys:
+        return None
+    columns = [keys[0].column, *keys[0].baseline.tolist()]
+    person = _number_people(X[:, [key.column for key in keys if key.column in columns]])
+    is_confirmed = _outcomes_agree(person, X[:, columns], rankdata(outcome, axis=0), rng)
+    return Visits(person, sorted(columns)) if is_confirmed else None
+
+
+def _as_key(X: np.ndarray, column: int, rng: np.random.Generator) -> _Key | None:
+    observed = np.flatnonzero(~np.isnan(X[:, column]))
+    if not _are_sized_like_people(np.bincount(pd.factorize(X[observed, column])[0])):
+        return None
+    shuffled = rng.permutation(observed)
+    order = shuffled[np.argsort(X[shuffled, column], kind="stable")]
+    pairs = np.column_stack([order[:-1], order[1:]])
+    is_tied = X[pairs[:, 0], column] == X[pairs[:, 1], column]
+
+    tied, neighbours = _Changes.of(X, pairs[is_tied]), _Changes.of(X, pairs[~is_tied])
+    kappa = 1 - tied.disagreement / neighbours.disagreement
+    # The key itself, and any transform of it, only rises or only falls.
+    baseline = np.flatnonzero((kappa > LEAST_KAPPA) & (np.minimum(neighbours.rises, neighbours.falls) > LEAST_TURNS))
+    return _Key(column, baseline, float(kappa[baseline].max())) if len(baseline) else None
+
+
+def _are_sized_like_people(sizes: np.ndarray) -> bool:
+    """`sizes` counts the rows with each value of a column."""
+    fewest, most = ROWS_PER_PERSON
+    if len(sizes) < LEAST_PEOPLE or not fewest <= sizes.mean() <= most:
+        return False
+    return bool(np.average(sizes, weights=sizes) <= MOST_SIZE_BIAS * sizes.mean())
+
+
+def _number_people(keys: np.ndarray) -> np.ndarray:
+    """By the first of the `keys`. A row that lacks it joins a row with its value of the next, or else stands alone."""
+    person = pd.Series(keys[:, 0]).rank(method="dense")
+    for place, key in enumerate(keys.T[1:], 1):
+        own_number = place * len(keys) + pd.Series(key).rank(method="dense")
+        person = person.fillna(person.groupby(key).transform("first")).fillna(own_number)
+    return pd.factorize(person.fillna(-1 - person.index.to_series()))[0]
+
+
+def _outcomes_agree(person: np.ndarray, baseline: np.ndarray, outcome: np.ndarray, rng: np.random.Generator) -> bool:
+    """Whether a row's outcome is clearly nearer another of its person's than one of the most similar person's."""
+    shuffled = rng.permutation(len(person))
+    order = shuffled[np.argsort(person[shuffled], kind="stable")]
+    sizes = np.bincount(person)
+    starts = np.cumsum(sizes) - sizes
+    ranks = np.nan_to_num(rankdata(baseline[order[starts]], axis=0, nan_policy="omit") / len(sizes), nan=0.5)
+    repeated = np.flatnonzero(sizes > 1)[:_COMPARED_PAIRS]
+    neighbour = KDTree(ranks).query(ranks[repeated], k=2)[1][:, 1]
+
+    means = np.add.reduceat(outcome[order], starts) / sizes[:, None]
+    variances = np.add.reduceat(((outcome - means[person]) ** 2).sum(axis=1)[order], starts) / sizes
+    # The mean squared difference between two rows of a person, and between one of theirs and one of the neighbour's.
+    within = 2 * variances[repeated] * sizes[repeated] / (sizes[repeated] - 1)
+    between = variances[repeated] + variances[neighbour] + ((means[repeated] - means[neighbour]) ** 2).sum(axis=1)
+    excess = between - within
+    is_large = excess.sum() > LEAST_CORRELATION * between.sum()
+    return bool(is_large and excess.sum() > CORRELATION_EVIDENCE * excess.std() * np.sqrt(len(excess)))
