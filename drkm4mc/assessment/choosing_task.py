@@ -27,5 +27,6 @@ def make_task(
         return NumberTask(outcome)
     assert isinstance(outcome, TimeToEvent)
     if horizon is not None:
-        outcome.hazard.checked(check_positive("horizon", horizon))
+        outcome.hazard.checked(horizon)
+        check_positive("horizon", horizon)
     return TimeTask(outcome, horizon)

@@ -17,7 +17,7 @@ from drkm4mc.learners.estimands import GapsMatterWarning
 from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.ranges import FarValueWarning
-from drkm4mc.user_estimators import seeded_clone, weight_parameter
+from drkm4mc.user_estimators import keeping_extremes, seeded_clone, weight_parameter
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class GivenTable:
         with warnings.catch_warnings(), config_context(enable_metadata_routing=False):
             warnings.simplefilter("ignore", GapsMatterWarning)  # the result shows both kinds of row
             warnings.simplefilter("ignore", TableWarning)  # the whole table has given its own
-            return seeded_clone(estimator, seed).fit(self.take(rows), labels, **options)
+            return keeping_extremes(seeded_clone(estimator, seed)).fit(self.take(rows), labels, **options)
 
 
 @contextmanager

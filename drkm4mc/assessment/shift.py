@@ -10,6 +10,7 @@ from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.case_mix import CaseMix
 from drkm4mc.model.fitted import FittedModel, observed_shares
 from drkm4mc.outcomes.labelled import LabelledRows
+from drkm4mc.tables.people import People
 
 SHIFT_DEVIATIONS = 0.2  # by which a mean must move to be named: small shifts against a short list
 SHIFT_SPREAD = 1.5  # the same for the ratio of the standard deviations
@@ -22,22 +23,24 @@ def training_case_mix(model: FittedModel) -> CaseMix:
     """A model of format 1 or 2 has none, but can draw rows like its training rows."""
     if model.case_mix:
         return model.case_mix
-    drawn = CaseMix.of(drawn_rows(model, _DRAWN_ROWS), np.ones(_DRAWN_ROWS))
+    drawn = CaseMix.of(drawn_rows(model, _DRAWN_ROWS), np.ones(_DRAWN_ROWS), People.one_to_a_row(_DRAWN_ROWS))
     return replace(drawn, missing_share=1 - observed_shares(model))
 
 
 def shifts(model: FittedModel, rows: LabelledRows) -> pd.DataFrame:
     """A row for each column. A category is described by the level whose share has moved most."""
     schema = model.schema
-    old, new = training_case_mix(model), CaseMix.of(rows.X, rows.weight)
+    old, new = training_case_mix(model), CaseMix.of(rows.X, rows.weight, rows.people)
     n_old, n_new = model.summary.effective_rows or model.summary.rows, Subjects.from_rows(rows).effective_size
     noise = np.sqrt(
         1 / np.maximum(n_old * (1 - old.missing_share), 1) + 1 / np.maximum(n_new * (1 - new.missing_share), 1)
     )
     is_known = old.is_known & new.is_known
-    pooled = np.maximum(np.hypot(old.deviation, new.deviation) / 2**0.5, 1e-300)
+    rounding = 1e-9 * np.abs(old.mean) + 1e-300  # all the spread that a constant column has
+    old_deviation, new_deviation = np.maximum([old.deviation, new.deviation], rounding)
+    pooled = np.hypot(old_deviation, new_deviation) / 2**0.5
     difference = np.where(is_known, (new.mean - old.mean) / pooled, 0)
-    log_ratio = np.log(np.maximum(new.deviation, 1e-300)) - np.log(np.maximum(old.deviation, 1e-300))
+    log_ratio = np.log(new_deviation) - np.log(old_deviation)
     is_spread = is_known & (np.abs(log_ratio) > np.maximum(np.log(SHIFT_SPREAD), 2 * SHIFT_EVIDENCE * noise))
     has_moved = np.abs(difference) > np.maximum(SHIFT_DEVIATIONS, SHIFT_EVIDENCE * noise)
     gap_share = (n_old * old.missing_share + n_new * new.missing_share) / (n_old + n_new)

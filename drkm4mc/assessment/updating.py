@@ -6,61 +6,94 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from drkm4mc.assessment.choosing_task import make_task
+from drkm4mc.assessment.cohort import points_at_rows
 from drkm4mc.assessment.number_measures import INTERVAL_LEVEL
+from drkm4mc.learners.default.rule import LearntKernelRule, MixedFunction
 from drkm4mc.missing.subjects import Subjects
+from drkm4mc.model.description import three_digits
 from drkm4mc.model.fitted import FittedModel
-from drkm4mc.outcomes.classes import Classes
 from drkm4mc.outcomes.labelled import LabelledRows
-from drkm4mc.outcomes.numbers import numbers_of
+from drkm4mc.outcomes.numbers import Numbers, numbers_of
 from drkm4mc.outcomes.outcome import Outcome
 from drkm4mc.outcomes.recalibration import Recalibration
 from drkm4mc.tables.handful import HANDFUL
 
 SLOPE_EVIDENCE = 3.84  # the χ² that a new slope needs: a wrong slope against a noisy one
-SLOPE_ROWS = 20  # and the rows with the rarer outcome, or with the event: the same
+SLOPE_ROWS = 20  # and the people with the rarer outcome, or with the event: the same
 _SLOPES = (0.05, 4.0)
 
 
 def recalibrated(model: FittedModel, rows: LabelledRows) -> FittedModel:
     """For each estimand that the model offers. An earlier update is replaced."""
     subjects = Subjects.from_rows(rows)
-    _check(model, subjects)
+    n_events = int(subjects.people.count(model.outcome.informative_rows(rows.y)))
+    _check(model, subjects, n_events)
     model.warn_of_far_values(rows.X)
     original = replace(model, updates={})
+    if isinstance(model.outcome, Numbers):
+        original = _with_bounds(original, model.outcome.holding(rows.y, subjects.people))
     weight = subjects.weight * subjects.effective_size / subjects.weight.sum()
     updates = {}
     for estimand in getattr(model.rule, "relevance_by_estimand", ["random"]):
         outputs = original.for_estimand(estimand).calibrated_outputs(rows.X)
-        updates[estimand] = _fit_update(model.outcome, outputs, rows.y, weight)
+        updates[estimand] = _fit_update(original.outcome, outputs, rows.y, weight, n_events >= SLOPE_ROWS)
         if model.outcome.has_spread:
             updates[estimand] = _with_new_spread(original.for_estimand(estimand), outputs, updates[estimand], subjects)
-    slope = updates[model.rule.future_gaps].slope
+    updated = replace(original, updates=updates)
+    return replace(updated, summary=replace(model.summary, recalibrated=_note(model, updated, subjects)))
+
+
+def _note(model: FittedModel, updated: FittedModel, subjects: Subjects) -> str:
+    slope = updated.updates[updated.rule.future_gaps].slope
     changed = (
         "the level; they do not support another slope" if slope == 1 else f"the level, and the slope by {slope:.2f}"
     )
-    note = f"on {len(subjects):,} rows, which changed {changed}. The figures above are from before that"
-    return replace(model, updates=updates, summary=replace(model.summary, recalibrated=note))
+    task = make_task(model.outcome).for_subjects(subjects)
+    name = "observed_over_expected" if "observed_over_expected" in task.measures else "calibration_intercept"
+
+    def level_of(judged: FittedModel) -> str:
+        forecasts = task.forecast(judged, judged.values(subjects.X))
+        found = task.measures[name].of(points_at_rows(task, subjects, forecasts))
+        return "undefined" if found is None else three_digits(round(found.value, 6) + 0.0)
+
+    return (
+        f"on {len(subjects):,} rows, which changed {changed}. {task.measures[name].title} went from {level_of(model)} "
+        f"to {level_of(updated)} there. The figures above are from before that"
+    )
 
 
-def _rarer_rows(outcome: Outcome, y: np.ndarray) -> int:
-    by_stratum = np.bincount(outcome.strata(y), minlength=outcome.n_strata)
-    return int(len(y) - by_stratum.max() if isinstance(outcome, Classes) else by_stratum[-1])
+def _with_bounds(model: FittedModel, numbers: Numbers) -> FittedModel:
+    """The model for an outcome with other bounds. The heap of training rows at a bound that has moved is dropped."""
+    rule, old = model.rule, numbers_of(model)
+    assert isinstance(rule, LearntKernelRule)
+    has_stayed = np.array([numbers.floor == old.floor, numbers.ceiling == old.ceiling])
+
+    def with_heaps(function: MixedFunction) -> MixedFunction:
+        assert function.spread
+        return replace(function, spread=replace(function.spread, heaps=function.spread.heaps * has_stayed))
+
+    rule = replace(rule, as_given=with_heaps(rule.as_given), if_complete=with_heaps(rule.if_complete))
+    return replace(model, outcome=numbers, rule=rule)
 
 
-def _check(model: FittedModel, subjects: Subjects) -> None:
+def _check(model: FittedModel, subjects: Subjects, n_events: int) -> None:
     if not model.rule.has_probabilities:
         raise ValueError("Only probabilities can be recalibrated. Fit with cv=5 rather than cv=None.")
     if model.summary.class_weight:
         raise ValueError("This model's class_weight makes its probabilities differ from risks. Fit it without.")
-    n_rarer = _rarer_rows(model.outcome, subjects.y)
-    if n_rarer < HANDFUL:
+    if n_events < HANDFUL:
         raise ValueError(
-            f"Recalibration needs at least {HANDFUL} rows, of the rarer class or with the event if there is one, and "
-            f"there are {n_rarer}. Supply more rows."
+            f"Recalibration needs at least {HANDFUL} {subjects.people.noun} and, if the outcome has such, as many of "
+            f"the rarer class, with the event, or above zero. There are {n_events}. Supply more rows."
         )
 
 
-def _fit_update(outcome: Outcome, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Recalibration:
+def _fit_update(
+    outcome: Outcome, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray, may_turn: bool
+) -> Recalibration:
+    """The offsets, and the slope too if it `may_turn` and a likelihood-ratio test asks for that."""
+
     def with_slope(slope: float) -> Recalibration:
         turned = outcome.updated(outputs, Recalibration(slope, np.zeros(outputs.shape[1])))
         return Recalibration(slope, outcome.fit_offsets(turned, y, weight))
@@ -68,7 +101,7 @@ def _fit_update(outcome: Outcome, outputs: np.ndarray, y: np.ndarray, weight: np
     def deviance(slope: float) -> float:
         return outcome.deviance(outcome.updated(outputs, with_slope(slope)), y, weight)
 
-    if _rarer_rows(outcome, y) < SLOPE_ROWS:
+    if not may_turn:
         return with_slope(1.0)
     best = minimize_scalar(deviance, bounds=_SLOPES, method="bounded", options={"xatol": 1e-4})
     return with_slope(float(best.x) if deviance(1.0) - best.fun > SLOPE_EVIDENCE else 1.0)
@@ -78,14 +111,15 @@ def _with_new_spread(
     model: FittedModel, outputs: np.ndarray, update: Recalibration, subjects: Subjects
 ) -> Recalibration:
     """The intervals are widened or narrowed until they hold as many of these rows as they should."""
-    if len(subjects) < SLOPE_ROWS:
-        return update
-    log_factors = np.linspace(-3, 3, 121)
+    mean = model.outcome.updated(outputs, update)[:, 0]
+    usual_factor = np.abs(subjects.y - mean).mean() / outputs[:, 1].mean()
+    log_factors = np.log(usual_factor or 1.0) + np.linspace(-3, 3, 121)
 
     def coverage(log_factor: float) -> float:
         widened = model.outcome.updated(outputs, replace(update, offset=np.array([update.offset[0], log_factor])))
         low, high = model.spread.interval(numbers_of(model), widened, INTERVAL_LEVEL).T
         return np.average((low <= subjects.y) & (subjects.y <= high), weights=subjects.weight)
 
-    enough = bisect_left(log_factors, INTERVAL_LEVEL * (1 + 1 / len(subjects)), hi=len(log_factors) - 1, key=coverage)
+    wanted = min(1.0, INTERVAL_LEVEL * (1 + 1 / subjects.effective_size))  # as in conformal prediction
+    enough = bisect_left(log_factors, wanted - 1e-9, hi=len(log_factors) - 1, key=coverage)
     return replace(update, offset=np.array([update.offset[0], log_factors[enough]]))

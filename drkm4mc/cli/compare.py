@@ -23,6 +23,7 @@ def run(args: Namespace) -> None:
         y,
         strategies=args.strategies,
         outcome=args.outcome,
+        keep_extremes=args.keep_extremes,
         metric=args.metric,
         horizon=args.horizon,
         groups=groups,

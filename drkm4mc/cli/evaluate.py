@@ -18,6 +18,6 @@ def run(args: Namespace) -> None:
         groups=table.groups,
         sample_weight=table.weights,
         random_state=args.seed,
-        **{name: getattr(args, name) for name in ("future_gaps", "threshold", "positive", "horizon")},
+        **{name: getattr(args, name) for name in ("future_gaps", "threshold", "positive", "horizon", "keep_extremes")},
     )
     give_results(replace(result, unlabelled_rows=table.unlabelled_rows), table, args)

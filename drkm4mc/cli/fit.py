@@ -18,7 +18,9 @@ def run(args: Namespace) -> None:
     if ESTIMATORS[args.method](**estimator_options(args)).plan().holds_rows and not args.keep_rows:
         raise ValueError(NEEDS_ROWS)
     table = read_training_file(args.train, args)
-    estimator = choose_estimator(args.method, table.y, outcome=args.outcome, **estimator_options(args))
+    estimator = choose_estimator(
+        args.method, table.y, outcome=args.outcome, keep_extremes=args.keep_extremes, **estimator_options(args)
+    )
     model = fit_table(estimator, table, args)
     write_model(model, estimator.get_params(deep=False), args.out, args.keep_rows)
     if not args.quiet:

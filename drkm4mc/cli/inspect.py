@@ -33,9 +33,8 @@ def run(args: Namespace) -> None:
         page = _page_of_gaps(args)
     else:
         table = read_training_file(args.file, args)
-        model = fit_table(
-            choose_estimator("dr", table.y, outcome=args.outcome, random_state=args.seed, verbose=True), table, args
-        )
+        options = {"outcome": args.outcome, "keep_extremes": args.keep_extremes, "random_state": args.seed}
+        model = fit_table(choose_estimator("dr", table.y, verbose=True, **options), table, args)
         page = page_of(model, table.X, table.y) if args.show_rows else page_of(model)
     announce(as_text(page.title, [line for section in page.sections for line in section.lines]), args.html)
     if args.html:

@@ -114,6 +114,8 @@ def _add_outcome_options(parser: ArgumentParser, is_required: bool, default: str
     parser.add_argument("--event", metavar="COL", help="with --time: whether the event happened")
     text = "the values of --event that mark the event, if that is not plain; the others count as censored"
     parser.add_argument("--event-value", nargs="+", action="extend", default=[], metavar="VALUE", help=text)
+    text = "take a numeric outcome that lies so far out that it would be refused as a typing error"
+    parser.add_argument("--keep-extremes", action="store_true", help=text)
 
 
 def _add_report_options(parser: ArgumentParser) -> None:
@@ -220,6 +222,8 @@ def _recalibrate(parser: ArgumentParser) -> None:
     parser.add_argument("test", type=Path, metavar="FILE", help="labelled rows of the new site")
     parser.add_argument("--out", required=True, type=Path, metavar="MODEL")
     parser.add_argument("--keep-rows", action="store_true", help="allow a model that holds its training rows")
+    text = "take the times to be in the unit of the training times, although they look as if they were not"
+    parser.add_argument("--same-unit", action="store_true", help=text)
     _add_outcome_options(parser, False, " (default: the one given to fit)")
     _add_group_option(parser)
     _add_weight_options(parser, " (default: the column given to fit, if the file has it)")

@@ -17,7 +17,7 @@ def run(args: Namespace) -> None:
     result = validate(
         table.X,
         table.y,
-        choose_estimator(args.method, table.y, outcome=args.outcome, **options),
+        choose_estimator(args.method, table.y, outcome=args.outcome, keep_extremes=args.keep_extremes, **options),
         table.groups,
         cv=args.folds,
         sample_weight=table.weights,

@@ -34,6 +34,7 @@ def estimator_for(method: str, kind: str, options: dict[str, Any]) -> Any:
 def choose_estimator(method: str, y: Any, **options: Any) -> Any:
     """From the options of `dr`. One that only classes have settles what whole numbers are, or is refused."""
     outcome = options.pop("outcome", "auto")
+    for_numbers = {"keep_extremes": options.pop("keep_extremes", False)}
     classifier = ESTIMATORS[method](**options)
     every_option = classifier.get_params(deep=False)
     expects_classes = bool(options_for_classes(every_option)) or classifier.class_weight is not None
@@ -41,4 +42,4 @@ def choose_estimator(method: str, y: Any, **options: Any) -> Any:
     if kind in CLASS_KINDS:
         return classifier.set_params(outcome=outcome)
     refuse_options_for_classes(every_option)
-    return estimator_for(method, kind, options)
+    return estimator_for(method, kind, options | for_numbers)

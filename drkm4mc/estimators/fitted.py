@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from drkm4mc.advice import Advice, TableWarning, option
 from drkm4mc.assessment.choosing_task import make_task
 from drkm4mc.assessment.contributions import contributions
 from drkm4mc.assessment.evaluation import forecaster_of, model_run
@@ -17,6 +18,7 @@ from drkm4mc.assessment.explanation import explain_gaps
 from drkm4mc.assessment.given_table import GivenTable
 from drkm4mc.assessment.importance import importance
 from drkm4mc.assessment.result import assess
+from drkm4mc.assessment.time_unit import doubt_about_the_unit
 from drkm4mc.assessment.updating import recalibrated
 from drkm4mc.estimators.base import ModelEstimator
 from drkm4mc.learners.estimands import GapsMatterWarning
@@ -24,6 +26,7 @@ from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.fitted import FittedModel, model_of
 from drkm4mc.model.summary import Summary
 from drkm4mc.options import Estimand, FutureGaps, Seed, check_flag, check_fraction, random_streams
+from drkm4mc.outcomes.plausibility import check_new_rows
 from drkm4mc.reporting.external import Evaluation
 from drkm4mc.storage.model_file import write_model
 from drkm4mc.tables.frames import TableLike
@@ -81,6 +84,7 @@ class FittedEstimator(ModelEstimator[FittedModel]):
         propensity: ArrayLike | None = None,
         min_propensity: float | None = None,
         future_gaps: FutureGaps | None = None,
+        keep_extremes: bool = False,
         random_state: Seed = 0,
     ) -> Evaluation:
         """Measure the model on new labelled rows, as they stand and had they been complete.
@@ -109,6 +113,8 @@ class FittedEstimator(ModelEstimator[FittedModel]):
             The floor under the propensities. By default it falls from 0.2 to 0.04 as the rows grow.
         future_gaps : {"auto", "same", "random"}, optional
             As in `predict_proba`.
+        keep_extremes : bool, default=False
+            As in `dr`, for these rows.
         random_state : int, Generator, RandomState or None, default=0
 
         Returns
@@ -117,12 +123,15 @@ class FittedEstimator(ModelEstimator[FittedModel]):
         """
         model = self._model().for_estimand(future_gaps)
         rows = model.read_labelled(X, y, sample_weight, propensity, groups)
+        check_new_rows(rows, keep_extremes)
         run = model_run(
             model, rows, make_task(model.outcome, threshold, positive, horizon), min_propensity, random_state
         )
-        return Evaluation(
-            **assess([run], GivenTable.of(X, rows)), model=model, about_model=model.summary.choice_notes()
-        )
+        about_model = model.summary.choice_notes()
+        if doubt := doubt_about_the_unit(model, rows):
+            warnings.warn(doubt, TableWarning, stacklevel=2)
+            about_model.append(doubt)
+        return Evaluation(**assess([run], GivenTable.of(X, rows)), model=model, about_model=about_model)
 
     def importance(
         self,
@@ -222,7 +231,14 @@ class FittedEstimator(ModelEstimator[FittedModel]):
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
 
     def recalibrate(
-        self, X: TableLike, y: ArrayLike, *, groups: ArrayLike | None = None, sample_weight: SampleWeight = None
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        *,
+        groups: ArrayLike | None = None,
+        sample_weight: SampleWeight = None,
+        keep_extremes: bool = False,
+        same_unit: bool = False,
     ) -> Self:
         """A new model for the site that these rows are from. This one stays as it is.
 
@@ -231,17 +247,23 @@ class FittedEstimator(ModelEstimator[FittedModel]):
 
         Parameters
         ----------
-        X, y, groups, sample_weight
+        X, y, groups, sample_weight, keep_extremes
             As in `evaluate`.
+        same_unit : bool, default=False
+            Take times to an event to be in the unit of the training times, although they look as if they were not.
 
         Returns
         -------
         estimator
-            Fitted. Its summary records the update.
+            Fitted. Its summary records the update, with observed over expected before and after.
         """
         model = self._model()
+        rows = model.read_labelled(X, y, sample_weight, groups=groups)
+        check_new_rows(rows, keep_extremes)
+        if not check_flag("same_unit", same_unit) and (doubt := doubt_about_the_unit(model, rows)):
+            raise ValueError(Advice(doubt, " If they are in that unit already, pass ", option("same_unit", True), "."))
         updated = copy(self)
-        updated.model_ = recalibrated(model, model.read_labelled(X, y, sample_weight, groups=groups))
+        updated.model_ = recalibrated(model, rows)
         return updated
 
     def save(self, path: str | os.PathLike[str], keep_rows: bool = False) -> None:

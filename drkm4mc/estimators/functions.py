@@ -35,6 +35,7 @@ def dr(
     y: ArrayLike,
     *,
     outcome: OutcomeOption = "auto",
+    keep_extremes: bool = False,
     groups: ArrayLike | None = None,
     sample_weight: SampleWeight = None,
     lam: Candidates = None,
@@ -76,8 +77,11 @@ def dr(
         "auto" takes text and two values for classes, an ordered category for ordinal, and fractions or more than 50
         values for continuous. A few well-filled whole numbers are classes; for other whole numbers an error asks.
         The paper's kernels, `criterion` and `class_weight` are for classes alone.
+    keep_extremes : bool, default=False
+        Take a numeric outcome that lies so far out that it would be refused as a typing error. It counts in full.
     groups : array-like of shape (n_rows,), optional
-        Rows of one group, such as a patient's visits, stay in one fold. Copies of a row do so unasked.
+        Rows of one group, such as a patient's visits, stay in one fold and count as one person. Copies of a row do so
+        unasked, and so do rows that are plainly one person's.
     sample_weight : array-like of shape (n_rows,), optional
         Counts of people, or survey weights of which only the ratios matter. Whole numbers are counts where the table
         lists each cell once for each label, and an error asks where that is unclear. `counts` and `survey_weights`

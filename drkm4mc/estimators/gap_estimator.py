@@ -14,8 +14,10 @@ from drkm4mc.learners.tuning.folds import Folds, read_folds
 from drkm4mc.missing.weighting.recipe import Recipe
 from drkm4mc.options import Candidates, OutcomeKind
 from drkm4mc.outcomes.labelled import read_labelled
+from drkm4mc.outcomes.plausibility import check_training_rows
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.weights import SampleWeight
+from drkm4mc.user_estimators import keeps_extremes
 
 
 class GapEstimator(FittedEstimator, ABC):
@@ -68,6 +70,7 @@ def run_training(
 ) -> Training:
     plan = estimator.plan()
     rows = read_labelled(X, y, sample_weight, propensity, groups, kind=estimator.kind_for(y), memory=plan.memory)
+    check_training_rows(rows, keeps_extremes(estimator))
     if estimator.cv is not None:
         plan = replace(plan, folding=read_folds(estimator.cv, rows, X, y, groups))
     return train(rows, plan)

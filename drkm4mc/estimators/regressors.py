@@ -22,6 +22,7 @@ class GapRegressor(RegressorMixin, DefaultLearnerEstimator):
 
     _: KW_ONLY
     outcome: Literal["continuous", "count"] = "continuous"
+    keep_extremes: bool = False
 
     predict_survival = only_for("predict_survival", "a time to an event")
 

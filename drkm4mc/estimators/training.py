@@ -24,7 +24,6 @@ from drkm4mc.model.fitted import FittedModel
 from drkm4mc.options import check_budget, random_streams
 from drkm4mc.outcomes.classes import Classes, classes_of
 from drkm4mc.outcomes.labelled import LabelledRows
-from drkm4mc.outcomes.numbers import Numbers
 from drkm4mc.parallel import single_threaded_blas
 from drkm4mc.tables.ranges import Ranges
 
@@ -70,7 +69,7 @@ def train(rows: LabelledRows, plan: FitPlan) -> Training:
         propensities=known_propensities(rows, fit.sample, plan.recipe.needs_propensity(subjects)),
         summary=summary,
         target_name=rows.target_name,
-        case_mix=CaseMix.of(rows.X, rows.weight),
+        case_mix=CaseMix.of(rows.X, rows.weight, rows.people).without_constants(),
     )
     return Training(model, fit.sample)
 
@@ -78,9 +77,7 @@ def train(rows: LabelledRows, plan: FitPlan) -> Training:
 def _with_outcome_options(rows: LabelledRows, plan: FitPlan) -> LabelledRows:
     """With the class weights, and with what a user should know of how the outcome was read."""
     outcome, notes = rows.outcome, []
-    if isinstance(outcome, Numbers):
-        notes = outcome.warn_of_outliers(rows.y)
-    elif isinstance(outcome, Classes):
+    if isinstance(outcome, Classes):
         outcome = outcome.weighted(plan.class_weight, rows.y, rows.weight / rows.weight.mean())
         if outcome.kind == "classes" and len(outcome) > 2 and outcome.labels.dtype.kind in "iuf":
             notes = ["The outcome's numbers are taken as classes without an order. The option outcome has other kinds."]

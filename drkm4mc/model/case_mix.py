@@ -1,20 +1,19 @@
-"""What a table's columns are like, in numbers that rest on no handful of rows, to set beside another table's."""
+"""What a table's columns are like, to set beside another table's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from drkm4mc.tables.handful import least_rows, trimmed_rows
-
-_DESCRIBED_ROWS = 20_000
+from drkm4mc.parallel import SAMPLE_BLOCK_CELLS, blocks
+from drkm4mc.tables.people import People
 
 
 @dataclass(frozen=True)
 class CaseMix:
     """Of each encoded column's observed values, weighted. Each array has the shape (width,).
 
-    `mean` and `deviation` leave out a handful of outliers, and are rounded. They are 0 unless a column `is_known`.
+    `mean` and `deviation` are exact. They are withheld, as 0, unless a column `is_known`: observed in enough people.
     """
 
     missing_share: np.ndarray
@@ -23,22 +22,25 @@ class CaseMix:
     deviation: np.ndarray
 
     @classmethod
-    def of(cls, X: np.ndarray, weight: np.ndarray) -> Self:
-        some = slice(None, None, 1 + len(X) // _DESCRIBED_ROWS)
-        X, weight = X[some], weight[some]
-        least = max(1, least_rows(len(X)))
-        gaps = np.isnan(X)
-        n_observed = len(X) - gaps.sum(axis=0)
-        is_known = n_observed >= 4 * least
-        missing_share = np.where(
-            len(X) - n_observed < least, 0, np.where(n_observed < least, 1, weight @ gaps / weight.sum())
-        )
-        ordered = np.sort(X, axis=0)
-        ranks = np.array([trimmed_rows(n_observed), n_observed - 1 - trimmed_rows(n_observed)])
-        kept = np.nan_to_num(X.clip(*np.take_along_axis(ordered, ranks, axis=0))) * is_known
-        totals = np.maximum(weight @ ~gaps, 1e-300)
-        mean = weight @ kept / totals
-        largest = np.maximum(np.abs(kept).max(axis=0), 1e-300)  # so that no square overflows
-        deviation = largest * np.sqrt(weight @ ((kept - mean) / largest * ~gaps) ** 2 / totals)
-        step = 2.0 ** np.floor(np.log2(np.where(deviation > 0, deviation, 1))) / 64
-        return cls(missing_share.round(3), is_known, np.round(mean / step) * step, np.round(deviation / step) * step)
+    def of(cls, X: np.ndarray, weight: np.ndarray, people: People) -> Self:
+        by_block = [
+            _describe(X[:, block], weight, people) for block in blocks(X.shape[1], SAMPLE_BLOCK_CELLS // len(X))
+        ]
+        return cls(*map(np.concatenate, zip(*by_block, strict=True)))
+
+    def without_constants(self) -> Self:
+        """For training rows, in which a column may be constant only because a handful's values were left out."""
+        return replace(self, is_known=self.is_known & (self.deviation > 1e-9 * np.abs(self.mean)))
+
+
+def _describe(X: np.ndarray, weight: np.ndarray, people: People) -> tuple[np.ndarray, ...]:
+    """The fields of `CaseMix` for some columns."""
+    is_observed = ~np.isnan(X)
+    is_known = people.count(is_observed) >= 4 * max(1, people.least)
+    values = np.where(is_observed & is_known, X, 0)
+    observed_weight = weight @ is_observed
+    shares = weight[:, None] * is_observed / np.maximum(observed_weight, 1e-300)
+    mean = (shares * values).sum(axis=0)
+    largest = np.maximum(np.abs(values).max(axis=0), 1e-300)  # so that no square overflows
+    deviation = largest * np.sqrt((shares * ((values - mean) / largest) ** 2).sum(axis=0))
+    return weight @ ~is_observed / weight.sum(), is_known, mean, deviation

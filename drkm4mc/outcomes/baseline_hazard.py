@@ -1,6 +1,7 @@
-"""Kaplan and Meier's curve, and a form of it that holds no one's time."""
+"""The Kaplan–Meier estimate, and a form of it that holds no one's time."""
 
 from dataclasses import dataclass
+from datetime import date, timedelta
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,6 +10,9 @@ from numpy.typing import ArrayLike
 from drkm4mc.tables.people import People
 
 HAZARD_KNOTS = 100  # at most, besides the steps: the curve's detail against a model's size
+_ROUND_DIGITS = (1, 1.5, 2, 3, 4, 5, 6, 7, 8, 9)
+_CALENDAR_TIMES = (12, 24, 36, 120, 180, 240, 365, 730, 1095, 1825, 3650)  # years in months and in days
+_ROUND_DECADES = 4
 _INSTANT = 1e-9  # of the follow-up: the width of a step
 
 
@@ -40,10 +44,10 @@ def kaplan_meier(y: np.ndarray, weight: np.ndarray) -> StepFunction:
 
 @dataclass(frozen=True)
 class BaselineHazard:
-    """Minus the log of Kaplan and Meier's curve, at some `knots` and straight between them.
+    """Minus the log of the Kaplan–Meier estimate, exact at some `knots` and straight between them.
 
-    A time at which more than a handful of people had the event gets a step. Every other knot is the mean of several
-    people's times.
+    A time at which more than a handful of people had the event gets a step. Every other knot is a round time, or the
+    mean of several people's times.
     """
 
     knots: np.ndarray
@@ -61,7 +65,9 @@ class BaselineHazard:
         shared = distinct[counts >= block]
         others = event_times[~np.isin(event_times, shared)]
         means = [own.mean() for own in np.array_split(others, len(others) // block)] if len(others) >= block else []
-        knots = np.unique([0, *means, *shared, *(shared - _INSTANT * (follow_up or 1)), follow_up])
+        knots = np.unique(
+            [0, *_round_times(follow_up), *means, *shared, *(shared - _INSTANT * (follow_up or 1)), follow_up]
+        )
         knots = knots[knots <= follow_up]
         survival = kaplan_meier(y, weight).at(knots)
         least = survival[survival > 1e-12].min(initial=1) / (1 + block)  # where the curve falls to 0
@@ -76,7 +82,7 @@ class BaselineHazard:
 
     def checked(self, times: ArrayLike) -> np.ndarray:
         """A user's times, shape (n_times,)."""
-        asked = np.atleast_1d(np.asarray(times, float))
+        asked = np.atleast_1d(as_plain_times(times))
         if asked.ndim != 1 or len(asked) == 0 or not (asked >= 0).all():
             raise ValueError(f"The times must be a list of numbers from 0, not {times!r}.")
         if asked.max() > self.follow_up:
@@ -92,3 +98,21 @@ class BaselineHazard:
         step = np.maximum(whole - self(y["time"] - 2 * _INSTANT * (self.follow_up or 1)), 1e-300)
         spared = step - (1 - step / np.expm1(step))
         return np.maximum(whole - y["event"] * spared, 0)
+
+
+def _round_times(follow_up: float) -> np.ndarray:
+    """The times that people ask about. They depend on no row, and lie too far apart to tell anyone's time."""
+    last_decade = np.floor(np.log10(follow_up or 1))
+    decades = 10 ** np.arange(last_decade - _ROUND_DECADES + 1, last_decade + 1)
+    return np.append(np.outer(decades, _ROUND_DIGITS), _CALENDAR_TIMES)
+
+
+def as_plain_times(times: ArrayLike) -> np.ndarray:
+    """As floats. A duration has a unit, which the training times did not state."""
+    given = np.asarray(times)
+    if given.dtype.kind in "mM" or any(isinstance(time, timedelta | date) for time in given.flat):
+        raise ValueError(
+            f"The time {given.flat[0]} is a duration or a date, and the model's times are plain numbers in a unit that "
+            "it was not told. Give a number in that unit, as 364 is for 52 weeks if the training times were days."
+        )
+    return np.asarray(times, float)

@@ -166,6 +166,9 @@ class Classes(Outcome):
     def material_distance(self, y: np.ndarray, weight: np.ndarray) -> float:
         return material_risk(self.baseline_error(y, weight))
 
+    def informative_rows(self, y: np.ndarray) -> np.ndarray:
+        return y != np.bincount(y).argmax()
+
     def fit_offsets(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """By proportional fitting. A class without a row counts as half of one."""
         observed = np.maximum(np.bincount(y, weight, len(self)), 0.5)

@@ -97,6 +97,8 @@ class LabelledRows:
     weight : ndarray of shape (n_rows,)
     propensity : ndarray of shape (n_rows,) or None
         Known probabilities of being complete.
+    index : Index
+        Each row's name in the user's table.
     source : ndarray of shape (n_rows,)
         Each row's place among the user's, of which there are `n_given`.
     cluster : ndarray of shape (n_rows,)
@@ -110,6 +112,7 @@ class LabelledRows:
     weight: np.ndarray
     weighting: Weighting | None
     propensity: np.ndarray | None
+    index: pd.Index
     source: np.ndarray
     n_given: int
     cluster: np.ndarray
@@ -186,6 +189,7 @@ def read_labelled(
         weight=weight,
         weighting=weighting,
         propensity=known,
+        index=frame.index,
         source=source,
         n_given=n_given,
         cluster=cluster,

@@ -1,19 +1,18 @@
 """A continuous outcome or a count. The loss is the squared error or Poisson's, under both of which a fit is a mean."""
 
-import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
-from drkm4mc.advice import Advice, TableWarning, option
+from drkm4mc.advice import Advice, option
 from drkm4mc.outcomes.outcome import StrayOutcomeError
 from drkm4mc.outcomes.recalibration import Recalibration
 from drkm4mc.outcomes.smooth import Derivatives, SmoothOutcome
 from drkm4mc.tables.people import People
-from drkm4mc.tables.ranges import plausible_limits, rounded
+from drkm4mc.tables.ranges import rounded
 
 LOG_LINK_SKEW = 2.0  # an outcome that is never negative, and more skewed, gets the log link: sums against products
 HEAP_SHARE = 0.03  # of the rows. If so many have the least or the greatest value, no prediction goes beyond it
@@ -33,18 +32,14 @@ class Numbers(SmoothOutcome):
         Whether the function is the log of the mean over `centre`. Otherwise it is in units of `scale` from `centre`.
     centre, scale : float
         The training rows' mean and standard deviation, rounded.
-    least, most : float
-        In training, an outcome beyond these counts as that limit. They bound the mean as well.
     floor, ceiling : float
-        No outcome lies beyond these.
+        No outcome lies beyond these, and so no mean or quantile does.
     """
 
     is_count: bool
     is_log: bool
     centre: float
     scale: float
-    least: float
-    most: float
     floor: float
     ceiling: float
 
@@ -59,31 +54,26 @@ class Numbers(SmoothOutcome):
         y = _as_numbers(labels, is_count)
         if len(y) == 1:
             raise ValueError("The table has one sample only. Supply more rows.")
-        floor, ceiling = _bounds(y, people, is_count)
-        least, most = np.clip(plausible_limits(y), floor, ceiling).tolist()
-        if least == most:
-            least, most = _limits_of_a_constant(y)
-        kept = y.clip(least, most)
-        mean = np.average(kept, weights=weight)
-        deviation = float(np.sqrt(np.average((kept - mean) ** 2, weights=weight))) or 1.0
-        skew = np.average(((kept - mean) / deviation) ** 3, weights=weight)
-        is_log = bool(mean > 0 and least >= 0 and (is_count or skew > LOG_LINK_SKEW))
+        if np.ptp(y) > 0 and people.are_few(y != np.median(y)):
+            raise ValueError(
+                f"All but a handful of {people.noun} have the same outcome, which leaves too little to learn from. "
+                "Supply more rows."
+            )
+        mean, deviation = _moments(y, weight)
+        deviation = deviation or 1.0
+        skew = np.average(((y - mean) / deviation) ** 3, weights=weight)
+        is_log = bool(mean > 0 and y.min() >= 0 and (is_count or skew > LOG_LINK_SKEW))
         centre = rounded(mean, mean if is_log else deviation)
-        return cls(is_count, is_log, centre, rounded(deviation, deviation), least, most, floor, ceiling), y
+        return cls(is_count, is_log, centre, rounded(deviation, deviation), *_bounds(y, people, is_count)), y
 
-    def warn_of_outliers(self, y: np.ndarray) -> list[str]:
-        """Also as notes for the summary, which name no value."""
-        is_far = y != y.clip(self.least, self.most)
-        if not is_far.any():
-            return []
-        note = (
-            f"{is_far.sum():,} of the outcomes lie far from all the others. In training they count as the nearer of "
-            f"{self.least:g} and {self.most:g}."
+    def holding(self, y: np.ndarray, people: People) -> Self:
+        """With the bounds of these other rows, on any side where they lie beyond the present one."""
+        floor, ceiling = _bounds(y, people, self.is_count)
+        return replace(
+            self,
+            floor=floor if y.min() < self.floor else self.floor,
+            ceiling=ceiling if y.max() > self.ceiling else self.ceiling,
         )
-        warnings.warn(
-            f"{note} One is {y[is_far][0]:g}: check for a typing error or a code.", TableWarning, stacklevel=4
-        )
-        return [note]
 
     @property
     def kind(self) -> str:
@@ -100,22 +90,16 @@ class Numbers(SmoothOutcome):
         return pd.Series(y)
 
     def describe(self, y: np.ndarray, weight: np.ndarray) -> str:
-        mean, deviation = self.moments(y, weight)
+        mean, deviation = _moments(y, weight)
         link = ", modelled on the log scale" if self.is_log else ""
-        mean, deviation = rounded(mean, deviation or 1), rounded(deviation, deviation or 1)
+        mean, deviation = rounded(mean, min(abs(mean), deviation) or abs(mean) or 1), rounded(deviation, deviation or 1)
         return f"{self.kind}{link}: mean {mean:g}, standard deviation {deviation:g}"
-
-    def moments(self, y: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
-        """The mean and the standard deviation, but for a handful of outliers."""
-        kept = _without_outliers(y)
-        mean = float(np.average(kept, weights=weight))
-        return mean, float(np.sqrt(np.average((kept - mean) ** 2, weights=weight)))
 
     def strata(self, y: np.ndarray) -> np.ndarray:
         return np.zeros(len(y), int)
 
     def as_covariates(self, y: np.ndarray) -> np.ndarray:
-        return y.clip(self.least, self.most)[:, None]
+        return y[:, None]
 
     def as_predictors(self, y: np.ndarray) -> np.ndarray:
         standardised = (self.as_covariates(y) - self.centre) / self.scale
@@ -124,7 +108,11 @@ class Numbers(SmoothOutcome):
     def as_targets(self, y: np.ndarray) -> np.ndarray:
         """Under the log link, the root, whose noise is about even."""
         if self.is_log:
-            return 2 * (np.sqrt(self.as_covariates(y) / self.centre) - 1) / min(1.0, self.scale / self.centre)
+            return (
+                2
+                * (np.sqrt(np.maximum(self.as_covariates(y), 0) / self.centre) - 1)
+                / min(1.0, self.scale / self.centre)
+            )
         return (self.as_covariates(y) - self.centre) / self.scale
 
     def link_variance(self, target_variance: float, noise_share: float) -> float:
@@ -143,7 +131,7 @@ class Numbers(SmoothOutcome):
 
     def outputs(self, values: np.ndarray) -> np.ndarray:
         """The standard deviation is left at 0."""
-        return np.column_stack([self._from_link(values[:, 0]).clip(self.least, self.most), np.zeros(len(values))])
+        return np.column_stack([self._from_link(values[:, 0]).clip(self.floor, self.ceiling), np.zeros(len(values))])
 
     @property
     def offset(self) -> np.ndarray:
@@ -157,7 +145,8 @@ class Numbers(SmoothOutcome):
     def link(self, distribution: np.ndarray) -> np.ndarray:
         mean, square = distribution.T
         deviation = np.sqrt(np.maximum(square - mean**2, 0))
-        return np.column_stack([(self.centre + self.scale * mean).clip(self.least, self.most), self.scale * deviation])
+        in_units = self.centre + self.scale * mean
+        return np.column_stack([in_units.clip(self.floor, self.ceiling), self.scale * deviation])
 
     def predict(self, outputs: np.ndarray) -> np.ndarray:
         return outputs[:, 0].copy()
@@ -167,13 +156,10 @@ class Numbers(SmoothOutcome):
         return self.to_link((weight @ self.as_covariates(y) + self.centre / 2) / (weight.sum() + 0.5))
 
     def baseline_error(self, y: np.ndarray, weight: np.ndarray) -> float:
-        return self.moments(y, weight)[1]
+        return _moments(y, weight)[1]
 
     def derivatives(self, values: np.ndarray, y: np.ndarray) -> Derivatives:
-        return self._derivatives(values, self.as_covariates(y))
-
-    def _derivatives(self, values: np.ndarray, y: np.ndarray) -> Derivatives:
-        """`y` is a column."""
+        y = self.as_covariates(y)
         if not self.is_log:
             misses = values - self.to_link(y)
             return Derivatives(misses[:, 0] ** 2 / 2, misses, np.ones_like(values))
@@ -190,13 +176,15 @@ class Numbers(SmoothOutcome):
     def material_distance(self, y: np.ndarray, weight: np.ndarray) -> float:
         return MATERIAL_DEVIATIONS
 
+    def informative_rows(self, y: np.ndarray) -> np.ndarray:
+        return y > 0 if self.is_log else np.ones(len(y), bool)
+
     def updated(self, outputs: np.ndarray, update: Recalibration) -> np.ndarray:
         """The first offset moves the mean on the scale of the link, and the second the log of the deviation."""
         mean = self._from_link(update.slope * self.to_link(outputs[:, 0]) + update.offset[0])
         return np.column_stack([mean.clip(self.floor, self.ceiling), outputs[:, 1] * np.exp(update.offset[1])])
 
     def fit_offsets(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        y = _without_outliers(y)
         wanted = self.to_link(np.average(y, weights=weight))
         offsets = np.zeros(2)
         for _ in range(_OFFSET_PASSES):  # one would do, but for the floor and the ceiling
@@ -205,7 +193,7 @@ class Numbers(SmoothOutcome):
         return offsets
 
     def deviance(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
-        loss = self._derivatives(self.to_link(outputs[:, :1]), _without_outliers(y)[:, None]).loss
+        loss = self.derivatives(self.to_link(outputs[:, :1]), y).loss
         return float(weight.sum() * np.log(max(weight @ loss, 1e-300)))
 
 
@@ -215,8 +203,10 @@ def numbers_of(holder: Any) -> Numbers:
     return holder.outcome
 
 
-def _without_outliers(y: np.ndarray) -> np.ndarray:
-    return y.clip(*plausible_limits(y))
+def _moments(y: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
+    """The mean and the standard deviation."""
+    mean = float(np.average(y, weights=weight))
+    return mean, float(np.sqrt(np.average((y - mean) ** 2, weights=weight)))
 
 
 def _as_numbers(labels: np.ndarray, is_count: bool) -> np.ndarray:
@@ -245,11 +235,3 @@ def _bounds(y: np.ndarray, people: People, is_count: bool) -> tuple[float, float
     low, high = float(y.min()), float(y.max())
     floor = low if is_heap(low) else 0.0 if low >= 0 else -UNBOUNDED
     return floor, high if is_heap(high) else UNBOUNDED
-
-
-def _limits_of_a_constant(y: np.ndarray) -> tuple[float, float]:
-    if np.ptp(y) > 0:
-        raise ValueError(
-            "All but a handful of rows have the same outcome, which leaves too little to learn from. Supply more rows."
-        )
-    return float(y[0]), float(y[0])

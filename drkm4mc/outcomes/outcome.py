@@ -164,6 +164,10 @@ class Outcome(ABC):
     def fit_recalibration(self, values: np.ndarray, y: np.ndarray, shares: np.ndarray, n_rows: float) -> Recalibration:
         """The correction of held-out values that scores best, shrunk as far as `n_rows` rows leave it in doubt."""
 
+    @abstractmethod
+    def informative_rows(self, y: np.ndarray) -> np.ndarray:
+        """A mask of those whose number limits what can be learnt: the events, or their like."""
+
     def updated(self, outputs: np.ndarray, update: Recalibration) -> np.ndarray:
         """The outputs under another slope and other offsets."""
         return update(outputs)

@@ -187,6 +187,9 @@ class TimeToEvent(SmoothOutcome):
     def material_distance(self, y: np.ndarray, weight: np.ndarray) -> float:
         return material_risk(float(self.predict(self.offset[None])[0]))
 
+    def informative_rows(self, y: np.ndarray) -> np.ndarray:
+        return y["event"]
+
     def updated(self, outputs: np.ndarray, update: Recalibration) -> np.ndarray:
         return update(outputs).clip(*_LOG_HAZARD_RANGE)
 
@@ -195,6 +198,11 @@ class TimeToEvent(SmoothOutcome):
         period = np.searchsorted(self.edges[1:-1], y["exposure"])
         is_seen = y["event"] & (y["time"] <= self.hazard.follow_up)
         return is_seen[:, None] & (period[:, None] == np.arange(len(self._places)))
+
+    def observed_over_expected(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
+        """The events over the cumulative hazard that the rows ran, both within the baseline's follow-up."""
+        expected = weight @ (np.exp(outputs) * self._by_period(y["exposure"])).sum(axis=1)
+        return float(weight @ self._events_by_period(y).any(axis=1) / max(expected, 1e-300))
 
     def fit_offsets(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         observed = np.maximum(weight @ self._events_by_period(y), 0)  # the weights may be signed

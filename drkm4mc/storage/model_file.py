@@ -17,13 +17,13 @@ from drkm4mc.advice import Advice, option
 from drkm4mc.files.atomic import replacing
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.outcomes.classes import Classes
-from drkm4mc.storage import format_1, format_2
+from drkm4mc.storage import format_1, format_2, format_3
 from drkm4mc.storage.lone_rows import without_lone_rows
 from drkm4mc.storage.parts import build, take_apart
 from drkm4mc.storage.soundness import check_sound
 from drkm4mc.storage.tree import Encoder, decode
 
-FORMAT = 3
+FORMAT = 4
 MAX_BYTES = 1_500_000_000  # of all the arrays, expanded
 MAX_HEADER_BYTES = 50_000_000
 NEEDS_ROWS = Advice(
@@ -142,6 +142,8 @@ def _read(file: BinaryIO, name: str) -> tuple[FittedModel, dict[str, Any]]:
             raise ValueError(f"No model has the entry {min(entries.unread)!r}.")
     if header["format"] <= 2:
         tree = format_2.migrate(tree)
+    if header["format"] <= 3:
+        tree = format_3.migrate(tree)
     model = build(tree)
     check_sound(model, options)
     return model, options

@@ -63,7 +63,7 @@ PARTS = {
     ),
     "classes": _layout(Classes, "labels order weight"),
     "ordinal": _layout(Ordinal, "labels order weight thresholds"),
-    "numbers": _layout(Numbers, "is_count is_log centre scale least most floor ceiling"),
+    "numbers": _layout(Numbers, "is_count is_log centre scale floor ceiling"),
     "time to event": _layout(TimeToEvent, "hazard edges"),
     "baseline hazard": _layout(BaselineHazard, "knots cumulative"),
     "recalibration": _layout(Recalibration, "slope offset"),

@@ -11,7 +11,6 @@ from drkm4mc.tables.schema import Schema
 
 _SORTED_ROWS = 10_000
 _MOST_TAIL_GROWTH = 4.0
-_LIMIT_MARGIN = 0.3
 
 
 class FarValueWarning(UserWarning):
@@ -71,20 +70,6 @@ class Ranges:
             FarValueWarning,
             stacklevel=4,
         )
-
-
-def plausible_limits(values: np.ndarray) -> tuple[float, float]:
-    """Well beyond what all but a handful of the values reach, and rounded. None of that handful has a part in them."""
-    ordered = np.sort(values)
-    trimmed = int(trimmed_rows(np.array(len(values))))
-    outer, inner = (ordered[[rank, -1 - rank], None] for rank in (trimmed, min(5 * trimmed, len(values) // 4)))
-    middle = ordered[len(ordered) // 2]
-    extremes = _likely_extremes(outer, inner, np.array([middle]))[:, 0]
-    extent = np.ptp(extremes)
-    if extent == 0:
-        return float(middle), float(middle)
-    least, most = extremes + _LIMIT_MARGIN * extent * np.array([-1, 1])
-    return rounded(least, extent), rounded(most, extent)
 
 
 def rounded(value: float, extent: float) -> float:

@@ -39,6 +39,7 @@ from drkm4mc.outcomes.kinds import CLASS_KINDS
 from drkm4mc.outcomes.labelled import read_labelled
 from drkm4mc.outcomes.log_odds import log_odds_of
 from drkm4mc.outcomes.one_vs_rest import winners
+from drkm4mc.outcomes.plausibility import check_training_rows
 from drkm4mc.parallel import in_processes, with_progress
 from drkm4mc.reporting.axes import literal, new_axes
 from drkm4mc.tables.frames import TableLike
@@ -179,6 +180,7 @@ def compare(
     *,
     strategies: Sequence[str] = tuple(STRATEGIES),
     outcome: OutcomeOption = "auto",
+    keep_extremes: bool = False,
     metric: MetricName | None = None,
     horizon: float | None = None,
     groups: ArrayLike | None = None,
@@ -202,7 +204,7 @@ def compare(
         Compared as well. They get the rows in the form of X, gaps and all, but with text as pandas categories.
     strategies : list of names, default=all
         The built-in strategies to run. All but "dr", "wcc" and "cc" are for classes alone.
-    outcome, horizon
+    outcome, keep_extremes, horizon
         As in `validate`.
     metric : str, optional
         The measure of `Comparison.table` that ranks them, by default its first: for rows without gaps or, after
@@ -234,6 +236,7 @@ def compare(
     entries = _entries(given, strategies, kind)
     level = check_fraction("level", level)
     rows = read_labelled(X, y, sample_weight, groups=groups, kind=kind)
+    check_training_rows(rows, keep_extremes)
     task = make_task(rows.outcome, horizon=horizon)
     asked = metric or task.leading
     check_choice("metric", asked, _metric_names(task))

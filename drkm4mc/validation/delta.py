@@ -34,6 +34,7 @@ from drkm4mc.tables.levels import match_levels
 from drkm4mc.tables.scaling import Scaling
 from drkm4mc.tables.schema import Schema
 from drkm4mc.tables.weights import SampleWeight, survey_weights
+from drkm4mc.user_estimators import keeping_extremes
 
 SENSITIVITY_PROPOSALS = 8  # for each draw of a tilted level: time against the tilt's accuracy
 
@@ -75,6 +76,7 @@ def sensitivity(
     *,
     estimator: Any = None,
     outcome: OutcomeOption = "auto",
+    keep_extremes: bool = False,
     groups: ArrayLike | None = None,
     sample_weight: SampleWeight = None,
     positive: Any = None,
@@ -98,7 +100,7 @@ def sensitivity(
         In standard deviations for a number, and in log odds for a level. 0 is missing at random.
     estimator : doubly robust estimator, optional
         Gives the options.
-    outcome, horizon
+    outcome, keep_extremes, horizon
         As in `validate`. Without a horizon, the risk is the risk score.
     groups, sample_weight : array-like of shape (n_rows,), optional
         As in `dr`.
@@ -134,6 +136,7 @@ def sensitivity(
         raise ValueError(f"deltas is {deltas!r}. Give at least one number, each from -20 to 20.")
     seed = int(random_streams(random_state)[0].integers(2**31))
     tuned = clone(template).set_params(min_propensity=1, future_gaps="random", random_state=seed)
+    tuned = keeping_extremes(tuned) if keep_extremes else tuned
     model = tuned.fit(X, y, sample_weight, groups=groups).model_
     task = _task(model.outcome, positive, horizon)
     rows = model.read_labelled(X, y, sample_weight, groups=groups)

@@ -29,10 +29,12 @@ from drkm4mc.learners.tuning.folds import Folds, read_folds
 from drkm4mc.model.fitted import model_in
 from drkm4mc.options import OutcomeOption, Seed, check_count, random_streams
 from drkm4mc.outcomes.labelled import read_labelled
+from drkm4mc.outcomes.plausibility import check_training_rows
 from drkm4mc.parallel import with_progress
 from drkm4mc.reporting.page import write_page
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.weights import SampleWeight
+from drkm4mc.user_estimators import keeps_extremes
 from drkm4mc.validation.cross_fitting import FoldPlan, fit_fold, forecast_all, join_folds, kind_for
 from drkm4mc.validation.report import report_page
 from drkm4mc.validation.thresholds import ThresholdRule
@@ -93,6 +95,7 @@ def validate(
     groups: ArrayLike | None = None,
     *,
     outcome: OutcomeOption = "auto",
+    keep_extremes: bool = False,
     cv: Folds = 5,
     repeats: int = 1,
     threshold: float | None = None,
@@ -114,8 +117,8 @@ def validate(
         By default, that of `dr`. It gets the rows in the form of X, gaps and all.
     groups : array-like of shape (n_rows,), optional
         Rows of one group stay in one fold and count as one unit in the intervals. Copies of a row do so unasked.
-    outcome : str, default="auto"
-        As in `dr`. An `estimator` implies it.
+    outcome, keep_extremes
+        As in `dr`. An `estimator` implies them.
     cv : int, splitter or list of splits, default=5
         No row may be held out twice. Folds too small to hold both classes, as in leave-one-out, are also merged into
         ten for the AUC and the calibration slope, which compare only rows that one fit scored.
@@ -153,6 +156,7 @@ def validate(
     seed = random_state if isinstance(random_state, int) else int(random_streams(random_state)[0].integers(2**31))
     rng = random_streams(seed)[0]
     rows = read_labelled(X, y, sample_weight, groups=groups, kind=kind)
+    check_training_rows(rows, keep_extremes or keeps_extremes(template))
     task = make_task(rows.outcome, threshold, positive, horizon)
     rule = _threshold_rule(task, template, threshold, sensitivity, cost_ratio)
     folds = FoldPlan.of(GivenTable.of(X, rows), read_folds(cv, rows, X, y, groups), task, rng)

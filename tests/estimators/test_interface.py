@@ -50,7 +50,7 @@ def test_dr_has_its_estimators_options_and_defaults():
     defaults = {name: parameter.default for name, parameter in inspect.signature(km.dr).parameters.items()}
     for about_rows in ("X", "y", "groups", "sample_weight"):
         del defaults[about_rows]
-    assert defaults == km.DoublyRobustClassifier().get_params()
+    assert defaults == km.DoublyRobustRegressor().get_params() | km.DoublyRobustClassifier().get_params()
 
 
 @pytest.mark.parametrize(

@@ -61,15 +61,15 @@ def test_the_prediction_stays_a_mean(shape):
     assert covered(fit.predict_interval(X[3000:]), y[3000:]).mean() == pytest.approx(0.9, abs=0.03)
 
 
-def test_one_mistyped_outcome_does_not_ruin_the_fit():
+def test_one_mistyped_outcome_is_refused_and_otherwise_counts_in_full():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(400, 3))
     mean = 120 + 10 * X[:, 0]
     y = mean + 5 * rng.normal(size=400)
     y[7] *= 1000
-    with pytest.warns(km.TableWarning, match="typing error"):
-        fit = km.dr(X, y, random_state=0)
-    assert np.mean((fit.predict(X) - mean) ** 2) < 0.05 * mean.var()
+    with pytest.raises(ValueError, match="Row 7: .*typing error.*keep_extremes=True"):
+        km.dr(X, y, random_state=0)
+    assert km.dr(X, y, keep_extremes=True, random_state=0).predict(X).mean() == pytest.approx(y.mean(), rel=0.05)
 
 
 def test_a_count_has_a_positive_mean_and_whole_intervals():

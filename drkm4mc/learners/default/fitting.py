@@ -5,25 +5,28 @@ from dataclasses import replace
 import numpy as np
 
 from drkm4mc.learners.default.bagging import regrow
+from drkm4mc.learners.default.balance import balanced
 from drkm4mc.learners.default.final_kernel import FinalKernel, fit_final_kernels
 from drkm4mc.learners.default.finishing import finished
 from drkm4mc.learners.default.fold_models import contrast_estimands, fold_models, fold_rules
 from drkm4mc.learners.default.mixing import mixed_functions
 from drkm4mc.learners.default.plan import DefaultPlan
-from drkm4mc.learners.default.problem import prepare
+from drkm4mc.learners.default.problem import LearningProblem, prepare
 from drkm4mc.learners.default.relevance import as_shares, flags_by_column, relevance_of
 from drkm4mc.learners.default.rule import LearntKernelRule, MixedFunction
 from drkm4mc.learners.default.screening import flags_to_hear
 from drkm4mc.learners.default.trees.forest import Forest
-from drkm4mc.learners.default.tuning import tune
+from drkm4mc.learners.default.tuning import Searches, tune
 from drkm4mc.learners.estimands import choose
 from drkm4mc.learners.result import LearnerFit
 from drkm4mc.missing.imputation.mixed import mixed_population
 from drkm4mc.missing.imputation.small_strata import describing_large_strata
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.nuisance import rows_for_models
+from drkm4mc.missing.weighting.sample import WeightedSample
 from drkm4mc.options import Estimand
 from drkm4mc.outcomes.labelled import LabelledRows
+from drkm4mc.outcomes.numbers import Numbers
 
 REGROWN_SHARE = 0.8  # of the rows. If the search saw fewer, the trees are grown again on more: time
 
@@ -77,6 +80,8 @@ def fit(rows: LabelledRows, subjects: Subjects, plan: DefaultPlan, streams: list
     )
     in_folds = fold_rules(searches, replace(rule, filling=filling_in_folds), is_small)
     rule = finished(rule, in_folds, problem, searches)
+    if isinstance(subjects.outcome, Numbers):
+        rule = _with_balance(rule, problem, subjects, searches, sample)
     return LearnerFit(
         rule=rule.hiding_small_classes(is_small, subjects.stratum_shares),
         population=population,
@@ -92,3 +97,16 @@ def fit(rows: LabelledRows, subjects: Subjects, plan: DefaultPlan, streams: list
         contrast=contrast,
         tree_share=mixture.tree_share,
     )
+
+
+def _with_balance(
+    rule: LearntKernelRule, problem: LearningProblem, subjects: Subjects, searches: Searches, sample: WeightedSample
+) -> LearntKernelRule:
+    """Each function keeps the total of the points that it stands for."""
+    quiet = replace(rule, verbose=False)
+    rows = problem.usable(subjects)
+    as_given = if_complete = balanced(quiet, rule.as_given, rows.X, rows.y, rows.weight)
+    if searches.weighted:
+        weights = problem.point_weights(sample, searches.chosen.floor, searches.chosen.imputed_share)
+        if_complete = balanced(quiet, rule.if_complete, sample.X, sample.y, weights)
+    return replace(rule, as_given=as_given, if_complete=if_complete)

@@ -72,11 +72,11 @@ class LearntKernelRule:
         averaged = gaps if self.future_gaps == "random" else self.filling.flags.unfamiliar(gaps)
         needs_average = averaged.any(axis=1)
         if not needs_average.any():
-            return self._in_threads(X) + self.outcome.offset
+            return self.outputs_in_threads(self.function, X) + self.outcome.offset
         values = np.empty((len(X), len(self.outcome.offset)))
-        values[~needs_average] = self._in_threads(X[~needs_average])
+        values[~needs_average] = self.outputs_in_threads(self.function, X[~needs_average])
         distribution = average_over_gaps(
-            lambda points: self.outcome.distribution(self._directly(points)),
+            lambda points: self.outcome.distribution(self.outputs(self.function, points)),
             X[needs_average],
             self.completion,
             self.n_jobs,
@@ -125,14 +125,12 @@ class LearntKernelRule:
     def _label(self) -> str | None:
         return "predicting" if self.verbose else None
 
-    def _in_threads(self, X: np.ndarray) -> np.ndarray:
-        tasks = blocks(len(X), self.as_given.kernel.basis.block_rows * BASIS_BLOCKS_PER_TASK)
+    def outputs_in_threads(self, function: MixedFunction, X: np.ndarray) -> np.ndarray:
+        tasks = blocks(len(X), function.kernel.basis.block_rows * BASIS_BLOCKS_PER_TASK)
         if len(tasks) < 2:
-            return self._directly(X)
-        return np.concatenate(list(in_threads(lambda task: self._directly(X[task]), tasks, self.n_jobs, self._label)))
-
-    def _directly(self, X: np.ndarray) -> np.ndarray:
-        return self.outputs(self.function, X)
+            return self.outputs(function, X)
+        by_task = in_threads(lambda task: self.outputs(function, X[task]), tasks, self.n_jobs, self._label)
+        return np.concatenate(list(by_task))
 
     def outputs(self, function: MixedFunction, X: np.ndarray) -> np.ndarray:
         """With any gaps filled and flagged, shape (n_rows, n_outputs)."""

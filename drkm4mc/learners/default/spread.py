@@ -11,7 +11,6 @@ from scipy.special import ndtr, ndtri
 
 from drkm4mc.outcomes.numbers import Numbers
 from drkm4mc.tables.handful import HANDFUL
-from drkm4mc.tables.ranges import plausible_limits
 
 SPREAD_KNOTS = 7  # along the mean, between which the log deviation is straight: its detail against noise
 SPREAD_RIDGES = (3.0, 10.0, 30.0, 100.0, 300.0, 1000.0, 1e4)  # for the inputs, of which the best is taken: time
@@ -66,7 +65,6 @@ class Spread:
         weight: np.ndarray,
     ) -> Self:
         """From held-out means. `used` lists the `inputs` that the deviation may follow, and `is_flag` marks some."""
-        y = y.clip(outcome.least, outcome.most)
         weight = weight / weight.mean()
         place = outcome.to_link(mean)
         residuals = (y - mean) / outcome.scale
@@ -75,7 +73,7 @@ class Spread:
         coef, left_out = _fit_log_deviation(design, np.abs(residuals), weight, len(knots), is_flag)
 
         ratios = residuals / np.exp(left_out)
-        size = np.sqrt(np.average(ratios.clip(*plausible_limits(ratios)) ** 2, weights=weight)) or 1.0
+        size = np.sqrt(np.average(ratios**2, weights=weight)) or 1.0
         coef[-1] += np.log(size * outcome.scale)
         shape_knots = _knots(place, int(np.clip(len(y) // ROWS_PER_SHAPE, 1, MOST_SHAPES)))
         near = _hats(place, shape_knots).T * weight + 1e-9

@@ -1,0 +1,28 @@
+"""Noticing that new rows give their times in another unit than the training rows did, as months for days."""
+
+from dataclasses import replace
+
+from drkm4mc.model.fitted import FittedModel
+from drkm4mc.outcomes.labelled import LabelledRows
+from drkm4mc.outcomes.survival import TimeToEvent
+
+UNIT_RATIO = 3.0  # by which both the follow-up and the rate of events must differ: weeks for days against a sicker site
+
+
+def doubt_about_the_unit(model: FittedModel, rows: LabelledRows) -> str | None:
+    """A larger unit shortens the follow-up and raises the rate of events alike, and a smaller one does the reverse."""
+    outcome = model.outcome
+    if not isinstance(outcome, TimeToEvent) or not rows.y["event"].any():
+        return None
+    longest, follow_up = rows.y["time"].max(), outcome.hazard.follow_up
+    if follow_up / UNIT_RATIO < longest < follow_up * UNIT_RATIO:
+        return None
+    outputs = replace(model, updates={}).values(rows.X)
+    ratio = outcome.observed_over_expected(outputs, rows.y, rows.weight)
+    if not (ratio > UNIT_RATIO if longest < follow_up else ratio < 1 / UNIT_RATIO):
+        return None
+    return (
+        f"These times run to {longest:.3g}, where the training times ran to {follow_up:.3g}, and within those they "
+        f"have {ratio:.2g} times the events that the model expects. Are they in another unit, such as months for days? "
+        "Give them in the unit of the training times."
+    )
