@@ -186,6 +186,8 @@ class Assessment:
         notes = [
             f"{self.rows:,} rows{groups}, of which {self.complete_rows:,} complete. 95% intervals are in brackets."
         ]
+        if coding := self.given.rows.coding:
+            notes.append(f"The outcome is {coding}.")
         if len(self.runs) > 1:
             notes.append(f"The figures are means over {len(self.runs)} sets of folds.")
         if self.unlabelled_rows:

@@ -18,7 +18,8 @@ def doubt_about_the_unit(model: FittedModel, rows: LabelledRows) -> str | None:
     if follow_up / UNIT_RATIO < longest < follow_up * UNIT_RATIO:
         return None
     outputs = replace(model, updates={}).values(rows.X)
-    ratio = outcome.observed_over_expected(outputs, rows.y, rows.weight)
+    observed, expected = (rows.weight @ own[:, 0] for own in outcome.observed_and_expected(outputs, rows.y))
+    ratio = observed / max(expected, 1e-300)
     if not (ratio > UNIT_RATIO if longest < follow_up else ratio < 1 / UNIT_RATIO):
         return None
     return (

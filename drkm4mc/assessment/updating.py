@@ -6,8 +6,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from drkm4mc.assessment.choosing_task import make_task
-from drkm4mc.assessment.cohort import points_at_rows
 from drkm4mc.assessment.number_measures import INTERVAL_LEVEL
 from drkm4mc.learners.default.rule import LearntKernelRule, MixedFunction
 from drkm4mc.missing.subjects import Subjects
@@ -49,18 +47,23 @@ def _note(model: FittedModel, updated: FittedModel, subjects: Subjects) -> str:
     changed = (
         "the level; they do not support another slope" if slope == 1 else f"the level, and the slope by {slope:.2f}"
     )
-    task = make_task(model.outcome).for_subjects(subjects)
-    name = "observed_over_expected" if "observed_over_expected" in task.measures else "calibration_intercept"
-
-    def level_of(judged: FittedModel) -> str:
-        forecasts = task.forecast(judged, judged.values(subjects.X))
-        found = task.measures[name].of(points_at_rows(task, subjects, forecasts))
-        return "undefined" if found is None else three_digits(round(found.value, 6) + 0.0)
-
+    before, after = (_observed_over_expected(own, subjects) for own in (model, updated))
     return (
-        f"on {len(subjects):,} rows, which changed {changed}. {task.measures[name].title} went from {level_of(model)} "
-        f"to {level_of(updated)} there. The figures above are from before that"
+        f"on {len(subjects):,} rows, which changed {changed}. Observed over expected there went from {before} to "
+        f"{after}. The figures above are from before that"
     )
+
+
+def _observed_over_expected(model: FittedModel, subjects: Subjects) -> str:
+    """As a fraction of two means, for an outcome that may be negative."""
+    outcome = model.outcome
+    outputs = model.values(subjects.X) if model.update else model.calibrated_outputs(subjects.X)
+    observed, expected = (
+        subjects.weight @ own / len(own) for own in outcome.observed_and_expected(outputs, subjects.y)
+    )
+    if isinstance(outcome, Numbers) and outcome.floor < 0:
+        return f"{three_digits(observed[0])}/{three_digits(expected[0])}"
+    return ", ".join(f"{ratio:.2f}" for ratio in observed / np.maximum(expected, 1e-300))
 
 
 def _with_bounds(model: FittedModel, numbers: Numbers) -> FittedModel:

@@ -9,7 +9,9 @@ import pandas as pd
 from drkm4mc.cli.messages import tell
 from drkm4mc.files.text.header import is_number
 from drkm4mc.model.fitted import FittedModel
-from drkm4mc.outcomes.censored import surv
+from drkm4mc.outcomes.censored import read_censored
+from drkm4mc.outcomes.event_coding import EventCoding, States, customary_coding, named_coding, remembered_coding
+from drkm4mc.outcomes.survival import times_of
 from drkm4mc.tables.columns import read_numbers
 from drkm4mc.tables.levels import spelling
 from drkm4mc.tables.problems import Problem
@@ -18,12 +20,16 @@ MANY_UNLABELLED = 0.05  # of the rows. If more have no label, they may have been
 
 
 class OutcomeColumns(NamedTuple):
-    """`target` holds the times if there is an `event`. `kind` is the user's or the model's, and may be "auto"."""
+    """`target` holds the times if there is an `event`. `kind` is the user's or the model's, and may be "auto".
+
+    `remembered` is how a model's event was coded.
+    """
 
     target: str
     event: str | None
     event_values: tuple[str, ...]
     kind: str
+    remembered: EventCoding | None = None
 
     @classmethod
     def of(cls, args: Namespace, model: FittedModel | None = None) -> "OutcomeColumns":
@@ -32,13 +38,13 @@ class OutcomeColumns(NamedTuple):
         if not is_time and (args.time or args.event or args.event_value):
             raise ValueError("--time, --event and --event-value go together, and are for a time to an event alone.")
         target = args.target or args.time or (model.target_name if model else None)
-        event = args.event or (model.event_column if model else None)
+        remembered = times_of(model).coding if model and is_time else None
+        event = args.event or (remembered.event_column if remembered else None)
         if is_time and (target is None or event is None or event == target):
             raise ValueError("A time to an event has two columns. Name them with --time and --event.")
         if target is None:
             raise ValueError("The model does not record the name of its label column. Pass --target.")
-        remembered = model.event_values if model and event == model.event_column else ()
-        return cls(target, event, tuple(args.event_value) or remembered, model.outcome.kind if model else args.outcome)
+        return cls(target, event, tuple(args.event_value), model.outcome.kind if model else args.outcome, remembered)
 
     @property
     def names(self) -> list[str]:
@@ -53,7 +59,7 @@ class OutcomeColumns(NamedTuple):
         """The other columns and the outcome of the rows that have one, and the number of those that do not."""
         if self.event:
             frame = frame.dropna(how="all")  # a row of empty cells is no one
-            y = surv(as_numbers(frame[self.target], "times"), frame[self.event], event_value=self.event_values or None)
+            y = read_censored(as_numbers(frame[self.target], "times"), frame[self.event], self._find_coding)
             return frame.drop(columns=self.names), y, 0
         unlabelled = frame[self.target].isna()
         if unlabelled.all():
@@ -63,6 +69,13 @@ class OutcomeColumns(NamedTuple):
         column = frame[self.target][~unlabelled]
         y = as_numbers(column, "outcomes") if self.kind in ("continuous", "count") else _as_labels(column)
         return frame[~unlabelled].drop(columns=self.target), y, int(unlabelled.sum())
+
+    def _find_coding(self, states: States) -> EventCoding:
+        if self.event_values:
+            return named_coding(states, self.event_values)
+        if self.remembered:
+            return remembered_coding(states, self.remembered)
+        return customary_coding(states, is_as_stored=True)
 
 
 def _tell_of(unlabelled: pd.Series) -> None:

@@ -75,6 +75,7 @@ def summarise(
         columns=len(schema.names),
         class_rows=classes.by_name(np.bincount(rows.y)) if classes else {},
         outcome=rows.outcome.kind,
+        coding=rows.coding,
         about_outcome="" if classes else rows.outcome.describe(subjects.y, subjects.weight),
         imputed_share=fit.chosen.imputed_share,
         structure=subjects.patterns.kind,

@@ -10,7 +10,7 @@ from drkm4mc.assessment.concordance import harrell
 from drkm4mc.estimators.default_learner import DefaultLearnerEstimator, WithImputer, WithPropensities
 from drkm4mc.estimators.fitted import only_for
 from drkm4mc.options import FutureGaps, OutcomeKind
-from drkm4mc.outcomes.censored import as_censored
+from drkm4mc.outcomes.censored import as_censored, as_remembered
 from drkm4mc.outcomes.labelled import check_labels
 from drkm4mc.outcomes.survival import times_of
 from drkm4mc.tables.alignment import per_row
@@ -75,7 +75,8 @@ class GapSurvival(DefaultLearnerEstimator):
         """Harrell's concordance, as in scikit-survival."""
         risk = self.predict(X)
         weight = np.ones(len(risk)) if sample_weight is None else weight_values(sample_weight)
-        return harrell(as_censored(check_labels(y, len(risk))), risk, per_row("sample_weight", weight, len(risk)))
+        labels = as_remembered(as_censored(check_labels(y, len(risk))), times_of(self._model()).coding)
+        return harrell(labels, risk, per_row("sample_weight", weight, len(risk)))
 
 
 @dataclass(eq=False, repr=False)

@@ -81,7 +81,7 @@ class FittedModel(DecisionModel[LearntKernelRule | FixedKernelRule]):
     population : Population
         The training rows' distribution in each stratum, from which assessment draws.
     target_name : str or None
-        The name of the labels' column.
+        The name of the column of outcomes, or of times.
     id_columns : tuple of str
         Columns of the training file that identify rows, which the command copies to its predictions.
     group_column, weight_column : str or None
@@ -90,8 +90,6 @@ class FittedModel(DecisionModel[LearntKernelRule | FixedKernelRule]):
         Whether it was fitted by a version that let some of its numbers rest on a handful of rows.
     was_loaded : bool
         Whether it came from a file, so that its user may not have seen what the fit said.
-    event_column, event_values
-        For a time to an event, the training file's column of events, and any of its values that the user named.
     keeps_codes : bool
         Whether codes that a file labels as no answer are read as values.
     case_mix : CaseMix or None
@@ -111,8 +109,6 @@ class FittedModel(DecisionModel[LearntKernelRule | FixedKernelRule]):
     weight_column: str | None = None
     shows_lone_rows: bool = False
     was_loaded: bool = False
-    event_column: str | None = None
-    event_values: tuple[str, ...] = ()
     keeps_codes: bool = False
     case_mix: CaseMix | None = None
     updates: dict[Estimand, Recalibration] = field(default_factory=dict)

@@ -34,7 +34,7 @@ class Summary:
     They are the winner's among the candidates, so they are slightly optimistic; `validate` is not.
     `effective_rows` is what uneven weights or groups make the rows worth, and `effective_size` is the same for the
     complete rows under their propensity weights. `outcome` is the outcome's kind, and `class_rows` is empty unless
-    that is "classes" or "ordinal".
+    that is "classes" or "ordinal". `coding` names its columns, and the value that was taken as the event.
     """
 
     method: str
@@ -62,6 +62,7 @@ class Summary:
     unskewed: list[str]
     baseline_error: float
     outcome: str = "classes"
+    coding: str = ""
     about_outcome: str = ""
     recalibrated: str | None = None
     imputed_share: float = 1.0
@@ -162,7 +163,7 @@ class Summary:
         groups = f" in {self.groups:,} groups" if self.groups else ""
         lines = [
             ("Rows", f"{self.rows:,}{groups}, of which {self.complete_rows:,} complete; {self.columns} columns"),
-            self._outcome_line(),
+            *self._outcome_lines(),
             *([("Weights", str(self.weighting))] if self.weighting else []),
             *self.class_weight_lines(),
         ]
@@ -173,12 +174,14 @@ class Summary:
             lines.append(("Leading columns", ", ".join(shares)))
         return lines
 
-    def _outcome_line(self) -> tuple[str, str]:
+    def _outcome_lines(self) -> Lines:
+        named = [self.coding] if self.coding else []
         if not self.class_rows:
-            return "Outcome", self.about_outcome
+            return under_one_label("Outcome", [*named, self.about_outcome])
         classes = ", ".join(f"{label}: {rows:,}" for label, rows in self.class_rows.items())
         label = "Ordered levels" if self.outcome == "ordinal" else "Classes"
-        return label, classes + (" (the positive class)" if len(self.class_rows) == 2 else "")
+        positive = " (the positive class)" if len(self.class_rows) == 2 else ""
+        return [*under_one_label("Outcome", named), (label, classes + positive)]
 
     def _baselines(self) -> list[str]:
         if self.class_rows:

@@ -1,18 +1,19 @@
-"""A censored outcome as users give it: times, and events in any of R's codings."""
+"""A censored outcome as users give it. Its array carries its coding in the metadata of its dtype."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from drkm4mc.advice import Advice, option
+from drkm4mc.outcomes.event_coding import EventCoding, States, customary_coding, named_coding, reconciled
 from drkm4mc.tables.alignment import check_same_order
-from drkm4mc.tables.levels import distinct, folded, spelling
 
-CENSORED = np.dtype([("event", bool), ("time", float)])
-_EVENT_WORDS = {"1", "yes", "y", "t", "event", "dead", "died", "death", "deceased", "failed", "failure", "relapse"}
-_CENSORED_WORDS = {"0", "no", "n", "f", "no event", "none", "censor", "censored", "alive", "living", "survived"}
+_FIELDS = [("event", bool), ("time", float)]
+_CODING = "coding"
 
 
 def surv(time: ArrayLike, event: ArrayLike, *, event_value: Any = None) -> np.ndarray:
@@ -24,14 +25,15 @@ def surv(time: ArrayLike, event: ArrayLike, *, event_value: Any = None) -> np.nd
         Until the event or the end of the row's follow-up, in any unit. Zeros and ties are allowed.
     event : array-like of shape (n_rows,)
         Whether the event happened: 0/1, True/False, R's 1/2 in which 2 is the event, or plain words such as
-        "dead" and "alive".
+        "dead" and "alive". A column named like CNSR or "censored" needs `event_value`.
     event_value : optional
-        The value of `event` that marks the event, or a list of them. All others count as censored.
+        The value of `event` that marks the event, or a list of them. All others count as censored. A column with
+        value labels takes a code or a label.
 
     Returns
     -------
     ndarray of shape (n_rows,)
-        With the fields "event" and "time".
+        With the fields "event" and "time". A model that is fitted on it keeps the columns' names and the coding.
 
     Examples
     --------
@@ -39,13 +41,39 @@ def surv(time: ArrayLike, event: ArrayLike, *, event_value: Any = None) -> np.nd
     >>> km.surv([120, 365], ["dead", "alive"]).tolist()
     [(True, 120.0), (False, 365.0)]
     """
+    return read_censored(
+        time, event, customary_coding if event_value is None else partial(named_coding, event_value=event_value)
+    )
+
+
+def read_censored(time: ArrayLike, event: ArrayLike, find_coding: Callable[[States], EventCoding]) -> np.ndarray:
     check_same_order(time=time, event=event)
-    times, events = (pd.Series(_one_column(name, own)) for name, own in (("time", time), ("event", event)))
+    times, events = (_one_column(name, own) for name, own in (("time", time), ("event", event)))
     if len(times) != len(events):
         raise ValueError(f"There are {len(times)} times but {len(events)} events. Give one of each for every row.")
-    y = np.empty(len(times), CENSORED)
-    y["time"], y["event"] = _read_times(times), _read_events(events, event_value)
+    values = _read_times(times)
+    states = States.of(events)
+    coding = replace(find_coding(states), time_column=times.name if isinstance(times.name, str) else None)
+    return coded(values, states.is_event(coding), coding)
+
+
+def coded(time: np.ndarray, event: np.ndarray, coding: EventCoding) -> np.ndarray:
+    y = np.empty(len(time), np.dtype(_FIELDS, metadata={_CODING: coding}))
+    y["time"], y["event"] = time, event
     return y
+
+
+def coding_of(y: np.ndarray) -> EventCoding:
+    """Of an array from `surv` or `as_censored`."""
+    assert y.dtype.metadata is not None
+    return y.dtype.metadata[_CODING]
+
+
+def as_remembered(y: np.ndarray, remembered: EventCoding) -> np.ndarray:
+    """New rows' outcomes, under a model's coding where custom alone would read them otherwise."""
+    own = coding_of(y)
+    coding = reconciled(own, remembered)
+    return y if coding is own else coded(y["time"], ~y["event"], coding)
 
 
 def is_censored(y: Any) -> bool:
@@ -58,15 +86,22 @@ def as_censored(y: np.ndarray) -> np.ndarray:
     if len(names) != 2:
         raise ValueError("The outcome must be a time and an event for each row. Pass km.surv(time, event) as y.")
     event, time = names[::-1] if y.dtype[1].kind == "b" or names[0] == "time" else names
-    return surv(y[time], y[event])
+    times, events = (pd.Series(y[name], name=name) for name in (time, event))
+    if _CODING in (y.dtype.metadata or {}):
+        return coded(_read_times(times), y[event], coding_of(y))
+    return surv(times, events, event_value=True if events.dtype == bool else None)
 
 
-def _one_column(name: str, values: Any) -> Any:
+def _one_column(name: str, values: Any) -> pd.Series:
     if np.ndim(values) != 1:
         raise ValueError(f"{name} must have one value for each row, but has the shape {np.shape(values)}.")
+    if isinstance(values, pd.Series):
+        return values
     if np.ma.is_masked(values):
-        return values.astype(object).filled(np.nan)
-    return values if isinstance(values, pd.Series | list | tuple) else np.asarray(values)
+        return pd.Series(values.astype(object).filled(np.nan))
+    return pd.Series(
+        values if isinstance(values, list | tuple) else np.asarray(values), name=getattr(values, "name", None)
+    )
 
 
 def _read_times(column: pd.Series) -> np.ndarray:
@@ -84,54 +119,3 @@ def _read_times(column: pd.Series) -> np.ndarray:
                 "each row the time to its event or to the end of its follow-up, from 0."
             )
     return values
-
-
-def _read_events(column: pd.Series, event_value: Any) -> np.ndarray:
-    codes, words = distinct(column)
-    if (codes < 0).any():
-        raise ValueError(
-            f"The event is missing in {(codes < 0).sum():,} rows, first in row {column.index[codes.argmin()]}. A row "
-            "that was lost to follow-up is censored at the time when it was last seen."
-        )
-    states = [folded(word) for word in words]
-    lone_rows = {words[code]: column.index[codes == code][0] for code in np.flatnonzero(np.bincount(codes) == 1)[:1]}
-    marks = (
-        _usual_marks(set(states), words, lone_rows) if event_value is None else _named_marks(event_value, states, words)
-    )
-    return np.isin(states, list(marks))[codes]
-
-
-def _named_marks(event_value: Any, states: list[str], words: list[str]) -> set[str]:
-    named = list(event_value) if isinstance(event_value, list | tuple | set) else [event_value]
-    marks = {folded(spelling(value)) for value in named}
-    if marks.isdisjoint(states) and len(set(states)) > 1:
-        raise ValueError(f"No row's event is {event_value!r}. The states are {sorted(words)[:10]}: name one of them.")
-    return marks
-
-
-def _usual_marks(states: set[str], words: list[str], lone_rows: dict[str, Any]) -> set[str]:
-    """`lone_rows` has the row of each word that only one has."""
-    if states == {"1", "2"}:
-        return {"2"}
-    marks = states & _EVENT_WORDS
-    is_plain = len(marks) <= 1 and len(states & _CENSORED_WORDS) <= 1
-    if is_plain and states <= _EVENT_WORDS | _CENSORED_WORDS:
-        return marks
-    shown = sorted(words)[:10]
-    remedy = Advice("Name the one that is the event, as in ", option("event_value", shown[-1]), ".")
-    if lone_rows and len(states) - len(lone_rows) == 2:
-        (word, row), *_ = lone_rows.items()
-        raise ValueError(
-            Advice(f"The event in row {row} is {word!r}, which no other row has. Correct it. Or: ", remedy)
-        )
-    if len(states) <= 2:
-        raise ValueError(Advice(f"It is not clear whether {' or '.join(map(repr, shown))} is the event. ", remedy))
-    raise ValueError(
-        Advice(
-            f"The event has {len(states):,} states, such as {shown}, and the model has two: it happened, or the row "
-            "was censored. ",
-            remedy,
-            " The others then count as censored, so under competing risks the curves overstate that event's chance. "
-            "Name several for the time to whichever comes first.",
-        )
-    )

@@ -169,6 +169,11 @@ class Classes(Outcome):
     def informative_rows(self, y: np.ndarray) -> np.ndarray:
         return y != np.bincount(y).argmax()
 
+    def observed_and_expected(self, outputs: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of the positive class or, with more than two, of each in order."""
+        shown = self.order[-1:] if len(self) == 2 else self.order
+        return indicators(y, len(self))[:, shown], class_probabilities(outputs)[:, shown]
+
     def fit_offsets(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """By proportional fitting. A class without a row counts as half of one."""
         observed = np.maximum(np.bincount(y, weight, len(self)), 0.5)

@@ -13,9 +13,10 @@ from sklearn.utils import column_or_1d
 
 from drkm4mc.advice import Advice
 from drkm4mc.options import OutcomeKind, check_budget
-from drkm4mc.outcomes.censored import as_censored, is_censored
+from drkm4mc.outcomes.censored import as_censored, as_remembered, coding_of, is_censored
 from drkm4mc.outcomes.kinds import dtype_of, find_outcome
 from drkm4mc.outcomes.outcome import Outcome, StrayOutcomeError
+from drkm4mc.outcomes.survival import TimeToEvent
 from drkm4mc.tables.alignment import check_same_order, per_row
 from drkm4mc.tables.cleaning import about_levels, clean
 from drkm4mc.tables.clusters import find_clusters
@@ -103,6 +104,8 @@ class LabelledRows:
         Each row's place among the user's, of which there are `n_given`.
     cluster : ndarray of shape (n_rows,)
         The rows of one group or person, and copies of one row, share a number.
+    coding : str
+        The outcome's columns and the value taken as the event, in words, as far as they are known.
     notes : list of str
         What cleaning did to the table, and what it found doubtful.
     """
@@ -119,6 +122,7 @@ class LabelledRows:
     schema: Schema
     outcome: Outcome
     target_name: str | None
+    coding: str
     notes: list[str]
 
     @cached_property
@@ -153,6 +157,12 @@ def read_labelled(
         frame = frame.iloc[source]
     if outcome is not None and is_censored(labels) and outcome.kind != "survival":
         raise ValueError(f"y is a time to an event, but this model's kind of outcome is {outcome.kind!r}.")
+    if isinstance(outcome, TimeToEvent):
+        labels = as_remembered(as_censored(labels), outcome.coding)
+    target_name = y.name if isinstance(y, pd.Series) and isinstance(y.name, str) else None
+    coding = "" if target_name is None else repr(target_name)
+    if is_censored(labels):
+        target_name, coding = coding_of(labels).time_column, str(coding_of(labels))
 
     def read_outcome(people: People) -> tuple[Outcome, np.ndarray]:
         with naming_the_row(frame.index):
@@ -195,7 +205,8 @@ def read_labelled(
         cluster=cluster,
         schema=schema,
         outcome=found,
-        target_name=y.name if isinstance(y, pd.Series) and isinstance(y.name, str) else None,
+        target_name=target_name,
+        coding=coding,
         notes=[*notes, *about_clusters, *about_levels(categories, frame, people)],
     )
 

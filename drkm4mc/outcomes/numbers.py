@@ -184,6 +184,9 @@ class Numbers(SmoothOutcome):
         mean = self._from_link(update.slope * self.to_link(outputs[:, 0]) + update.offset[0])
         return np.column_stack([mean.clip(self.floor, self.ceiling), outputs[:, 1] * np.exp(update.offset[1])])
 
+    def observed_and_expected(self, outputs: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return y[:, None], outputs[:, :1]
+
     def fit_offsets(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         wanted = self.to_link(np.average(y, weights=weight))
         offsets = np.zeros(2)

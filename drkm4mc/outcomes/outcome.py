@@ -173,6 +173,10 @@ class Outcome(ABC):
         return update(outputs)
 
     @abstractmethod
+    def observed_and_expected(self, outputs: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What each row adds to the totals that right outputs would keep, each of the shape (n_rows, n_totals)."""
+
+    @abstractmethod
     def fit_offsets(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """Those that make the outputs right on average, shape (n_outputs,). The weights count rows."""
 

@@ -1,6 +1,6 @@
 """A right-censored time to an event, under a piecewise exponential model. Unlike Cox's, its loss is a sum over rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from drkm4mc.compiling import compiled
 from drkm4mc.outcomes.baseline_hazard import BaselineHazard
-from drkm4mc.outcomes.censored import as_censored
+from drkm4mc.outcomes.censored import as_censored, coded, coding_of
+from drkm4mc.outcomes.event_coding import EventCoding
 from drkm4mc.outcomes.log_odds import material_risk
 from drkm4mc.outcomes.recalibration import Recalibration
 from drkm4mc.outcomes.smooth import Derivatives, SmoothOutcome
@@ -60,10 +61,13 @@ class TimeToEvent(SmoothOutcome):
     ----------
     edges : ndarray of shape (n_periods + 1,)
         The baseline's cumulative hazard where the periods meet, from 0.
+    coding : EventCoding
+        Of the training rows.
     """
 
     hazard: BaselineHazard
     edges: np.ndarray
+    coding: EventCoding
 
     kind = "survival"
     loss_name = "piecewise exponential"
@@ -92,7 +96,9 @@ class TimeToEvent(SmoothOutcome):
         n_periods = int(np.clip(given["event"].sum() // EVENTS_PER_PERIOD, *PERIODS))
         at_events = np.quantile(hazard(given["time"][given["event"]]), np.arange(1, n_periods) / n_periods)
         at_knots = hazard.cumulative[np.searchsorted(hazard.cumulative, at_events)]  # so that no edge is a row's time
-        outcome = cls(hazard, np.unique([0, *at_knots, hazard.cumulative[-1]]))
+        outcome = cls(
+            hazard, np.unique([0, *at_knots, hazard.cumulative[-1]]), replace(coding_of(given), is_stated=True)
+        )
         return outcome, outcome.encode(labels)
 
     def encode(self, labels: np.ndarray) -> np.ndarray:
@@ -102,7 +108,7 @@ class TimeToEvent(SmoothOutcome):
         return y
 
     def decode(self, y: np.ndarray) -> np.ndarray:
-        return as_censored(y[["event", "time"]])
+        return coded(y["time"], y["event"], self.coding)
 
     def describe(self, y: np.ndarray, weight: np.ndarray) -> str:
         share = np.average(y["event"], weights=weight)
@@ -199,10 +205,10 @@ class TimeToEvent(SmoothOutcome):
         is_seen = y["event"] & (y["time"] <= self.hazard.follow_up)
         return is_seen[:, None] & (period[:, None] == np.arange(len(self._places)))
 
-    def observed_over_expected(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
-        """The events over the cumulative hazard that the rows ran, both within the baseline's follow-up."""
-        expected = weight @ (np.exp(outputs) * self._by_period(y["exposure"])).sum(axis=1)
-        return float(weight @ self._events_by_period(y).any(axis=1) / max(expected, 1e-300))
+    def observed_and_expected(self, outputs: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The event, and the cumulative hazard that the row ran, both within the baseline's follow-up."""
+        hazards = np.exp(outputs) * self._by_period(y["exposure"])
+        return self._events_by_period(y).sum(axis=1, keepdims=True), hazards.sum(axis=1, keepdims=True)
 
     def fit_offsets(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         observed = np.maximum(weight @ self._events_by_period(y), 0)  # the weights may be signed

@@ -106,7 +106,7 @@ def _counts(confusion: pd.DataFrame) -> pd.DataFrame:
 def data_lines(result: Assessment) -> Lines:
     rows = result.given.rows
     lines: Lines = [
-        ("Outcome", rows.target_name or "(unnamed)"),
+        ("Outcome", rows.coding or "(unnamed)"),
         ("Classes" if isinstance(result.task, ClassTask) else "", rows.outcome.describe(rows.y, rows.weight)),
         ("Rows", f"{len(rows.y):,}, of which {np.sum(~np.isnan(rows.X).any(axis=1)):,} complete"),
     ]

@@ -10,7 +10,23 @@ def migrate(tree: Part) -> Part:
     model = tree.fields
     if model["outcome"].name == "numbers":
         _separate_the_bounds(model["outcome"].fields, model["rule"].fields["outcome"].fields)
+    _gather_the_coding(model)
     return tree
+
+
+def _gather_the_coding(model: dict[str, Any]) -> None:
+    """Only the command recorded the event's column, and only those of its values that the user had named."""
+    target, event, events = model["target_name"], model.pop("event_column"), model.pop("event_values")
+    in_words = "" if target is None else repr(target)
+    if model["outcome"].name == "time to event":
+        coding = {"time_column": target, "event_column": event, "events": events, "censored": None, "codes": {}}
+        for outcome in (model["outcome"], model["rule"].fields["outcome"]):
+            outcome.fields["coding"] = Part("event coding", coding)
+        if events:
+            in_words += f" until {event!r} is {' or '.join(map(repr, events))}"
+        elif event:
+            in_words += f" and {event!r}, whose coding this model's file does not record"
+    model["summary"].fields["coding"] = in_words
 
 
 def _separate_the_bounds(of_model: dict[str, Any], of_rule: dict[str, Any]) -> None:

@@ -29,6 +29,7 @@ from drkm4mc.model.scores import Figures, NumberScores, Scores, TimeScores
 from drkm4mc.model.summary import Summary
 from drkm4mc.outcomes.baseline_hazard import BaselineHazard
 from drkm4mc.outcomes.classes import Classes
+from drkm4mc.outcomes.event_coding import EventCoding
 from drkm4mc.outcomes.numbers import Numbers
 from drkm4mc.outcomes.ordinal import Ordinal
 from drkm4mc.outcomes.recalibration import Recalibration
@@ -58,13 +59,14 @@ PARTS = {
     "model": _layout(
         FittedModel,
         "schema outcome rule population ranges cv_results propensities summary",
-        "target_name id_columns group_column weight_column shows_lone_rows event_column event_values case_mix updates",
+        "target_name id_columns group_column weight_column shows_lone_rows case_mix updates",
         "keeps_codes",
     ),
     "classes": _layout(Classes, "labels order weight"),
     "ordinal": _layout(Ordinal, "labels order weight thresholds"),
     "numbers": _layout(Numbers, "is_count is_log centre scale floor ceiling"),
-    "time to event": _layout(TimeToEvent, "hazard edges"),
+    "time to event": _layout(TimeToEvent, "hazard edges coding"),
+    "event coding": _layout(EventCoding, "time_column event_column events censored codes"),
     "baseline hazard": _layout(BaselineHazard, "knots cumulative"),
     "recalibration": _layout(Recalibration, "slope offset"),
     "case mix": _layout(CaseMix, "missing_share is_known mean deviation"),
@@ -77,7 +79,7 @@ PARTS = {
         "min_propensity candidates search_rows propensity_range floored_range rows_floored effective_size points",
         "route support unskewed baseline_error future_gaps questions figures weighting class_weight groups",
         "effective_rows unlabelled_rows notes leading_columns tree_share outcome about_outcome recalibrated",
-        "imputed_share",
+        "imputed_share coding",
     ),
     "figures": _layout(Figures, "as_given if_complete withheld"),
     "scores": _layout(Scores, "error low high auc brier"),

@@ -6,9 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from drkm4mc.tables.handful import trimmed_rows, usual_values
+from drkm4mc.tables.handful import HANDFUL, trimmed_rows, usual_values
 from drkm4mc.tables.schema import Schema
+from drkm4mc.tables.warping import has_two_values
 
+SHIFTED_SHARE = 0.9  # of new values outside a column's central range, to warn of it: another unit against chance
 _SORTED_ROWS = 10_000
 _MOST_TAIL_GROWTH = 4.0
 
@@ -44,12 +46,16 @@ class Ranges:
             return np.nan_to_num(np.take_along_axis(ordered, ranks, axis=0))
 
         trimmed = trimmed_rows(n_observed)
-        smallest, largest = _likely_extremes(_trimmed_extremes(X), from_each_end(5 * trimmed), usual_values(ordered))
+        extremes = _trimmed_extremes(X)
+        smallest, largest = _likely_extremes(extremes, from_each_end(5 * trimmed), usual_values(ordered))
         extent = largest - smallest
         unit = 2.0 ** np.floor(np.log2(np.where(extent > 0, extent, 1))) / 2
         slack = 1e-9 * np.abs(largest)
         least = np.where(extent > 0, (np.floor(smallest / unit) - 3) * unit, smallest - slack)
         most = np.where(extent > 0, (np.ceil(largest / unit) + 3) * unit, largest + slack)
+        least = np.maximum(least, _least_on_a_ratio_scale(extremes))
+        is_code = has_two_values(X) & (extent > 0)
+        least[is_code], most[is_code] = extremes[:, is_code]
         for span in schema.categories:
             least[span], most[span] = 0, 1
 
@@ -59,6 +65,8 @@ class Ranges:
 
     def warn_of_far_values(self, X: np.ndarray, schema: Schema, consequence: str) -> None:
         is_far = (self.least > X) | (self.most < X)
+        if len(X) >= HANDFUL:
+            is_far |= self._in_shifted_columns(X, schema)
         if not is_far.any():
             return
         columns = np.flatnonzero(is_far.any(axis=0))
@@ -70,6 +78,21 @@ class Ranges:
             FarValueWarning,
             stacklevel=4,
         )
+
+    def _in_shifted_columns(self, X: np.ndarray, schema: Schema) -> np.ndarray:
+        """A mask of the cells outside the central range, in the numeric columns that have hardly any inside it."""
+        is_outside = (self.low > X) | (self.high < X)
+        n_outside = is_outside.sum(axis=0)
+        is_shifted = (n_outside >= HANDFUL) & (n_outside >= SHIFTED_SHARE * (~np.isnan(X)).sum(axis=0))
+        is_number = np.isin(np.arange(schema.width), list(schema.numeric_columns.values()))
+        return is_outside & is_shifted & is_number & (self.low < self.high)
+
+
+def _least_on_a_ratio_scale(extremes: np.ndarray) -> np.ndarray:
+    """For a positive column, a power of two as far below its `extremes` as those are apart, both as ratios."""
+    is_positive = extremes[0] > 0
+    log_smallest, log_largest = np.log2(np.where(is_positive, extremes, 1))
+    return np.where(is_positive, 2 ** np.floor(2 * log_smallest - log_largest - 1), -np.inf)
 
 
 def rounded(value: float, extent: float) -> float:

@@ -94,6 +94,7 @@ class Comparison:
     withheld: str | None
     weighting: Weighting | None
     _task: Task
+    _coding: str
 
     def __repr__(self) -> str:
         def as_text(name: str, number: float) -> str:
@@ -111,6 +112,7 @@ class Comparison:
         )
         shown["", "seconds"] = self.table["seconds"].map("{:.1f}".format)
         lines = [pd.DataFrame(shown).rename_axis(None).to_string()]
+        lines += [f"The outcome is {self._coding}."] if self._coding else []
         lines += [f"The weights are {self.weighting}."] if self.weighting else []
         lines += [withheld_note(self.withheld)] if self.withheld else []
         reasons = pd.Series(self.skipped, dtype=object)
@@ -267,7 +269,7 @@ def compare(
     ranking = _rank(predictions, ranked_by, folds.cohort, level).assign(seconds=pd.Series(seconds))
     if withheld:
         ranking[[*task.compared, "standard_error"]] = np.nan
-    return Comparison(ranking, skipped, level, ranked_by, withheld, rows.weighting, task)
+    return Comparison(ranking, skipped, level, ranked_by, withheld, rows.weighting, task, rows.coding)
 
 
 def _metric_names(task: Task) -> list[str]:

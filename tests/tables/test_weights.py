@@ -130,7 +130,7 @@ def test_the_commands_take_a_column_of_weights(case_control, tmp_path, monkeypat
     np.testing.assert_allclose(km.load("m.npz").predict_proba(X), expected.predict_proba(X))
     capsys.readouterr()
     assert main(["evaluate", "m.npz", "t.csv"]) == 0
-    assert capsys.readouterr().out.startswith(f"{expected.evaluate(X, y, sample_weight=weight)}\n")
+    assert capsys.readouterr().out.startswith(f"{expected.evaluate(X, pd.Series(y, name='y'), sample_weight=weight)}\n")
     for command in (["validate", "--kernel", "linear"], ["compare", "--strategies", "mean", "--jobs", "1"]):
         assert main([command[0], *table, *command[1:], "--folds", "2"]) == 0
         assert "survey weights" in capsys.readouterr().out
