@@ -1,9 +1,20 @@
-"""Each row's chance of staying uncensored, by whose inverse the rows that did stand in for those that did not."""
+"""Inverse probability of censoring weights (IPCW), by the Kaplan–Meier estimate of the censoring within strata.
+
+Within a stratum these weights sum to its size, unless its follow-up ends while some are still at risk. That part of
+the population is then lost, and positivity has failed. So the strata are, of these, the first that lose next to no one:
+
+1. One stratum, if a score test finds no column that goes with the censoring.
+2. Strata of the censoring score. This assumes that censoring is independent of the event given the columns.
+3. Strata of the prognostic score (Hansen, 2008). This also assumes that rows of one prognosis fare alike, however
+   long they could be followed, as when the date of entry fixes that.
+"""
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import Literal, Self
 
 import numpy as np
+from scipy.stats import rankdata
 from sklearn.linear_model import PoissonRegressor
 
 from drkm4mc.missing.subjects import Subjects
@@ -11,75 +22,140 @@ from drkm4mc.outcomes.baseline_hazard import StepFunction, hazard_steps
 from drkm4mc.tables.warping import Warping
 
 CENSORING_EVIDENCE = 10.0  # a χ² beyond twice the log of the terms, from which it is modelled: bias against noise
-CENSORING_TERMS = 30  # the most telling, that the model takes: the same
-CENSORING_RIDGE = 3.0  # tame weights against bias
-LEAST_UNCENSORED = 0.02  # the floor under that chance: the same
-_PASSES = 4
+SCORE_TERMS = 30  # the most telling, that a score takes: the same
+SCORE_RIDGE = 3.0  # on their coefficients: the same
+MOST_STRATA = 12  # confounding within them against the time for pairs of rows
+FOLLOWED_PER_STRATUM = 10  # rows, on average, for strata of the prognostic score: empty strata against confounding
+MOST_LOST_SHARE = 0.01  # of the population, for which no row may stand: withheld figures against biased ones
 _LEAST_CENSORED_ROWS = 20
+_PASSES = 4
+
+Conditioning = Literal["nothing", "columns", "prognosis"]
 
 
 @dataclass(frozen=True)
 class Censoring:
-    """A row stays uncensored with the `baseline` chance to the power of its `ratio`, shape (n_subjects,).
+    """Each stratum's chance of staying uncensored, and each subject's `stratum`, shape (n_subjects,)."""
 
-    That is Kaplan and Meier's curve of the censoring, unless a score test finds that it depends on the columns. Then
-    it is Cox's model of their scores, squares and gaps.
-    """
-
-    baseline: StepFunction
-    ratio: np.ndarray
+    conditioning: Conditioning
+    stratum: np.ndarray
+    curves: list[StepFunction]
 
     @classmethod
-    def fit(cls, subjects: Subjects) -> Self:
-        y, weight = subjects.y, subjects.weight / subjects.weight.mean()
-        ratio = np.ones(len(y))
-        design = _telling_terms(subjects, weight, _exposure(y, weight, ratio))
-        for _ in range(_PASSES if design.shape[1] else 0):
-            exposure = np.maximum(_exposure(y, weight, ratio), 1e-9)
-            model = PoissonRegressor(alpha=CENSORING_RIDGE / (weight @ exposure), solver="newton-cholesky")
-            ratio = model.fit(design, ~y["event"] / exposure, weight * exposure).predict(design)
-        times, hazards = _hazards(y, weight, ratio)
-        staying = np.exp(-np.cumsum(hazards)) if design.shape[1] else np.cumprod(1 - hazards.clip(0, 1))
-        return cls(StepFunction(times, staying, 1.0), ratio)
+    def within(cls, stratum: np.ndarray, conditioning: Conditioning, subjects: Subjects) -> Self:
+        curves = []
+        for own in range(stratum.max() + 1):
+            y, weight = subjects.y[stratum == own], subjects.weight[stratum == own]
+            times, hazards = hazard_steps(_exit_times(y), ~y["event"], weight, weight)
+            curves.append(StepFunction(times[hazards > 0], np.cumprod(1 - hazards[hazards > 0].clip(0, 1)), 1.0))
+        return cls(conditioning, stratum, curves)
+
+    def inverse_chance(self, times: np.ndarray, stratum: np.ndarray) -> np.ndarray:
+        """One over each point's chance of staying uncensored until its time, or 0 if it has none. Shape (n_points,)."""
+        chance = np.empty(len(times))
+        for own in np.flatnonzero(np.bincount(stratum)):
+            chance[stratum == own] = self.curves[own].just_before(times[stratum == own])
+        return np.divide(1, chance, out=np.zeros(len(times)), where=chance > 1e-12)
+
+    def weights(self, y: np.ndarray, subject: np.ndarray, time: float) -> np.ndarray:
+        """0 for a point whose state at this `time` is unknown. One that is censored then was seen free of the event."""
+        is_known = y["event"] | (y["time"] >= time)
+        return is_known * self.inverse_chance(np.minimum(y["time"], time), self.stratum[subject])
+
+
+@dataclass(frozen=True)
+class CensoringModels:
+    """Those that some subjects offer. Which is right depends on how far ahead the weights must reach."""
+
+    subjects: Subjects
+
+    def until(self, time: float) -> Censoring:
+        """The first that stands for everyone until this time, or else the last."""
+        if self._given_columns is None:
+            return self.marginal
+        if self.stands_for_everyone(self._given_columns, time):
+            return self._given_columns
+        n_followed = np.sum(self.subjects.y["time"] >= time)
+        n_strata = int(np.clip(n_followed // FOLLOWED_PER_STRATUM, 2, self._n_strata))
+        return Censoring.within(_strata(self._prognostic_score, n_strata), "prognosis", self.subjects)
+
+    def lost_share(self, censoring: Censoring, time: float) -> float:
+        weights = censoring.weights(self.subjects.y, np.arange(len(self.subjects)), time)
+        return float(1 - np.average(weights, weights=self.subjects.weight))
+
+    def stands_for_everyone(self, censoring: Censoring, time: float) -> bool:
+        return self.lost_share(censoring, time) <= MOST_LOST_SHARE
+
+    @cached_property
+    def marginal(self) -> Censoring:
+        return Censoring.within(np.zeros(len(self.subjects), int), "nothing", self.subjects)
 
     @property
-    def depends_on_columns(self) -> bool:
-        return bool(np.ptp(self.ratio) > 0)
+    def _n_strata(self) -> int:
+        return int(np.clip(np.cbrt(len(self.subjects)), 2, MOST_STRATA))
+
+    @cached_property
+    def _given_columns(self) -> Censoring | None:
+        """None unless a column clearly goes with the censoring."""
+        is_censored = ~self.subjects.y["event"]
+        if is_censored.sum() < _LEAST_CENSORED_ROWS:
+            return None
+        regression = _HazardRegression(self._terms, is_censored, self.subjects)
+        if regression.evidence.max() < CENSORING_EVIDENCE + 2 * np.log(self._terms.shape[1]):
+            return None
+        return Censoring.within(_strata(regression.score(), self._n_strata), "columns", self.subjects)
+
+    @cached_property
+    def _prognostic_score(self) -> np.ndarray:
+        return _HazardRegression(self._terms, self.subjects.y["event"], self.subjects).score()
+
+    @cached_property
+    def _terms(self) -> np.ndarray:
+        """The columns' scores, their squares and their gaps, shape (n_subjects, n_terms)."""
+        X = self.subjects.X
+        warping = Warping.fit(X)
+        scores, gaps = np.nan_to_num(warping(X)), np.isnan(X)
+        return np.hstack([scores, scores[:, warping.is_graded] ** 2 / 2, gaps[:, gaps.any(axis=0)]])
 
 
-def inverse_chance(staying: np.ndarray, ratio: np.ndarray) -> np.ndarray:
-    """The weight of a row of this `ratio`, where the baseline's chance is `staying`."""
-    return 1 / np.maximum(staying**ratio, LEAST_UNCENSORED)
+class _HazardRegression:
+    """A Cox model for the rows that `ends` marks, as Poisson regressions on Breslow's cumulative hazard."""
+
+    def __init__(self, terms: np.ndarray, ends: np.ndarray, subjects: Subjects) -> None:
+        self.ends = ends
+        self.exit_times = _exit_times(subjects.y)
+        self.weight = subjects.weight / subjects.weight.mean()
+        self.exposure = self._baseline_exposure(np.zeros(len(ends)))
+        self.terms = terms - np.average(terms, axis=0, weights=self.weight * self.exposure)
+
+    def _baseline_exposure(self, score: np.ndarray) -> np.ndarray:
+        times, hazards = hazard_steps(self.exit_times, self.ends, self.weight, self.weight * np.exp(score))
+        return np.maximum(StepFunction(times, np.cumsum(hazards), 0.0).at(self.exit_times), 1e-9)
+
+    @cached_property
+    def evidence(self) -> np.ndarray:
+        """The χ² of each term's score test, with the larger of its robust variance and the model's."""
+        residuals = self.weight * (self.ends - self.exposure)
+        squares = self.terms**2
+        by_the_model = (self.weight**2 * self.exposure) @ squares * residuals.var() / self.exposure.mean()
+        return (residuals @ self.terms) ** 2 / np.maximum(np.maximum(residuals**2 @ squares, by_the_model), 1e-12)
+
+    def score(self) -> np.ndarray:
+        """The log hazard ratio of each row, shape (n_subjects,)."""
+        design = self.terms[:, np.argsort(-self.evidence)[:SCORE_TERMS]]
+        score = np.zeros(len(self.ends))
+        for _ in range(_PASSES if self.ends.any() else 0):
+            exposure = self._baseline_exposure(score)
+            model = PoissonRegressor(alpha=SCORE_RIDGE / (self.weight @ exposure), solver="newton-cholesky")
+            score = design @ model.fit(design, self.ends / exposure, self.weight * exposure).coef_
+        return score
 
 
-def _hazards(y: np.ndarray, weight: np.ndarray, ratio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Breslow's. A row with the event leaves before those that are censored at the same time."""
-    leaves = np.where(y["event"], np.nextafter(y["time"], -np.inf), y["time"])
-    times, hazards = hazard_steps(leaves, ~y["event"], weight, weight * ratio)
-    return times[hazards > 0], hazards[hazards > 0]
+def _strata(score: np.ndarray, n_strata: int) -> np.ndarray:
+    """Of about equal size, numbered from 0. Rows of one score are in one."""
+    return np.unique(n_strata * (rankdata(score) - 0.5) // len(score), return_inverse=True)[1]
 
 
-def _exposure(y: np.ndarray, weight: np.ndarray, ratio: np.ndarray) -> np.ndarray:
-    times, hazards = _hazards(y, weight, ratio)
-    cumulative = StepFunction(times, np.cumsum(hazards), 0.0)
-    return np.where(y["event"], cumulative.just_before(y["time"]), cumulative.at(y["time"]))
-
-
-def _telling_terms(subjects: Subjects, weight: np.ndarray, exposure: np.ndarray) -> np.ndarray:
-    """Shape (n_rows, n_terms). There are none unless one of them clearly goes with the censoring."""
-    is_censored = ~subjects.y["event"]
-    if is_censored.sum() < _LEAST_CENSORED_ROWS:
-        return np.empty((len(weight), 0))
-    warping = Warping.fit(subjects.X)
-    scores = np.nan_to_num(warping(subjects.X))
-    gaps = np.isnan(subjects.X)
-    terms = np.hstack([scores, scores[:, warping.is_graded] ** 2 / 2, gaps[:, gaps.any(axis=0)]])
-    terms -= np.average(terms, axis=0, weights=weight * exposure)
-    residuals = weight * (is_censored - exposure)
-    variance = np.maximum(
-        residuals**2 @ terms**2, (weight**2 * exposure) @ terms**2 * residuals.var() / exposure.mean()
-    )
-    evidence = (residuals @ terms) ** 2 / np.maximum(variance, 1e-12)
-    if evidence.max() < CENSORING_EVIDENCE + 2 * np.log(terms.shape[1]):
-        return terms[:, :0]
-    return terms[:, np.argsort(-evidence)[:CENSORING_TERMS]]
+def _exit_times(y: np.ndarray) -> np.ndarray:
+    """A row with the event leaves just before those that are censored at the same time."""
+    return np.where(y["event"], np.nextafter(y["time"], -np.inf), y["time"])

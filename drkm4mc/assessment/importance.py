@@ -12,6 +12,7 @@ from drkm4mc.assessment.intervals import Units
 from drkm4mc.assessment.metrics import COLUMNS, LEVEL
 from drkm4mc.assessment.points import Points
 from drkm4mc.assessment.tasks import Task
+from drkm4mc.assessment.time_task import ShortFollowUpError
 from drkm4mc.missing.imputation.drawing import Drawer
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import check_choice
@@ -47,6 +48,8 @@ def importance(
     subjects = subjects.at_most(IMPORTANCE_ROWS, rng).renumbered()
     units = Units(subjects.cluster, subjects.weight)
     task = task.for_subjects(subjects)
+    if task.shortfall:
+        raise ShortFollowUpError(f"Importance is the rise in the {task.loss_title}, which needs {task.shortfall}.")
 
     def predicted(X: np.ndarray, subject: np.ndarray) -> np.ndarray:
         return predict(X, subjects.row[subject])

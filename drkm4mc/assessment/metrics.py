@@ -1,5 +1,6 @@
 """A task's measures with their intervals, for the rows as they stand and had they been complete."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from drkm4mc.assessment.aipw import AipwSample
 from drkm4mc.assessment.cohort import Run
 from drkm4mc.assessment.intervals import Estimate, estimate
 from drkm4mc.assessment.points import Measure
+from drkm4mc.assessment.tasks import Task
 
 LEVEL = 0.95
 COLUMNS = ["estimate", "low", "high", "observed", "observed_low", "observed_high"]
@@ -74,6 +76,14 @@ def as_number(measure: Measure, number: float, usual: float) -> str:
         return f"{number:,.0f}"
     is_tiny = 0 < abs(usual) < 1e-3 and measure.kind != "coefficient"
     return f"{number:.3g}" if is_tiny else f"{number:.3f}"
+
+
+def undefined_notes(undefined: dict[str, str], task: Task) -> list[str]:
+    """One for each thing that some measures need."""
+    titles_by_need = defaultdict(list)
+    for name, need in undefined.items():
+        titles_by_need[need].append(task.measures[name].title)
+    return [f"Not given: {', '.join(titles)}. That needs {need}." for need, titles in titles_by_need.items()]
 
 
 def estimate_names(runs: Sequence[Run]) -> list[str]:

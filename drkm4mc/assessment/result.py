@@ -15,7 +15,7 @@ from drkm4mc.assessment.cohort import Run
 from drkm4mc.assessment.differences import differences, run_of_other
 from drkm4mc.assessment.given_table import GivenTable
 from drkm4mc.assessment.intervals import Estimate
-from drkm4mc.assessment.metrics import COLUMNS, LEVEL, as_figure, estimate_all
+from drkm4mc.assessment.metrics import COLUMNS, LEVEL, as_figure, estimate_all, undefined_notes
 from drkm4mc.assessment.points import Predictions
 from drkm4mc.assessment.predictions import ClassPoints
 from drkm4mc.assessment.subgroups import by_subgroup, subgroup_notes
@@ -202,9 +202,7 @@ class Assessment:
                 f"About {self.imputer_share:.0%} of the rows had next to no chance of being complete. For them the "
                 "figures for complete rows rest on the imputer alone, and the intervals are wider for that."
             )
-        notes += [
-            f"Not given: {self.task.measures[name].title}. It needs {need}." for name, need in self.undefined.items()
-        ]
+        notes += undefined_notes(self.undefined, self.task)
         return [*notes, *self.about_model]
 
     def __repr__(self) -> str:

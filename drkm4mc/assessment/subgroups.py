@@ -10,7 +10,7 @@ import pandas as pd
 from drkm4mc.assessment.aipw import withheld_note
 from drkm4mc.assessment.cohort import Run
 from drkm4mc.assessment.given_table import GivenTable
-from drkm4mc.assessment.metrics import COLUMNS, estimate_all, estimate_names
+from drkm4mc.assessment.metrics import COLUMNS, estimate_all, estimate_names, undefined_notes
 from drkm4mc.assessment.predictions import ClassPoints
 from drkm4mc.assessment.time_measures import TimePoints
 from drkm4mc.assessment.time_task import ShortFollowUpError
@@ -90,9 +90,9 @@ def _measure(runs: Sequence[Run], is_member: np.ndarray) -> tuple[pd.DataFrame, 
     own_runs = [run.within(is_member, subgroup) for run in runs]
     estimates = estimate_all(own_runs)
     undefined = estimates.undefined | dict.fromkeys(_too_noisy(own_runs[0]), f"{HANDFUL} rows with each outcome")
-    measures = subgroup.task.measures
-    needs = pd.Series({measures[name].title: undefined[name] for name in estimate_names(runs) if name in undefined})
-    notes = [f"Not given: {', '.join(own.index)}. That needs {need}." for need, own in needs.groupby(needs)]
+    notes = undefined_notes(
+        {name: undefined[name] for name in estimate_names(runs) if name in undefined}, subgroup.task
+    )
     notes += [withheld_note(estimates.withheld)] if estimates.withheld else []
     return estimates.table().drop(index=list(undefined), errors="ignore"), notes
 

@@ -55,6 +55,11 @@ class Task(ABC):
         self, y: np.ndarray, forecasts: np.ndarray, weights: np.ndarray, subject: np.ndarray, scorers: Scorers | None
     ) -> Points: ...
 
+    @property
+    def shortfall(self) -> str | None:
+        """What these subjects lack for the loss, and the measures like it, to stand for them all."""
+        return None
+
     def for_subjects(self, subjects: Subjects) -> "Task":
         """Ready to measure on these."""
         return self

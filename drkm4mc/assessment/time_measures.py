@@ -1,4 +1,4 @@
-"""The measures of a survival model, under signed weights and with the censored rows made up for."""
+"""The measures of a survival model, under signed weights and inverse probability of censoring weights."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,40 +6,41 @@ from functools import cached_property
 
 import numpy as np
 
-from drkm4mc.assessment.censoring import Censoring, inverse_chance
+from drkm4mc.assessment.censoring import Censoring
 from drkm4mc.assessment.concordance import tally_pairs
 from drkm4mc.assessment.measures import MEASURES, Worth, trials_of_an_area
 from drkm4mc.assessment.points import Measure, Measured, Points, Scorers, ratio_of_sums, weighted_mean
 from drkm4mc.assessment.predictions import ClassPoints
-
-CONCORDANCE_REACH = 0.1  # the chance of staying uncensored, below which events are left out: noise against late times
-CENSORING_GROUPS = 8  # into which rows are put by their censoring, for the pairs' weights: time against their precision
 
 
 @dataclass(frozen=True)
 class TimePoints(Points):
     """The forecasts are the risk score and, if the model gives them, the risks by each of `times`.
 
-    The last of the `times` is the horizon.
+    Attributes
+    ----------
+    times : ndarray of shape (n_times,)
+        The last is the horizon.
+    censoring : Censoring
+        For the weights up to the horizon.
+    last_pair_time, pair_censoring
+        Uno's concordance counts the events up to this time, with these weights.
     """
 
     times: np.ndarray
     censoring: Censoring
-
-    @cached_property
-    def _ratio(self) -> np.ndarray:
-        return self.censoring.ratio[self.subject]
-
-    @cached_property
-    def _staying_until_the_end(self) -> np.ndarray:
-        return self.censoring.baseline.just_before(self.y["time"])
+    last_pair_time: float
+    pair_censoring: Censoring
 
     def status_at(self, time: float) -> tuple[np.ndarray, np.ndarray]:
-        """Whether each point has had the event, and its censoring weight, which is 0 if that is not known."""
-        has_ended = self.y["time"] <= time
-        staying = np.where(has_ended, self._staying_until_the_end, self.censoring.baseline.at(np.array(time)))
-        has_event = has_ended & self.y["event"]
-        return has_event, (has_event | ~has_ended) * inverse_chance(staying, self._ratio)
+        """Whether each point has had the event, and its censoring weight, which is 0 if that is not known.
+
+        The weights are scaled to keep each stratum's total, also where its follow-up ends a little too soon.
+        """
+        weight, stratum = self.censoring.weights(self.y, self.subject, time), self.censoring.stratum[self.subject]
+        totals, kept = np.bincount(stratum, self.weights), np.bincount(stratum, self.weights * weight)
+        scale = np.divide(totals, kept, out=np.ones(len(kept)), where=kept > 0)
+        return self.y["event"] & (self.y["time"] <= time), weight * scale[stratum]
 
     @cached_property
     def at_horizon(self) -> ClassPoints:
@@ -68,12 +69,14 @@ class TimePoints(Points):
 
     def pair_weights(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Uno's, as terms of `tally_pairs`: one over the chance that both rows stay uncensored until the event."""
-        staying = self._staying_until_the_end
-        first = self.weights * self.y["event"] * (staying >= CONCORDANCE_REACH) * inverse_chance(staying, self._ratio)
-        cuts = np.quantile(self._ratio, np.arange(1, CENSORING_GROUPS) / CENSORING_GROUPS)
-        group = np.searchsorted(cuts, self._ratio)
-        members = (group == own for own in np.unique(group))
-        return [(first * inverse_chance(staying, self._ratio[own].mean()), self.weights * own) for own in members]
+        censoring, time = self.pair_censoring, self.y["time"]
+        stratum = censoring.stratum[self.subject]
+        is_counted = self.y["event"] & (time <= self.last_pair_time)
+        first = self.weights * is_counted * censoring.inverse_chance(time, stratum)
+        return [
+            (first * censoring.inverse_chance(time, np.full(len(time), own)), self.weights * (stratum == own))
+            for own in np.unique(stratum)
+        ]
 
 
 def _concordance(points: TimePoints, terms: list[tuple[np.ndarray, np.ndarray]]) -> Measured | None:

@@ -1,11 +1,11 @@
 """What is asked of a model of a time to an event."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from drkm4mc.assessment.censoring import Censoring
+from drkm4mc.assessment.censoring import Censoring, CensoringModels
 from drkm4mc.assessment.points import Measure, Points, Scorers
 from drkm4mc.assessment.tasks import NEED_PROBABILITIES, Task
 from drkm4mc.assessment.time_measures import TIME_MEASURES, TimePoints
@@ -15,14 +15,35 @@ from drkm4mc.model.summary import round_outwards
 from drkm4mc.outcomes.baseline_hazard import StepFunction
 from drkm4mc.outcomes.survival import TimeToEvent, times_of
 from drkm4mc.tables.frames import TableLike
-from drkm4mc.tables.handful import least_rows
 from drkm4mc.user_estimators import last_step
 
 HORIZON_TIMES = 20  # evenly spaced up to the horizon, over which the Brier score is integrated: precision against time
+CONCORDANCE_REACH = 0.1  # the chance of staying uncensored, below which events are left out: noise against late times
+_EARLIER = 0.8
+_ASSUMPTIONS = {
+    "nothing": "No column goes with the censoring, so it is taken to be independent of the event",
+    "columns": "The censoring depends on the columns, so it is taken to be independent of the event given them",
+    "prognosis": (
+        "Some kinds of row could not be followed to the horizon, as with late entry to a registry. They are taken to "
+        "fare as the rows of the same prognosis that could"
+    ),
+}
 
 
 class ShortFollowUpError(ValueError):
     """Some rows cannot be judged at a horizon."""
+
+
+class FollowUp(NamedTuple):
+    """What some subjects' censoring allows. The first three are as in `TimePoints`.
+
+    `shortfall` says what the measures at the horizon need, if the weights cannot stand for everyone until then.
+    """
+
+    censoring: Censoring
+    last_pair_time: float
+    pair_censoring: Censoring
+    shortfall: str | None
 
 
 @dataclass(frozen=True)
@@ -31,7 +52,7 @@ class TimeTask(Task):
 
     outcome: TimeToEvent
     horizon: float | None = None
-    censoring: Censoring | None = field(default=None, compare=False)
+    follow_up: FollowUp | None = field(default=None, compare=False)
 
     leading = "concordance"
     compared = ("concordance", "auc", "brier", "integrated_brier")
@@ -48,24 +69,45 @@ class TimeTask(Task):
         return np.linspace(0, self.horizon, HORIZON_TIMES + 1)[1:]
 
     def for_subjects(self, subjects: Subjects) -> "TimeTask":
-        y = subjects.y
-        handful = max(1, least_rows(len(y)))
-        reach = min(np.sort(y["time"])[-handful - 1 :][0], self.outcome.hazard.follow_up)
-        horizon = self.horizon
-        if horizon is None:
-            middle = np.median(y["time"][y["event"]]) if y["event"].any() else np.inf
-            horizon = round_outwards(min(middle, 0.9 * reach), 1)[0] or 0.9 * reach or self.outcome.hazard.follow_up
-        elif np.sum(y["time"] > horizon) < handful:
-            raise ShortFollowUpError(
-                f"Only {np.sum(y['time'] > horizon)} of these rows were followed past the horizon of {horizon:g}, "
-                "which is too few to tell who is still free of the event. Choose an earlier horizon."
-            )
-        return TimeTask(self.outcome, horizon, Censoring.fit(subjects))
+        models = CensoringModels(subjects)
+        if self.horizon is not None:
+            _check_some_are_followed(subjects, self.horizon)
+        horizon = self.horizon or self._usual_horizon(models)
+        censoring = models.until(horizon)
+        shortfall = None
+        if not models.stands_for_everyone(censoring, horizon):
+            lost = models.lost_share(censoring, horizon)
+            shortfall = f"an earlier horizon, since no row that was followed so long is like {lost:.0%} of the rows"
+
+        staying = models.marginal.curves[0]
+        last_pair_time = staying.times[staying.values < CONCORDANCE_REACH].min(initial=subjects.y["time"].max())
+        follow_up = FollowUp(censoring, last_pair_time, models.until(last_pair_time), shortfall)
+        return TimeTask(self.outcome, horizon, follow_up)
+
+    def _usual_horizon(self, models: CensoringModels) -> float:
+        """The events' median time, rounded down, or as much earlier as the follow-up demands."""
+        y, people = models.subjects.y, models.subjects.people
+        handful = max(1, people.least)
+        reach = min(np.sort(people.largest(y["time"]))[-handful - 1 :][0], self.outcome.hazard.follow_up)
+        middle = np.median(y["time"][y["event"]]) if y["event"].any() else np.inf
+        horizon = round_outwards(min(middle, 0.9 * reach), 1)[0] or 0.9 * reach
+        while horizon > 0 and not models.stands_for_everyone(models.until(horizon), horizon):
+            horizon = round_outwards(_EARLIER * horizon, 1)[0] * (horizon > 1e-6 * reach)
+        return horizon or self.outcome.hazard.follow_up
+
+    @property
+    def shortfall(self) -> str | None:
+        return self.follow_up.shortfall if self.follow_up else None
 
     def unavailable(self, forecasts: np.ndarray) -> dict[str, str]:
+        needs = {}
         if forecasts.shape[1] == 1:
-            return dict.fromkeys(["integrated_brier", *NEED_PROBABILITIES], "a model that gives survival curves")
-        return {"integrated_brier": "risks at every time"} if np.isnan(forecasts).any() else {}
+            needs = dict.fromkeys(["integrated_brier", *NEED_PROBABILITIES], "a model that gives survival curves")
+        elif np.isnan(forecasts).any():
+            needs = {"integrated_brier": "risks at every time"}
+        if self.shortfall:
+            needs |= dict.fromkeys(["auc", "integrated_brier", *NEED_PROBABILITIES], self.shortfall)
+        return needs
 
     def forecast(self, model: FittedModel, outputs: np.ndarray) -> np.ndarray:
         return _with_risks(times_of(model), outputs, self.times)
@@ -94,8 +136,11 @@ class TimeTask(Task):
     def points(
         self, y: np.ndarray, forecasts: np.ndarray, weights: np.ndarray, subject: np.ndarray, scorers: Scorers | None
     ) -> TimePoints:
-        assert self.censoring is not None
-        return TimePoints(y, forecasts, weights, subject, scorers, self.times, self.censoring)
+        assert self.follow_up is not None
+        censoring, last_pair_time, pair_censoring, _ = self.follow_up
+        return TimePoints(
+            y, forecasts, weights, subject, scorers, self.times, censoring, last_pair_time, pair_censoring
+        )
 
     def headline(self, model: FittedModel, outputs: np.ndarray) -> np.ndarray:
         if self.horizon is None:
@@ -107,16 +152,23 @@ class TimeTask(Task):
         return ["risk score" if self.horizon is None else f"risk by {self.horizon:g}"]
 
     def notes(self, points: Points) -> list[str]:
-        assert self.censoring is not None
-        model = (
-            "depends on the columns, so Cox's model"
-            if self.censoring.depends_on_columns
-            else "seems to be at random, so Kaplan and Meier's curve"
-        )
+        assert self.follow_up is not None
         return [
             f"The AUC, the Brier score and the calibration are for the event by the horizon, {self.horizon:g}.",
-            f"The censoring {model} of it weights the rows.",
+            "They use inverse probability of censoring weights. "
+            f"{_ASSUMPTIONS[self.follow_up.censoring.conditioning]}.",
         ]
+
+
+def _check_some_are_followed(subjects: Subjects, horizon: float) -> None:
+    """They must stand for the rows that were censored before the horizon, if there are any."""
+    y, people = subjects.y, subjects.people
+    is_followed = y["time"] >= horizon
+    if people.count(is_followed) < max(1, people.least) and not (is_followed | y["event"]).all():
+        raise ShortFollowUpError(
+            f"Only {people.count(is_followed)} of these {people.noun} were followed to the horizon of {horizon:g}, "
+            "which is too few to tell who is still free of the event. Choose an earlier horizon."
+        )
 
 
 def _with_risks(outcome: TimeToEvent, outputs: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from drkm4mc.assessment.predictions import ClassPoints
 from drkm4mc.assessment.result import Assessment
 from drkm4mc.assessment.time_measures import TimePoints
 from drkm4mc.reporting.axes import new_axes
-from drkm4mc.reporting.curves import class_curves, kinds_of_points, require_probabilities, titled
+from drkm4mc.reporting.curves import class_curves, kinds_of_points, require_follow_up, require_probabilities, titled
 from drkm4mc.tables.handful import HANDFUL
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def _pairs(result: Assessment) -> list[tuple[Points, np.ndarray, np.ndarray, dic
 def plot_calibration(result: Assessment, ax: Axes | None = None) -> Axes:
     """The mean outcome against the prediction, in up to ten bins, and as a smooth curve with its 95% band.
 
-    For a time to an event it is the risk by the horizon, with the censored rows made up for as by Kaplan and Meier.
+    For a time to an event it is the risk by the horizon, under inverse probability of censoring weights.
 
     Parameters
     ----------
@@ -167,6 +167,7 @@ def plot_risk_groups(result: Assessment, ax: Axes | None = None) -> Axes:
     points = result.predictions.as_given
     if not isinstance(points, TimePoints):
         raise ValueError("This plot is for a time to an event alone. See plot_calibration.")
+    require_follow_up(result)
     group = _bins(points.forecasts[:, 0], points.weights, _RISK_GROUPS)
     statuses = [points.status_at(time) for time in points.times]
     times = np.append(0, points.times)

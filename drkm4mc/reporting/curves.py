@@ -23,6 +23,7 @@ _CURVE_POINTS = 200
 
 def kinds_of_points(result: Assessment) -> Iterator[tuple[Points, dict[str, Any]]]:
     """The points, and the style of their curve."""
+    require_follow_up(result)
     yield result.predictions.as_given, {"label": "rows as given", "color": "C0", "linestyle": "-"}
     if result.has_figures_if_complete:
         yield result.predictions.if_complete, {"label": "had they been complete", "color": "C1", "linestyle": "--"}
@@ -48,7 +49,13 @@ def titled(title: str, result: Assessment) -> str:
     return title if result.positive is None else f"{title} for {literal(result.positive)}"
 
 
+def require_follow_up(result: Assessment) -> None:
+    if result.task.shortfall:
+        raise ValueError(f"This plot needs {result.task.shortfall}.")
+
+
 def require_probabilities(result: Assessment) -> None:
+    require_follow_up(result)
     if "brier" in result.task.unavailable(result.predictions.as_given.forecasts):
         raise ValueError("This plot needs probabilities, and the classifier gave none. Use one with predict_proba.")
 

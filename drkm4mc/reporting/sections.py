@@ -53,6 +53,8 @@ def performance(result: Assessment, first_note: str) -> Section:
 def _plots_of(result: Assessment) -> dict[str, Plot]:
     if isinstance(result.task, NumberTask):
         return {"Calibration": plot_calibration, "Residuals": plot_residuals}
+    if result.task.shortfall:
+        return {}
     is_time = isinstance(result.task, TimeTask)
     plots: dict[str, Plot] = {"Risk groups": plot_risk_groups} if is_time else {}
     plots["ROC curve"] = plot_roc

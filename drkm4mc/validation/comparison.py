@@ -311,6 +311,8 @@ def _rank(predictions: dict[str, Predictions], metric: str, cohort: Cohort, leve
     values = pd.Series({name: direction * measured(own, metric).value for name, own in predictions.items()})
     ranked = values.sort_values(kind="stable").index.tolist()
     best = measured(predictions[ranked[0]], metric)
+    if np.isnan(best.value) and task.shortfall:
+        raise ValueError(f"To rank by {metric!r} needs {task.shortfall}.")
     if np.isnan(best.value):
         raise ValueError("No fold holds rows of both classes, so there is no AUC to rank by. Use fewer folds.")
 

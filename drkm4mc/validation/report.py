@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from drkm4mc import __version__
 from drkm4mc.assessment.aipw import WithheldWarning
 from drkm4mc.assessment.result import Assessment
+from drkm4mc.assessment.time_task import ShortFollowUpError
 from drkm4mc.model.description import Lines
 from drkm4mc.model.fitted import FittedModel, model_in
 from drkm4mc.outcomes.labelled import LabelledRows
@@ -65,9 +66,11 @@ def _influence(
         order = np.argsort(-model.relevance) if model and model.relevance is not None else np.arange(len(names))
         names = [names[column] for column in order[:_SHUFFLED_COLUMNS]]
         notes.append(f"Only the {'leading' if by_relevance else 'first'} {_SHUFFLED_COLUMNS} columns were tried.")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", WithheldWarning)  # the page gives the reason
-        table = importance(names)
+    try:
+        with warnings.catch_warnings(action="ignore", category=WithheldWarning):  # the page gives the reason
+            table = importance(names)
+    except ShortFollowUpError as error:
+        return Section("What the model uses", notes=[str(error)])
     plots: dict[str, Plot] = {"Importance": partial(plot_importance, table)}
     if model and model.rule.has_probabilities:
         for name in table.index[:_SHOWN_EFFECTS]:
