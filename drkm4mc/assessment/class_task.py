@@ -14,7 +14,7 @@ from drkm4mc.model.fitted import FittedModel
 from drkm4mc.options import check_fraction
 from drkm4mc.outcomes.classes import Classes
 from drkm4mc.outcomes.log_odds import class_probabilities
-from drkm4mc.outcomes.one_vs_rest import count_functions, signs
+from drkm4mc.outcomes.one_vs_rest import count_functions, indicators, signs
 from drkm4mc.tables.frames import TableLike
 
 
@@ -51,7 +51,17 @@ class ClassTask(Task):
         return replace(self, rows=subjects.row)
 
     def unavailable(self, forecasts: np.ndarray) -> dict[str, str]:
-        return {} if self.has_probabilities else dict.fromkeys(NEED_PROBABILITIES, "a model that gives probabilities")
+        if self.has_probabilities:
+            return {}
+        needs = dict.fromkeys(NEED_PROBABILITIES, "a model that gives probabilities")
+        if _are_decisions(forecasts):
+            needs |= dict.fromkeys(["auc", "average_precision"], "a model that ranks the rows")
+        return needs
+
+    def reduced(self, forecasts: np.ndarray, like: np.ndarray) -> np.ndarray:
+        if self.has_probabilities or not _are_decisions(like):
+            return forecasts
+        return indicators(forecasts.argmax(axis=1), len(self.classes)).astype(float)
 
     def decide(self, probabilities: np.ndarray, subject: np.ndarray | None = None) -> np.ndarray:
         """Class numbers, from probabilities of shape (n_rows, n_classes)."""
@@ -116,6 +126,10 @@ class ClassTask(Task):
         called = 0.5 if self.threshold is None else self.threshold
         chosen = "" if self.row_thresholds is None else " Each fold was judged at a threshold chosen without its rows."
         return [f"The positive class is {self.positive_label!r}, predicted from a probability of {called:.3g}.{chosen}"]
+
+
+def _are_decisions(forecasts: np.ndarray) -> bool:
+    return bool(np.isin(forecasts, [0, 1]).all())
 
 
 def _check_risks(predictions: np.ndarray) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -88,6 +88,8 @@ class Run(NamedTuple):
         What made the forecasts, and those of the scorers.
     by_fit : list of Predictions
         Those of some of the folds' fits, each for all the rows.
+    is_fixed : bool
+        Whether the forecasts are a given column, and so cannot follow a row's completions.
     """
 
     cohort: Cohort
@@ -95,11 +97,29 @@ class Run(NamedTuple):
     forecaster: Forecaster
     ranker: Forecaster
     by_fit: Sequence[Predictions] = ()
+    is_fixed: bool = False
 
     @property
     def withheld(self) -> str | None:
         """Why there can be no figures for complete rows, if there cannot."""
         return self.cohort.aipw.reason_to_withhold(self.predictions.if_complete.squared_misses)
+
+    def like(self, other: "Run") -> "Run":
+        """With no more in its forecasts than the other has, so that like is compared with like."""
+        reduce = partial(self.cohort.task.reduced, like=other.predictions.as_given.forecasts)
+
+        def reduced(predictions: Predictions) -> Predictions:
+            return Predictions(*(points.with_forecasts(reduce) for points in predictions))
+
+        return self._replace(predictions=reduced(self.predictions), by_fit=list(map(reduced, self.by_fit)))
+
+    def in_the_folds_of(self, other: "Run") -> "Run":
+        """For one model's run: its rows are ranked against each other within the same folds as the other's."""
+        sides = (
+            replace(own, scorers=theirs.scorers and Scorers(theirs.scorers.fold, own.forecasts))
+            for own, theirs in zip(self.predictions, other.predictions, strict=True)
+        )
+        return self._replace(predictions=Predictions(*sides))
 
     def within(self, is_member: np.ndarray, subgroup: Cohort) -> "Run":
         cohort = replace(subgroup, task=self.cohort.task.for_subjects(subgroup.subjects))

@@ -1,27 +1,54 @@
 """Paired differences between two models that were judged on the same rows."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from drkm4mc.assessment.aipw import warn_of_withheld
-from drkm4mc.assessment.class_task import ClassTask
-from drkm4mc.assessment.cohort import Cohort, Run, run_of
-from drkm4mc.assessment.given_table import GivenTable, quietly
+from drkm4mc.assessment.cohort import Cohort, Run
+from drkm4mc.assessment.intervals import variance_of_fits
 from drkm4mc.assessment.metrics import COLUMNS, LEVEL, estimate_names
-from drkm4mc.assessment.points import Measure
-from drkm4mc.tables.alignment import check_same_order
+from drkm4mc.assessment.points import Measure, Measured, Points
+
+_FIXED = "the other model's predictions are for the rows as they stand. Pass that model itself, or its evaluation"
 
 
 class _Paired(NamedTuple):
-    """A measure over some runs: its value, each subject's influence on it, and its slack for wrong imputations."""
+    """A measure over some runs: its value, and the influence on it of each subject and of each point."""
 
     value: float
     influence: np.ndarray
     of_points: np.ndarray
+
+
+@dataclass(frozen=True)
+class PairedPoints:
+    """Two models' predictions at the same points. The folds are those of the first."""
+
+    first: Points
+    second: Points
+
+    def by_fold(self) -> list[np.ndarray]:
+        return self.first.by_fold()
+
+    def take(self, points: np.ndarray) -> Self:
+        return type(self)(self.first.take(points), self.second.take(points))
+
+
+def paired_variance_of_fits(
+    measure: Measure, held_out: PairedPoints, by_fit: Sequence[PairedPoints], sampling_variance: float
+) -> float:
+    """`variance_of_fits` for the difference of a measure between two models."""
+
+    def difference(pair: PairedPoints) -> Measured | None:
+        first, second = measure.of(pair.first), measure.of(pair.second)
+        return first and second and Measured(first.value - second.value, first.influence - second.influence)
+
+    values = [found.value for found in map(difference, by_fit) if found]
+    return variance_of_fits(np.array(values), difference, held_out, sampling_variance)
 
 
 def differences(runs: Sequence[Run], others: Sequence[Run]) -> pd.DataFrame:
@@ -29,7 +56,8 @@ def differences(runs: Sequence[Run], others: Sequence[Run]) -> pd.DataFrame:
     cohort = runs[0].cohort
     _check_same_rows(cohort, others[0].cohort)
     names = [name for name in estimate_names(runs) if name in estimate_names(others) and "baseline" not in name]
-    withheld = runs[0].withheld or others[0].withheld
+    withheld = runs[0].withheld or others[0].withheld or (_FIXED if others[0].is_fixed and cohort.has_gaps else None)
+    runs, others = [run.like(others[0]) for run in runs], [other.like(runs[0]) for other in others]
     figures = {}
     for name in names:
         measure = cohort.task.measures[name]
@@ -61,15 +89,27 @@ def _difference(measure: Measure, runs: Sequence[Run], others: Sequence[Run], si
     if first is None or second is None:
         return None
     cohort, other = runs[0].cohort, others[0].cohort
+    share_a_sample = cohort.aipw is other.aipw
     slack = 0.0
-    if side and cohort.aipw is other.aipw:
+    if side and share_a_sample:
         slack = cohort.aipw.slack(first.of_points - second.of_points)
     elif side:
         slack = cohort.aipw.slack(first.of_points) + other.aipw.slack(second.of_points)
-    subjects = np.arange(len(cohort.subjects))
-    half_width = cohort.units.half_width(first.influence - second.influence, subjects, LEVEL, None) + slack
+    variance = cohort.units.variance(first.influence - second.influence, np.arange(len(cohort.subjects)))
+    variance += _variance_of_fits(measure, runs[0], others[0], side * share_a_sample, variance)
+    half_width = cohort.units.quantile(LEVEL) * variance**0.5 + slack
     difference = first.value - second.value
     return [difference, difference - half_width, difference + half_width]
+
+
+def _variance_of_fits(measure: Measure, run: Run, other: Run, side: int, sampling_variance: float) -> float:
+    """A model that was not cross-validated is the same in every fold."""
+    if not run.by_fit:
+        run, other = other, run
+    rivals = other.by_fit or [other.predictions] * len(run.by_fit)
+    by_fit = [PairedPoints(own[side], rival[side]) for own, rival in zip(run.by_fit, rivals, strict=False)]
+    held_out = PairedPoints(run.predictions[side], other.predictions[side])
+    return paired_variance_of_fits(measure, held_out, by_fit, sampling_variance)
 
 
 def _over_runs(measure: Measure, runs: Sequence[Run], side: int) -> _Paired | None:
@@ -79,44 +119,3 @@ def _over_runs(measure: Measure, runs: Sequence[Run], side: int) -> _Paired | No
     of_points = np.mean([own.influence for own in found], axis=0)
     by_subject = np.bincount(runs[0].predictions[side].subject, of_points)
     return _Paired(float(np.mean([own.value for own in found])), by_subject, of_points)
-
-
-def run_of_other(other: Any, cohort: Cohort, table: GivenTable) -> Run:
-    """For a fitted estimator, or a column of predictions, which stay as they are had the rows been complete."""
-    task = cohort.task
-    if isinstance(task, ClassTask):
-        has_probabilities = hasattr(other, "predict_proba") or not hasattr(other, "predict")
-        task = replace(task, has_probabilities=has_probabilities, row_thresholds=None)
-        cohort = replace(cohort, task=task)
-    if not hasattr(other, "predict"):
-        forecasts = task.from_column(_checked_column(other, table))
-        return run_of(cohort, lambda _, row: forecasts[row], forecasts[cohort.subjects.row])
-    names = list(getattr(other, "feature_names_in_", ()))
-    if absent := [name for name in names if name not in table.frame]:
-        raise ValueError(
-            f"The other model needs {absent}, which this one lacks. Pass its evaluation, or its predictions."
-        )
-
-    def forecast(X: Any) -> np.ndarray:
-        with quietly():
-            return task.forecast_by(other, X[names] if names else X)
-
-    return run_of(cohort, lambda X, row: forecast(table.restore(X, row)), forecast(table.take(cohort.subjects.row)))
-
-
-def _checked_column(column: Any, table: GivenTable) -> np.ndarray:
-    """Shape (n_rows, n_columns), for the table's rows."""
-    given = pd.DataFrame(column)
-    if len(given) != table.rows.n_given:
-        raise ValueError(f"There are {len(given)} predictions for {table.rows.n_given} rows. Give one for each row.")
-    given = given.iloc[table.rows.source]
-    if isinstance(column, pd.Series | pd.DataFrame) and not table.is_array:
-        check_same_order(X=table.frame, other=given)
-    values = given.apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
-    is_missing = ~np.isfinite(values).all(axis=1)
-    if is_missing.any():
-        raise ValueError(
-            f"The other model has no prediction for {is_missing.sum():,} rows, first for row "
-            f"{given.index[is_missing.argmax()]}. Judge both models on the rows that both can predict."
-        )
-    return values

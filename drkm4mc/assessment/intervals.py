@@ -1,6 +1,6 @@
 """Confidence intervals that hold on few rows, with rare events, and with rows that are not independent."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import gammaincinv, ndtri, stdtrit
 
 from drkm4mc.assessment.aipw import AipwSample
-from drkm4mc.assessment.points import SLOPE_TITLE, Measure, MeasureKind, Points
+from drkm4mc.assessment.points import SLOPE_TITLE, Measure, Measured, MeasureKind, Points
 
 COMPARED_FITS = 5  # of the folds' fits, which are measured on the same rows to see how much fits vary: time
 FIT_VARIANCE_FACTOR = 3.0  # times that variance is added to a cross-validated figure's: width against coverage
@@ -123,8 +123,7 @@ def estimate(
     if measure.kind == "area":
         influence = influence * _counting_pairs_once(points, units)
     variance = max(units.variance(influence, points.subject), measured.least_variance)
-    if among_fits := _variance_among_fits(measure, value, by_fit):
-        variance += FIT_VARIANCE_FACTOR * min(among_fits, _most_variance_among_fits(measure, points, variance))
+    variance += variance_of_fits(_values_of_fits(measure, value, by_fit), measure.of, points, variance)
 
     if measure.kind == "coefficient":
         return Estimate(measure.kind, value, variance, 0.0, slack, units)
@@ -138,23 +137,31 @@ def estimate(
     return Estimate(measure.kind, value, variance, max(trials, _kish(units.shares)) / bad_miss, slack, units)
 
 
-def _variance_among_fits(measure: Measure, value: float, by_fit: Sequence[Points]) -> float:
-    """Each fit has seen most of these points. That steepens a slope, so its variance is scaled back to `value`."""
+def _values_of_fits(measure: Measure, value: float, by_fit: Sequence[Points]) -> np.ndarray:
+    """Each fit has seen most of these points. That steepens a slope, so slopes are scaled back to `value`."""
     values = np.array([found.value for found in map(measure.of, by_fit) if found])
-    if len(values) < 2:
-        return 0.0
-    if measure.title == SLOPE_TITLE and abs(values.mean()) > abs(value):
+    if len(values) and measure.title == SLOPE_TITLE and abs(values.mean()) > abs(value):
         values *= value / values.mean()
-    return float(values.var(ddof=1))
+    return values
 
 
-def _most_variance_among_fits(measure: Measure, points: Points, sampling_variance: float) -> float:
-    """What the folds' held-out figures leave room for. Trees also differ in how well they remember their own rows."""
-    measured = (measure.of(points.take(own)) for own in points.by_fold() if len(own) > 1)
-    values = np.array([found.value for found in measured if found])
-    if len(values) < 2:
-        return np.inf
-    return max(0.0, values.var(ddof=1) - len(values) * sampling_variance) + UNSEEN_FIT_VARIANCE * sampling_variance
+def variance_of_fits(
+    of_fits: np.ndarray, measure: Callable[[Any], Measured | None], held_out: Any, sampling_variance: float
+) -> float:
+    """What is added to a cross-validated figure's variance, since the final model is another fit than any fold's.
+
+    `of_fits` has the figure of several folds' fits on the same points. Trees also differ in how well they remember
+    their own rows, so their variance counts only as far as the folds' figures at the `held_out` points leave room.
+    """
+    if len(of_fits) < 2:
+        return 0.0
+    measured = (measure(held_out.take(own)) for own in held_out.by_fold() if len(own) > 1)
+    of_folds = np.array([found.value for found in measured if found])
+    room = np.inf
+    if len(of_folds) > 1:
+        beyond_sampling = max(0.0, of_folds.var(ddof=1) - len(of_folds) * sampling_variance)
+        room = beyond_sampling + UNSEEN_FIT_VARIANCE * sampling_variance
+    return FIT_VARIANCE_FACTOR * min(float(of_fits.var(ddof=1)), room)
 
 
 def _counting_pairs_once(points: Points, units: Units) -> np.ndarray:

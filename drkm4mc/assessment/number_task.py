@@ -7,7 +7,7 @@ import numpy as np
 
 from drkm4mc.assessment.number_measures import INTERVAL_LEVEL, NUMBER_MEASURES, NumberPoints
 from drkm4mc.assessment.points import Measure, Scorers
-from drkm4mc.assessment.tasks import Task
+from drkm4mc.assessment.tasks import Task, one_column
 from drkm4mc.model.fitted import FittedModel, model_in
 from drkm4mc.outcomes.numbers import Numbers, numbers_of
 from drkm4mc.tables.frames import TableLike
@@ -41,7 +41,10 @@ class NumberTask(Task):
         return np.reshape(last.predict(X), (len(X), 1)).astype(float)
 
     def from_column(self, predictions: np.ndarray) -> np.ndarray:
-        return predictions[:, :1]
+        return one_column(predictions, "means")
+
+    def reduced(self, forecasts: np.ndarray, like: np.ndarray) -> np.ndarray:
+        return forecasts[:, : like.shape[1]]
 
     def from_distribution(self, distribution: np.ndarray) -> np.ndarray:
         return self.numbers.link(distribution)[:, :1]

@@ -59,6 +59,10 @@ class Points(ABC):
         arrays: dict[str, Any] = {name: getattr(self, name)[points] for name in self._by_point()}
         return replace(self, scorers=scorers, **arrays)
 
+    def with_forecasts(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
+        scorers = self.scorers and Scorers(self.scorers.fold, change(self.scorers.forecasts))
+        return replace(self, forecasts=change(self.forecasts), scorers=scorers)
+
     def _by_point(self) -> tuple[str, ...]:
         return "y", "forecasts", "weights", "subject"
 

@@ -12,15 +12,16 @@ from numpy.typing import ArrayLike
 from drkm4mc.assessment.aipw import WithheldWarning, withheld_note
 from drkm4mc.assessment.class_task import ClassTask
 from drkm4mc.assessment.cohort import Run
-from drkm4mc.assessment.differences import differences, run_of_other
+from drkm4mc.assessment.differences import differences
 from drkm4mc.assessment.given_table import GivenTable
 from drkm4mc.assessment.intervals import Estimate
 from drkm4mc.assessment.metrics import COLUMNS, LEVEL, as_figure, estimate_all, undefined_notes
 from drkm4mc.assessment.points import Predictions
 from drkm4mc.assessment.predictions import ClassPoints
+from drkm4mc.assessment.rivals import runs_of_column, runs_of_estimator
 from drkm4mc.assessment.subgroups import by_subgroup, subgroup_notes
 from drkm4mc.assessment.tasks import Task
-from drkm4mc.options import check_fraction
+from drkm4mc.options import check_flag, check_fraction
 from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.tables.weights import Weighting
 
@@ -143,25 +144,37 @@ class Assessment:
             warnings.warn(" ".join(["Some figures are NaN.", *notes]), WithheldWarning, stacklevel=2)
         return table
 
-    def versus(self, other: Any) -> pd.DataFrame:
+    def versus(self, other: Any, *, as_risk: bool = False) -> pd.DataFrame:
         """This model's measures less another's on the same rows, with paired intervals.
 
         Parameters
         ----------
         other : Assessment, estimator or array-like of shape (n_rows,)
             Another result for these rows; any fitted scikit-learn estimator; or another model's predictions, which are
-            risks of the positive class, means, or risks by the horizon. After `validate`, an estimator that is not
-            fitted is cross-validated on the same folds.
+            risks of the positive class, classes, means, risks by the horizon, or risk scores. After `validate`, an
+            estimator that is not fitted, or was fitted on these rows, is cross-validated on the same folds.
+        as_risk : bool, default=False
+            For a time to an event, take predictions as risks by the horizon even where they look like a risk score.
 
         Returns
         -------
         DataFrame
-            In the form of `metrics`.
+            In the form of `metrics`, with the measures that both models have. A column of predictions cannot be made
+            again for completed rows, so the figures had the rows been complete are then withheld.
         """
-        return differences(self.runs, other.runs if isinstance(other, Assessment) else self._runs_of(other))
+        if isinstance(other, Assessment):
+            return differences(self.runs, other.runs)
+        if hasattr(other, "predict"):
+            return differences(self.runs, self._runs_of(other))
+        as_risk = check_flag("as_risk", as_risk)
+        return differences(self.runs, runs_of_column(other, self.runs, self.given, self._own_forecasts(), as_risk))
 
-    def _runs_of(self, other: Any) -> Sequence[Run]:
-        return [run_of_other(other, self.runs[0].cohort, self.given)]
+    def _runs_of(self, estimator: Any) -> Sequence[Run]:
+        return runs_of_estimator(estimator, self.runs, self.given)
+
+    def _own_forecasts(self) -> np.ndarray:
+        """What a user who asks this model to predict these rows would get."""
+        return self.predictions.as_given.forecasts
 
     @property
     def has_figures_if_complete(self) -> bool:

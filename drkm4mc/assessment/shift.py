@@ -27,6 +27,21 @@ def training_case_mix(model: FittedModel) -> CaseMix:
     return replace(drawn, missing_share=1 - observed_shares(model))
 
 
+def is_trained_on(model: FittedModel, rows: LabelledRows) -> bool:
+    """Whether these are as many as the training rows, with the same outcomes and the same means in shared columns."""
+    baseline_error = rows.outcome.baseline_error(rows.y, rows.weight)
+    if model.summary.rows != len(rows.y) or not np.isclose(model.summary.baseline_error, baseline_error, rtol=1e-9):
+        return False
+    old, new = training_case_mix(model), CaseMix.of(rows.X, rows.weight, rows.people)
+    means = [
+        pd.Series(mix.mean, schema.encoded_names)[mix.is_known]
+        for mix, schema in ((old, model.schema), (new, rows.schema))
+    ]
+    shared = pd.concat(means, axis=1, join="inner").drop(index=list(rows.schema.level_means), errors="ignore")
+    is_equal = np.isclose(shared[0], shared[1], rtol=1e-9, atol=1e-12)
+    return bool(2 * is_equal.sum() > len(shared))  # a rare level's rows count as another's in training
+
+
 def shifts(model: FittedModel, rows: LabelledRows) -> pd.DataFrame:
     """A row for each column. A category is described by the level whose share has moved most."""
     schema = model.schema

@@ -16,6 +16,12 @@ NEED_PROBABILITIES = (
 )
 
 
+def one_column(predictions: np.ndarray, what: str) -> np.ndarray:
+    if predictions.shape[1] > 1:
+        raise ValueError(f"The other model's predictions have {predictions.shape[1]} columns. Give one, of {what}.")
+    return predictions
+
+
 class Task(ABC):
     """A model's *forecasts* for some rows, shape (n_rows, n_forecasts), hold all that the measures need.
 
@@ -45,6 +51,10 @@ class Task(ABC):
     @abstractmethod
     def from_column(self, predictions: np.ndarray) -> np.ndarray:
         """The forecasts that a user's own predictions stand for."""
+
+    @abstractmethod
+    def reduced(self, forecasts: np.ndarray, like: np.ndarray) -> np.ndarray:
+        """The part of some forecasts that another model's, `like`, have too."""
 
     def from_distribution(self, distribution: np.ndarray) -> np.ndarray:
         """The forecasts of a fit's own fold, as far as the summary needs them."""

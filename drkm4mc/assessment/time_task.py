@@ -7,7 +7,7 @@ import numpy as np
 
 from drkm4mc.assessment.censoring import Censoring, CensoringModels
 from drkm4mc.assessment.points import Measure, Points, Scorers
-from drkm4mc.assessment.tasks import NEED_PROBABILITIES, Task
+from drkm4mc.assessment.tasks import NEED_PROBABILITIES, Task, one_column
 from drkm4mc.assessment.time_measures import TIME_MEASURES, TimePoints
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.fitted import FittedModel, model_in
@@ -118,6 +118,8 @@ class TimeTask(Task):
             outcome = times_of(model)
             return _with_risks(outcome, model.decide(X), np.minimum(self.times, outcome.hazard.follow_up))
         score = np.reshape(last.predict(X), (len(X), 1))
+        if not getattr(last, "_predict_risk_score", True):  # scikit-survival's mark of a model that predicts a time
+            score = -score
         if not hasattr(last, "predict_survival_function"):
             return score
         curves = (StepFunction(own.x, own(own.x), 1.0) for own in last.predict_survival_function(X))
@@ -125,10 +127,13 @@ class TimeTask(Task):
 
     def from_column(self, predictions: np.ndarray) -> np.ndarray:
         """Risks by the horizon or, if they are no probabilities, a risk score."""
-        score = predictions[:, :1]
-        if not ((score >= 0) & (score <= 1)).all():
-            return score
-        return np.hstack([score, np.full((len(score), HORIZON_TIMES - 1), np.nan), score])
+        column = one_column(predictions, "risks by the horizon or of risk scores")
+        return _at_the_horizon_alone(column) if ((column >= 0) & (column <= 1)).all() else column
+
+    def reduced(self, forecasts: np.ndarray, like: np.ndarray) -> np.ndarray:
+        if min(forecasts.shape[1], like.shape[1]) == 1:
+            return forecasts[:, :1]
+        return _at_the_horizon_alone(forecasts[:, -1:]) if np.isnan(like).any() else forecasts
 
     def from_distribution(self, distribution: np.ndarray) -> np.ndarray:
         return _with_risks(self.outcome, self.outcome.link(distribution), self.times)
@@ -169,6 +174,11 @@ def _check_some_are_followed(subjects: Subjects, horizon: float) -> None:
             f"Only {people.count(is_followed)} of these {people.noun} were followed to the horizon of {horizon:g}, "
             "which is too few to tell who is still free of the event. Choose an earlier horizon."
         )
+
+
+def _at_the_horizon_alone(risk: np.ndarray) -> np.ndarray:
+    """Forecasts from a column of risks by the horizon, which also serve as the score."""
+    return np.hstack([risk, np.full((len(risk), HORIZON_TIMES - 1), np.nan), risk])
 
 
 def _with_risks(outcome: TimeToEvent, outputs: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -209,6 +209,8 @@ def _evaluate(parser: ArgumentParser) -> None:
     _add_report_options(parser)
     _add_outcome_options(parser, False, " (default: the one given to fit)")
     parser.add_argument("--versus", metavar="COL", help="also compare with another model's predictions in this column")
+    text = "for a time to an event: that column holds risks by the horizon, although it looks like a risk score"
+    parser.add_argument("--as-risk", action="store_true", help=text)
     _add_group_option(parser)
     _add_weight_options(parser, " (default: the column given to fit, if the file has it)")
     _add_decision_options(parser)

@@ -42,7 +42,7 @@ def give_results(result: Evaluation | Validation, table: Labelled, args: Namespa
             )
             written[spelling(group)] = subgroups.xs(group, level="group")
     if versus := getattr(args, "versus", None):
-        written[f"(less {versus})"] = differences = result.versus(table.frame[versus])
+        written[f"(less {versus})"] = differences = result.versus(table.frame[versus], as_risk=args.as_risk)
         say(f"\nThis model less {versus!r}:\n{result.table(differences).to_string()}")
     if args.out:
         measures = pd.concat(written, names=["group", "measure"]).reset_index()

@@ -19,7 +19,9 @@ from drkm4mc.assessment.aipw import withheld_note
 from drkm4mc.assessment.choosing_task import make_task
 from drkm4mc.assessment.class_task import ClassTask
 from drkm4mc.assessment.cohort import Cohort
+from drkm4mc.assessment.differences import PairedPoints, paired_variance_of_fits
 from drkm4mc.assessment.given_table import GivenTable
+from drkm4mc.assessment.intervals import COMPARED_FITS
 from drkm4mc.assessment.metrics import as_number
 from drkm4mc.assessment.points import Measured, Points, Predictions
 from drkm4mc.assessment.tasks import Task
@@ -162,15 +164,24 @@ def _entries(given: list[tuple[str, Any]], names: Sequence[str], kind: str) -> d
     return entries
 
 
-def _attempt(folds: FoldPlan, entry: _Entry, fold: int) -> FoldFit | str:
-    """A fold's predictions, or the reason that there are none."""
+class _Attempt(NamedTuple):
+    """A fold's held-out predictions, and the same fit's forecasts for all the subjects if it is among the first."""
+
+    fit: FoldFit
+    for_all: np.ndarray | None
+
+
+def _attempt(folds: FoldPlan, entry: _Entry, fold: int) -> _Attempt | str:
+    """Or the reason that there are no predictions."""
     if folds.table.has_weights:
         try:
             weight_parameter(entry.estimator)
         except ValueError:
             return "It takes no sample weights."
     try:
-        return fit_fold(folds, entry.estimator, fold)._replace(fitted=None)
+        fit = fit_fold(folds, entry.estimator, fold)
+        for_all = folds.forecast_rows(fit.fitted) if fold < COMPARED_FITS else None
+        return _Attempt(fit._replace(fitted=None), for_all)
     except entry.refusals as error:
         return str(error).strip().partition("\n")[0] or type(error).__name__
 
@@ -196,7 +207,7 @@ def compare(
     """Cross-validate the strategies for missing values on one table, each tuned inside every fold.
 
     A classifier without probabilities gets them from a logistic curve of its decision values, fitted on the other
-    folds. The intervals are not adjusted for picking the best, nor for the overlap of training sets.
+    folds. The intervals allow for how much the folds' fits vary, and are not adjusted for picking the best.
 
     Parameters
     ----------
@@ -250,23 +261,25 @@ def compare(
     results = list(with_progress(in_processes(attempts, n_jobs), len(attempts), "comparing" if verbose else None))
 
     predictions = {}
+    by_fit = {}
     seconds = {}
     skipped = {name: "It is for classes alone." for name in strategies if name not in entries}
     for place, (name, entry) in enumerate(entries.items()):
-        fits = results[place * n_folds : (place + 1) * n_folds]
-        reasons = [fit for fit in fits if isinstance(fit, str)]
+        attempted = results[place * n_folds : (place + 1) * n_folds]
+        reasons = [own for own in attempted if isinstance(own, str)]
         if reasons:
             skipped[name] = reasons[0]
         else:
-            predictions[name] = _predictions(folds, entry.estimator, fits)
-            seconds[name] = sum(fit.seconds for fit in fits)
+            predictions[name] = _predictions(folds, entry.estimator, [own.fit for own in attempted])
+            by_fit[name] = [folds.cohort.at_rows(own.for_all) for own in attempted[:COMPARED_FITS]]
+            seconds[name] = sum(own.fit.seconds for own in attempted)
     if not predictions:
         listed = " ".join(f"{name}: {reason}" for name, reason in skipped.items())
         raise ValueError(f"No strategy could run on this table. {listed}")
     misses = (own.if_complete.squared_misses for own in predictions.values())
     withheld = next(filter(None, map(folds.cohort.aipw.reason_to_withhold, misses)), None)
     ranked_by = f"observed_{asked.removeprefix('observed_')}" if withheld else asked
-    ranking = _rank(predictions, ranked_by, folds.cohort, level).assign(seconds=pd.Series(seconds))
+    ranking = _rank(predictions, by_fit, ranked_by, folds.cohort, level).assign(seconds=pd.Series(seconds))
     if withheld:
         ranking[[*task.compared, "standard_error"]] = np.nan
     return Comparison(ranking, skipped, level, ranked_by, withheld, rows.weighting, task, rows.coding)
@@ -292,7 +305,10 @@ def _points(predictions: Predictions, metric: str) -> Points:
     return predictions.as_given if metric.startswith("observed_") else predictions.if_complete
 
 
-def _rank(predictions: dict[str, Predictions], metric: str, cohort: Cohort, level: float) -> pd.DataFrame:
+def _rank(
+    predictions: dict[str, Predictions], by_fit: dict[str, list[Points]], metric: str, cohort: Cohort, level: float
+) -> pd.DataFrame:
+    """`by_fit` has, for each strategy, what several folds' fits each predict for all the rows as they stand."""
     task = cohort.task
 
     def measured(own: Predictions, metric: str) -> Measured:
@@ -316,12 +332,19 @@ def _rank(predictions: dict[str, Predictions], metric: str, cohort: Cohort, leve
     if np.isnan(best.value):
         raise ValueError("No fold holds rows of both classes, so there is no AUC to rank by. Use fewer folds.")
 
-    def row(own: Predictions) -> dict[str, float]:
-        found = measured(own, metric)
-        excess = abs(found.value - best.value)
-        half_width = cohort.units.half_width(
-            found.influence - best.influence, _points(own, metric).subject, level, aipw
-        )
+    def half_width_for(strategy: str) -> float:
+        """Of the interval for a strategy's difference from the best."""
+        pair = PairedPoints(*(_points(predictions[name], metric) for name in (strategy, ranked[0])))
+        fits = [PairedPoints(*own) for own in zip(by_fit[strategy], by_fit[ranked[0]], strict=True)]
+        influence = measured(predictions[strategy], metric).influence - best.influence
+        variance = cohort.units.variance(influence, pair.first.subject)
+        variance += paired_variance_of_fits(task.measures[metric.removeprefix("observed_")], pair, fits, variance)
+        return cohort.units.quantile(level) * variance**0.5 + (aipw.slack(influence) if aipw else 0.0)
+
+    def row(strategy: str) -> dict[str, float]:
+        own = predictions[strategy]
+        excess = abs(measured(own, metric).value - best.value)
+        half_width = half_width_for(strategy)
         return {name: within_its_range(own, name) for name in _metric_names(task)} | {
             "standard_error": cohort.units.variance(measured(own, task.leading).influence, own.if_complete.subject)
             ** 0.5,
@@ -330,4 +353,4 @@ def _rank(predictions: dict[str, Predictions], metric: str, cohort: Cohort, leve
             "excess_high": excess + half_width,
         }
 
-    return pd.DataFrame([row(predictions[name]) for name in ranked], pd.Index(ranked, name="strategy"))
+    return pd.DataFrame(list(map(row, ranked)), pd.Index(ranked, name="strategy"))

@@ -100,6 +100,11 @@ class FoldPlan:
                 fitted, self.table.take(row) if X is None else self.table.restore(X, row)
             )
 
+    def forecast_rows(self, fitted: Any) -> np.ndarray:
+        """One fit's forecasts for all the subjects. It gets them fold by fold, since some limit a batch's patterns."""
+        rows = self.subjects.row
+        return by_own_fold(self.fold_of[rows] % RANKING_FOLDS, lambda _, held: self.forecast(fitted, None, rows[held]))
+
     def points_in(self, fold: int) -> list[np.ndarray]:
         """Masks of the subjects that a fold holds out, then of their points in the sample."""
         return [own == fold for own in self.folds_of_points]
@@ -130,7 +135,7 @@ def fit_fold(folds: FoldPlan, estimator: BaseEstimator, fold: int) -> FoldFit:
 
 def forecast_all(folds: FoldPlan, fitted: Any) -> list[np.ndarray]:
     """One fit's forecasts for all the subjects, then for the whole sample."""
-    as_given = folds.forecast(fitted, None, folds.subjects.row)
+    as_given = folds.forecast_rows(fitted)
     return [as_given, _forecast_sample(folds, fitted, slice(None), as_given)]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ from drkm4mc.assessment.given_table import GivenTable
 from drkm4mc.assessment.importance import importance
 from drkm4mc.assessment.intervals import COMPARED_FITS
 from drkm4mc.assessment.result import Assessment, assess
+from drkm4mc.assessment.shift import is_trained_on
 from drkm4mc.assessment.tasks import Task
 from drkm4mc.estimators.choosing import estimator_for
 from drkm4mc.estimators.gap_estimator import GapEstimator
@@ -57,6 +58,7 @@ class Validation(Assessment):
     _template: BaseEstimator = field(compare=False)
     _plans: list[FoldPlan] = field(compare=False)
     _whole: Any = field(compare=False)
+    _rule: ThresholdRule | None = field(compare=False)
 
     @cached_property
     def estimator(self) -> Any:
@@ -68,10 +70,27 @@ class Validation(Assessment):
         run, rng = self.runs[0], np.random.default_rng(self._plans[0].seed)
         return importance(run.forecaster, self.task, self.given.rows, run.cohort.subjects, columns, rng)
 
-    def _runs_of(self, other: Any) -> Sequence[Run]:
-        if not hasattr(other, "fit") or _is_fitted(other):
-            return super()._runs_of(other)
-        return [_cross_validate(plan, other, None, False)[0] for plan in self._plans]
+    def _runs_of(self, estimator: Any) -> Sequence[Run]:
+        if hasattr(estimator, "fit") and (not _is_fitted(estimator) or self._was_fitted_on_these_rows(estimator)):
+            rule = self._rule if hasattr(estimator, "predict_proba") else None
+            return _validate(self._plans, estimator, rule, verbose=False).runs
+        return super()._runs_of(estimator)
+
+    def _own_forecasts(self) -> np.ndarray:
+        return self._plans[0].forecast_rows(self.estimator)
+
+    def _was_fitted_on_these_rows(self, fitted: Any) -> bool:
+        """If so, its predictions for them would flatter it. Only our own models tell which rows they have seen."""
+        if not isinstance(fitted, Pipeline) and (model := model_in(fitted)):
+            return is_trained_on(model, self.given.rows)
+        if _settings(fitted) != _settings(self._template):
+            return False
+        if np.allclose(self._plans[0].forecast_rows(fitted), self._own_forecasts()):
+            return True
+        raise ValueError(
+            "This is the estimator that was validated, already fitted. If that was on these rows, pass it unfitted. If "
+            "it was on others, pass its predictions."
+        )
 
     def report(self, path: str | os.PathLike[str], title: str | None = None, by: str | ArrayLike | None = None) -> None:
         """Write one self-contained HTML page: the data, the assumptions, the measures and the plots.
@@ -162,21 +181,36 @@ def validate(
     folds = FoldPlan.of(GivenTable.of(X, rows), read_folds(cv, rows, X, y, groups), task, rng)
     plans = [folds, *(folds.reshuffled(len(folds.splits), rng) for _ in range(repeats - 1))]
 
-    # The folds must have the estimand that the final model will, so that is fitted first.
-    choice = _choice_parameter(template)
-    whole = _fit_whole(folds, template) if choice and folds.cohort.has_gaps else None
+    runs, estimators, whole = _validate(plans, template, rule, verbose)
     model = model_in(whole)
-    in_folds = clone(template).set_params(**{choice: model.rule.future_gaps}) if choice and model else template
-    runs, estimators = zip(*(_cross_validate(plan, in_folds, rule, verbose) for plan in plans), strict=True)
     return Validation(
         **assess(runs, folds.table),
         about_model=model.summary.choice_notes() if model else [],
-        estimators=estimators[0],
+        estimators=estimators,
         seed=seed,
         _template=template,
         _plans=plans,
         _whole=whole,
+        _rule=rule,
     )
+
+
+class _Validated(NamedTuple):
+    """A run for each set of folds, the first set's fits, and the fit on all the rows if that was needed."""
+
+    runs: Sequence[Run]
+    estimators: list[Any]
+    whole: Any
+
+
+def _validate(plans: list[FoldPlan], template: Any, rule: ThresholdRule | None, verbose: bool) -> _Validated:
+    # The folds must have the estimand that the final model will, so that is fitted first.
+    choice = _choice_parameter(template)
+    whole = _fit_whole(plans[0], template) if choice and plans[0].cohort.has_gaps else None
+    model = model_in(whole)
+    in_folds = clone(template).set_params(**{choice: model.rule.future_gaps}) if choice and model else template
+    runs, estimators = zip(*(_cross_validate(plan, in_folds, rule, verbose) for plan in plans), strict=True)
+    return _Validated(runs, estimators[0], whole)
 
 
 def _threshold_rule(
@@ -218,6 +252,13 @@ def _cross_validate(
 
 def _fit_whole(folds: FoldPlan, template: BaseEstimator) -> Any:
     return folds.table.fit(template, np.arange(len(folds.table.frame)), folds.seed)
+
+
+def _settings(estimator: Any) -> str:
+    """Its kind and its options, but for any seeds."""
+    options = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    plain = {name: value for name, value in options.items() if np.isscalar(value) and "random_state" not in name}
+    return f"{type(estimator)}{plain}"
 
 
 def _is_fitted(estimator: Any) -> bool:

@@ -20,9 +20,17 @@ def test_without_gaps_it_is_plain_cross_validation(data):
     good, bad = (cross_val_predict(estimator, X, y, cv=folds) != y for estimator in (SVC(), DummyClassifier()))
     np.testing.assert_allclose(table[["error", "observed_error"]].T, [[good.mean(), bad.mean()]] * 2)
     difference = bad * 1.0 - good
-    assert table["excess_low"].iloc[1] == pytest.approx(
-        difference.mean() - t.ppf(0.975, 199) * difference.std(ddof=1) / 200**0.5
-    )
+    by_sampling = t.ppf(0.975, 199) * difference.std(ddof=1) / 200**0.5
+    assert table["excess"].iloc[1] == pytest.approx(difference.mean())
+    assert by_sampling < difference.mean() - table["excess_low"].iloc[1] < 1.2 * by_sampling  # the fits vary a little
+
+
+def test_models_that_learn_nothing_get_the_paired_t_interval(data):
+    X, y = data.X_full, data.y
+    constants = {str(label): DummyClassifier(strategy="constant", constant=label) for label in (-1, 1)}
+    table = km.compare(X, y, constants, strategies=[], cv=KFold(4), n_jobs=1).table
+    half_width = t.ppf(0.975, 199) * np.std(y, ddof=1) / 200**0.5
+    assert table["excess_low"].iloc[1] == pytest.approx(abs(np.mean(y)) - half_width)
 
 
 def test_on_model_1_dr_is_ahead_of_mean_imputation_and_clearly_of_cc(data):

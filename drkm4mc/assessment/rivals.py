@@ -1,0 +1,133 @@
+"""Reading the other model of `versus`: a fitted estimator, or a column of its predictions."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from drkm4mc.advice import Advice, option
+from drkm4mc.assessment.aipw import WithheldWarning
+from drkm4mc.assessment.class_task import ClassTask
+from drkm4mc.assessment.cohort import Cohort, Run, run_of
+from drkm4mc.assessment.given_table import GivenTable, quietly
+from drkm4mc.assessment.intervals import estimate
+from drkm4mc.assessment.metrics import LEVEL
+from drkm4mc.assessment.time_measures import TimePoints
+from drkm4mc.assessment.time_task import TimeTask
+from drkm4mc.outcomes.one_vs_rest import indicators
+from drkm4mc.tables.alignment import check_same_order
+from drkm4mc.tables.levels import match_levels
+
+RISK_LEVEL_RATIO = 1.15  # of a column's mean to the risk, beyond which it may be a score: wrong against no figures
+
+
+def runs_of_estimator(other: Any, runs: Sequence[Run], table: GivenTable) -> list[Run]:
+    """A fitted estimator's predictions for the rows of some `runs`."""
+    names = list(getattr(other, "feature_names_in_", ()))
+    if absent := [name for name in names if name not in table.frame]:
+        raise ValueError(
+            f"The other model needs {absent}, which this one lacks. Pass its evaluation, or its predictions."
+        )
+    cohort = _for_a_rival(runs[0].cohort, has_probabilities=hasattr(other, "predict_proba"))
+
+    def forecast(X: Any) -> np.ndarray:
+        with quietly():
+            return cohort.task.forecast_by(other, X[names] if names else X)
+
+    rival = run_of(cohort, lambda X, row: forecast(table.restore(X, row)), forecast(table.take(cohort.subjects.row)))
+    if isinstance(cohort.task, TimeTask):
+        _check_direction(rival)
+    return [rival.in_the_folds_of(run) for run in runs]
+
+
+def runs_of_column(column: Any, runs: Sequence[Run], table: GivenTable, own: np.ndarray, as_risk: bool) -> list[Run]:
+    """`own` are the forecasts of the model of the `runs`. If the column is those, its runs are that model's too."""
+    cohort = runs[0].cohort
+    given = _for_each_row(column, table)
+    decisions = _as_decisions(given, cohort.task) if isinstance(cohort.task, ClassTask) else None
+    cohort = _for_a_rival(cohort, has_probabilities=decisions is None)
+    forecasts = cohort.task.from_column(_as_numbers(given)) if decisions is None else decisions
+    readings = [forecasts, forecasts[:, :1]] if isinstance(cohort.task, TimeTask) and not as_risk else [forecasts]
+
+    def run_with(reading: np.ndarray) -> Run:
+        return run_of(cohort, lambda _, row: reading[row], reading[cohort.subjects.row])._replace(is_fixed=True)
+
+    for rival in map(run_with, readings):
+        values = rival.predictions.as_given.forecasts
+        if np.allclose(cohort.task.reduced(own, like=values), values, rtol=1e-6, atol=1e-9, equal_nan=True):
+            return [run.like(rival)._replace(cohort=cohort) for run in runs]
+    rival = run_with(forecasts)
+    _check_direction(rival)
+    if isinstance(cohort.task, TimeTask) and not as_risk and _may_be_a_score(rival, runs[0]):
+        rival = run_with(forecasts[:, :1])
+    return [rival.in_the_folds_of(run) for run in runs]
+
+
+def _for_a_rival(cohort: Cohort, has_probabilities: bool) -> Cohort:
+    if not isinstance(cohort.task, ClassTask):
+        return cohort
+    return replace(cohort, task=replace(cohort.task, has_probabilities=has_probabilities, row_thresholds=None))
+
+
+def _for_each_row(column: Any, table: GivenTable) -> pd.DataFrame:
+    given = pd.DataFrame(column)
+    if len(given) != table.rows.n_given:
+        raise ValueError(f"There are {len(given)} predictions for {table.rows.n_given} rows. Give one for each row.")
+    given = given.iloc[table.rows.source]
+    if isinstance(column, pd.Series | pd.DataFrame) and not table.is_array:
+        check_same_order(X=table.frame, other=given)
+    return given
+
+
+def _as_numbers(given: pd.DataFrame) -> np.ndarray:
+    values = given.apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
+    is_missing = ~np.isfinite(values).all(axis=1)
+    if is_missing.any():
+        raise ValueError(
+            f"The other model has no prediction for {is_missing.sum():,} rows, first for row "
+            f"{given.index[is_missing.argmax()]}. Judge both models on the rows that both can predict."
+        )
+    return values
+
+
+def _as_decisions(given: pd.DataFrame, task: ClassTask) -> np.ndarray | None:
+    """Indicators of each row's class, if the column names classes, or says 0 or 1 for the positive one."""
+    if given.shape[1] > 1:
+        return None
+    called = match_levels(given.iloc[:, 0], task.classes.labels.tolist())
+    if (called < 0).any() and task.positive is not None:
+        called = np.array([1 - task.positive, task.positive, -1])[match_levels(given.iloc[:, 0], [0, 1])]
+    return None if (called < 0).any() else indicators(called, len(task.classes)).astype(float)
+
+
+def _check_direction(rival: Run) -> None:
+    """A model that ranks clearly worse than chance has been read the wrong way round."""
+    measures = rival.cohort.task.measures
+    measure = measures.get("harrell") or measures.get("auc")
+    found = measure and estimate(measure, rival.predictions.as_given, rival.cohort.units)
+    if measure and found and found.interval(LEVEL)[1] < 0.5:
+        raise ValueError(
+            f"The other model ranks the rows backwards: its {measure.title} is {found.value:.2f}. Its predictions must "
+            "rise with the risk. Give one less a chance of survival or of the other class, or minus a predicted time."
+        )
+
+
+def _may_be_a_score(rival: Run, own: Run) -> bool:
+    """Whether a column from 0 to 1 is far from both the observed and our predicted risk by the horizon. If so, warn."""
+    points, own_points = rival.predictions.as_given, own.predictions.as_given
+    assert isinstance(points, TimePoints)
+    if points.forecasts.shape[1] == 1:
+        return False
+    mean, predicted = (np.average(one.forecasts[:, -1], weights=one.weights) for one in (points, own_points))
+    observed = np.average(points.at_horizon.y, weights=points.at_horizon.weights)
+    if any(risk / RISK_LEVEL_RATIO <= mean <= risk * RISK_LEVEL_RATIO for risk in (observed, predicted)):
+        return False
+    cause = (
+        f"The other model's predictions have a mean of {mean:.2g}, and the risk by the horizon is {observed:.2g}. They "
+        "may be a risk score, as predict gives, so only their ranking is compared. If they are risks by the horizon, "
+    )
+    warnings.warn(Advice(cause, "pass ", option("as_risk", True), "."), WithheldWarning, stacklevel=5)
+    return True
