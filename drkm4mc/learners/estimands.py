@@ -9,7 +9,6 @@ from typing import get_args
 
 from drkm4mc.advice import Advice, option
 from drkm4mc.options import Estimand, FutureGaps, check_choice
-from drkm4mc.outcomes.outcome import Outcome
 
 MEANING: dict[Estimand, str] = {
     "same": "for rows that get their gaps as these did: which cells are missing is evidence",
@@ -34,17 +33,17 @@ class EstimandContrast:
         Whether that is large enough to matter.
     known_propensities : bool
         Whether the user gave them, as for a study in which values were left out by design.
-    comparison : str
-        The cross-validated scores of both in words, if they differ.
     moved : str
         What the distance is of, in words with a place for it.
+    comparison : str
+        The cross-validated scores of both in words, if they differ.
     """
 
     distance: float
     differ: bool
-    known_propensities: bool = False
+    known_propensities: bool
+    moved: str
     comparison: str = ""
-    moved: str = Outcome.moved
 
     @property
     def automatic(self) -> Estimand:

@@ -17,6 +17,7 @@ from drkm4mc.tables.ranges import rounded
 LOG_LINK_SKEW = 2.0  # an outcome that is never negative, and more skewed, gets the log link: sums against products
 HEAP_SHARE = 0.03  # of the rows. If so many have the least or the greatest value, no prediction goes beyond it
 MATERIAL_DEVIATIONS = 0.15  # of the outcome, by which the two estimands' means may differ: noise against bias
+MATERIAL_SHARE_OF_MEAN = 0.1  # or this much of its mean under the log link, where a tail inflates the deviation
 UNBOUNDED = 1e300
 _LONGEST_LOG_STEP = 3.0
 _OFFSET_PASSES = 8
@@ -45,7 +46,6 @@ class Numbers(SmoothOutcome):
 
     least_noise = 0.02
     has_spread = True
-    moved = "prediction by {:.2f} standard deviations"
     n_strata = n_functions = 1
 
     @classmethod
@@ -170,11 +170,17 @@ class Numbers(SmoothOutcome):
     def dispersion(self, mean_loss: float) -> float:
         return max(2 * mean_loss, 1e-6)
 
+    @property
+    def moved(self) -> str:
+        return "prediction by {:.2f} " + ("times the mean outcome" if self.is_log else "standard deviations")
+
     def distance(self, values: np.ndarray, others: np.ndarray) -> np.ndarray:
-        return np.abs(self.outputs(values) - self.outputs(others))[:, 0] / self.scale
+        return np.abs(self.outputs(values) - self.outputs(others))[:, 0] / (self.centre if self.is_log else self.scale)
 
     def material_distance(self, y: np.ndarray, weight: np.ndarray) -> float:
-        return MATERIAL_DEVIATIONS
+        if not self.is_log:
+            return MATERIAL_DEVIATIONS
+        return min(MATERIAL_SHARE_OF_MEAN, MATERIAL_DEVIATIONS * self.scale / self.centre)
 
     def informative_rows(self, y: np.ndarray) -> np.ndarray:
         return y > 0 if self.is_log else np.ones(len(y), bool)

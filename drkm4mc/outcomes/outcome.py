@@ -35,7 +35,6 @@ class Outcome(ABC):
     has_spread: ClassVar[bool] = False  # whether the last output is a standard deviation, which is learnt apart
     needs_offsets: ClassVar[bool] = False  # whether the outputs need constants that the functions cannot give
     suits_plain_kernel: ClassVar[bool] = True  # whether few rows can tell what share that should have
-    moved: ClassVar[str] = "probability by {:.2f}"  # a `distance`, in words
 
     @property
     @abstractmethod
@@ -151,6 +150,11 @@ class Outcome(ABC):
     def gradient_variance(self, values: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Of each row's unweighted gradient, for a score test."""
         return self.curvature(values, y)
+
+    @property
+    def moved(self) -> str:
+        """A `distance` in words, with a place for it."""
+        return "probability by {:.2f}"
 
     @abstractmethod
     def distance(self, values: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -66,7 +66,8 @@ def contrast_estimands(searches: Searches) -> EstimandContrast:
     material = searched.outcome.material_distance(searched.y, searched.weight)
     if searched.outcome.has_own_criterion and _selection_bias(folds, same, searched.outcome) > MATERIAL_BIAS:
         material *= CONFIRMED_SHARE
-    differ = distance > material  # size, not significance
+    # Where nothing ties the gaps to the outcome the two estimands are one, and any distance is the noise of two fits.
+    differ = distance > material and not searches.weighted.sample_fit.as_given_share
     return EstimandContrast(distance, differ, searched.propensity is not None, moved=searched.outcome.moved)
 
 
