@@ -10,7 +10,7 @@ from drkm4mc.assessment.cohort import Cohort, points_at_rows
 from drkm4mc.assessment.intervals import COMPARED_FITS, Units, estimate
 from drkm4mc.assessment.metrics import LEVEL
 from drkm4mc.assessment.number_task import NumberTask
-from drkm4mc.assessment.points import Points, Scorers, by_own_fold
+from drkm4mc.assessment.points import Measure, Points, Scorers, by_own_fold
 from drkm4mc.assessment.tasks import Task
 from drkm4mc.assessment.time_task import TimeTask
 from drkm4mc.learners.result import FoldModel, LearnerFit
@@ -21,6 +21,8 @@ from drkm4mc.options import Estimand
 SUMMARY_IMPUTATIONS = 5  # copies of each row: the draws' noise against time
 SUMMARY_CELLS = 400_000  # over the strata. A larger table with gaps is summarised on a sample: precision against time
 SUMMARY_ROWS = (500, 10_000)  # the least and the most in that sample
+OPTIMISM = 1.0  # standard errors by which the folds that chose the settings may flatter them: coverage against width
+MOST_WIDENING = 2.5  # of an interval by the variance of the folds' fits, beyond which they are no guide to the model
 _NO_PAIRS = "no fold holds an event that another row outlives"
 
 
@@ -100,12 +102,27 @@ def _scores(
         found = estimate(task.measures[name], points, units)
         return found and found.value
 
-    leading = estimate(task.measures[task.leading], points, units, aipw, by_fit)
-    if leading is None:
+    with_interval = _with_interval(task.measures[task.leading], points, units, by_fit, aipw)
+    if with_interval is None:
         return None
-    with_interval = leading.value, *leading.interval(LEVEL)
     if isinstance(task, TimeTask):
         return TimeScores(*with_interval, value("brier"), float(task.times[-1]))
     if isinstance(task, NumberTask):
         return NumberScores(*with_interval, value("mae"), value("r2"))
     return Scores(*with_interval, value("auc"), value("brier"))
+
+
+def _with_interval(
+    measure: Measure, points: Points, units: Units, by_fit: list[Points], aipw: AipwSample | None
+) -> tuple[float, float | None, float | None] | None:
+    """A measure's value, and its interval unless the folds' fits differ too much to tell of the final one."""
+    of_one_fit, of_any_fit = (estimate(measure, points, units, aipw, fits) for fits in ((), by_fit))
+    if of_one_fit is None or of_any_fit is None:
+        return None
+    low, high = of_any_fit.interval(LEVEL)
+    if high - low > MOST_WIDENING * np.ptp(of_one_fit.interval(LEVEL)):
+        return of_any_fit.value, None, None
+    optimism = OPTIMISM * of_one_fit.variance**0.5
+    if measure.is_higher_better:
+        return of_any_fit.value, max(0.0, low - optimism), high
+    return of_any_fit.value, low, min(high + optimism, 1.0 if measure.kind == "proportion" else np.inf)

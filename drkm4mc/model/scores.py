@@ -1,9 +1,16 @@
-"""A fit's own cross-validated figures."""
+"""A fit's own cross-validated figures. `low` and `high` are None where the folds' fits differ too much."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
 from drkm4mc.model.description import three_digits
+
+_NO_INTERVAL = "no interval, since the folds' fits differ too much; validate gives one"
+
+
+def _interval(low: float | None, high: float | None, as_text: Callable[[float], str]) -> str:
+    return _NO_INTERVAL if low is None or high is None else f"{as_text(low)} to {as_text(high)}"
 
 
 @dataclass(frozen=True)
@@ -33,7 +40,8 @@ class Scores:
         if self.brier is None:
             return f"error {self.error:.1%}"
         auc = "" if self.auc is None else f", AUC {self.auc:.3f}"
-        return f"error {self.error:.1%} ({self.low:.1%} to {self.high:.1%}){auc}, Brier score {self.brier:.3f}"
+        interval = _interval(self.low, self.high, "{:.1%}".format)
+        return f"error {self.error:.1%} ({interval}){auc}, Brier score {self.brier:.3f}"
 
 
 @dataclass(frozen=True)
@@ -41,8 +49,8 @@ class NumberScores:
     """`low` and `high` bound the root mean squared error with 95% confidence. `r2` is None for a constant outcome."""
 
     rmse: float
-    low: float
-    high: float
+    low: float | None
+    high: float | None
     mae: float
     r2: float | None
 
@@ -60,8 +68,8 @@ class NumberScores:
 
     def __str__(self) -> str:
         r2 = "" if self.r2 is None else f", R² {self.r2:.3f}"
-        rmse, low, high, mae = map(three_digits, (self.rmse, self.low, self.high, self.mae))
-        return f"RMSE {rmse} ({low} to {high}), MAE {mae}{r2}"
+        interval = _interval(self.low, self.high, three_digits)
+        return f"RMSE {three_digits(self.rmse)} ({interval}), MAE {three_digits(self.mae)}{r2}"
 
 
 @dataclass(frozen=True)
@@ -69,8 +77,8 @@ class TimeScores:
     """`low` and `high` bound Uno's concordance with 95% confidence. `brier` is that of the event by the `horizon`."""
 
     concordance: float
-    low: float
-    high: float
+    low: float | None
+    high: float | None
     brier: float
     horizon: float
 
@@ -90,8 +98,8 @@ class TimeScores:
         return {"concordance": self.concordance, "brier": self.brier}
 
     def __str__(self) -> str:
-        concordance = f"concordance {self.concordance:.3f} ({self.low:.3f} to {self.high:.3f})"
-        return f"{concordance}, Brier score {self.brier:.3f} at time {self.horizon:g}"
+        interval = _interval(self.low, self.high, "{:.3f}".format)
+        return f"concordance {self.concordance:.3f} ({interval}), Brier score {self.brier:.3f} at time {self.horizon:g}"
 
 
 AnyScores = Scores | NumberScores | TimeScores
