@@ -7,6 +7,10 @@ the population is then lost, and positivity has failed. So the strata are, of th
 2. Strata of the censoring score. This assumes that censoring is independent of the event given the columns.
 3. Strata of the prognostic score (Hansen, 2008). This also assumes that rows of one prognosis fare alike, however
    long they could be followed, as when the date of entry fixes that.
+
+A model's predictions may go with the censoring within a stratum, as when it uses the year of entry. Rows that were
+followed then cannot stand in for the others' predictions. So with several strata the weights are augmented (Robins and
+Rotnitzky, 1992): each row keeps its own prediction and its whole weight, shared between the two states.
 """
 
 from dataclasses import dataclass
@@ -18,7 +22,7 @@ from scipy.stats import rankdata
 from sklearn.linear_model import PoissonRegressor
 
 from drkm4mc.missing.subjects import Subjects
-from drkm4mc.outcomes.baseline_hazard import StepFunction, hazard_steps
+from drkm4mc.outcomes.baseline_hazard import StepFunction, hazard_steps, kaplan_meier
 from drkm4mc.tables.warping import Warping
 
 CENSORING_EVIDENCE = 10.0  # a χ² beyond twice the log of the terms, from which it is modelled: bias against noise
@@ -35,32 +39,63 @@ Conditioning = Literal["nothing", "columns", "prognosis"]
 
 @dataclass(frozen=True)
 class Censoring:
-    """Each stratum's chance of staying uncensored, and each subject's `stratum`, shape (n_subjects,)."""
+    """Each subject's `stratum`, and each stratum's `curves` of staying uncensored, G, and of `survival`, S."""
 
     conditioning: Conditioning
     stratum: np.ndarray
     curves: list[StepFunction]
+    survival: list[StepFunction]
 
     @classmethod
     def within(cls, stratum: np.ndarray, conditioning: Conditioning, subjects: Subjects) -> Self:
-        curves = []
+        curves, survival = [], []
         for own in range(stratum.max() + 1):
             y, weight = subjects.y[stratum == own], subjects.weight[stratum == own]
             times, hazards = hazard_steps(_exit_times(y), ~y["event"], weight, weight)
             curves.append(StepFunction(times[hazards > 0], np.cumprod(1 - hazards[hazards > 0].clip(0, 1)), 1.0))
-        return cls(conditioning, stratum, curves)
+            survival.append(kaplan_meier(y, weight))
+        return cls(conditioning, stratum, curves, survival)
 
     def inverse_chance(self, times: np.ndarray, stratum: np.ndarray) -> np.ndarray:
         """One over each point's chance of staying uncensored until its time, or 0 if it has none. Shape (n_points,)."""
         chance = np.empty(len(times))
         for own in np.flatnonzero(np.bincount(stratum)):
             chance[stratum == own] = self.curves[own].just_before(times[stratum == own])
-        return np.divide(1, chance, out=np.zeros(len(times)), where=chance > 1e-12)
+        return _inverse(chance)
 
     def weights(self, y: np.ndarray, subject: np.ndarray, time: float) -> np.ndarray:
         """0 for a point whose state at this `time` is unknown. One that is censored then was seen free of the event."""
         is_known = y["event"] | (y["time"] >= time)
         return is_known * self.inverse_chance(np.minimum(y["time"], time), self.stratum[subject])
+
+    def states(self, y: np.ndarray, subject: np.ndarray, time: float) -> np.ndarray:
+        """Each point's weights for being free of the event at this time, and for having had it: (2, n_points)."""
+        if self.conditioning == "nothing":
+            has_event = y["event"] & (y["time"] <= time)
+            return self.weights(y, subject, time) * np.array([~has_event, has_event])
+        stratum = self.stratum[subject]
+        free = np.empty(len(y))
+        for own in np.flatnonzero(np.bincount(stratum)):
+            free[stratum == own] = _pseudo_values(y[stratum == own], self.curves[own], self.survival[own], time)
+        return np.array([free, 1 - free])
+
+
+def _pseudo_values(y: np.ndarray, staying: StepFunction, survival: StepFunction, horizon: float) -> np.ndarray:
+    """The augmented estimate of being free of the event at the horizon h, for each row. Their mean is S(h).
+
+    With u the earlier of a row's time and h, and q(t) = S(h)/S(t), it is 1{no event by u}·q(u)/G(u-) less the sum, over
+    the times c before u at which a row was censored, of q(c) times the step of 1/G there.
+    """
+    at_horizon = survival.at(np.array(horizon))
+    last_seen = np.minimum(y["time"], horizon)
+    is_free = ~(y["event"] & (y["time"] <= horizon))
+    own_term = is_free * at_horizon * _inverse(survival.at(last_seen) * staying.just_before(last_seen))
+    steps = np.diff(_inverse(staying.values), prepend=1) * at_horizon * _inverse(survival.at(staying.times))
+    return own_term - StepFunction(staying.times, np.cumsum(steps), 0.0).just_before(last_seen)
+
+
+def _inverse(chance: np.ndarray) -> np.ndarray:
+    return np.divide(1, chance, out=np.zeros(len(chance)), where=chance > 1e-12)
 
 
 @dataclass(frozen=True)

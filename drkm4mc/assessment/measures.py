@@ -49,9 +49,13 @@ def _trials_of_a_mean(by_class: list[float]) -> float:
 
 
 def trials_of_an_area(points: ClassPoints, worth: Worth, has_spread: bool) -> float:
-    """The variance of an area of ½ is (m + n)/12mn."""
     pairs = [(worth(points.y == label), worth(points.y != label)) for label in points.sought]
-    return _trials_of_a_mean([3 * m * n / (m + n) if has_spread else min(m, n) for m, n in pairs])
+    return _trials_of_a_mean([trials_of_pairs(m, n, has_spread) for m, n in pairs])
+
+
+def trials_of_pairs(m: float, n: float, has_spread: bool) -> float:
+    """For m positive and n negative rows. The variance of an area of ½ is (m + n)/12mn."""
+    return 3 * m * n / (m + n) if has_spread else min(m, n)
 
 
 def _proportion(title: str, proportion: Proportion, needs: str) -> Measure:

@@ -100,8 +100,13 @@ def _measure(runs: Sequence[Run], is_member: np.ndarray) -> tuple[pd.DataFrame, 
 def _too_noisy(run: Run) -> list[str]:
     """The measures that set rows with the outcome against those without, if either are only a handful."""
     points = run.predictions.as_given
-    points = points.at_horizon if isinstance(points, TimePoints) else points
-    if not isinstance(points, ClassPoints) or np.sum(np.bincount(points.y[points.weights > 0]) >= HANDFUL) > 1:
+    if isinstance(points, TimePoints):
+        rows_by_outcome = points.is_known_at_horizon.sum(axis=1)
+    elif isinstance(points, ClassPoints):
+        rows_by_outcome = points.class_rows
+    else:
+        return []
+    if np.sum(rows_by_outcome >= HANDFUL) > 1:
         return []
     measures = run.cohort.task.measures
     return [

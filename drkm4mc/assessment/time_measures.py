@@ -8,9 +8,11 @@ import numpy as np
 
 from drkm4mc.assessment.censoring import Censoring
 from drkm4mc.assessment.concordance import tally_pairs
-from drkm4mc.assessment.measures import MEASURES, Worth, trials_of_an_area
+from drkm4mc.assessment.measures import MEASURES, Worth, trials_of_pairs
 from drkm4mc.assessment.points import Measure, Measured, Points, Scorers, ratio_of_sums, weighted_mean
 from drkm4mc.assessment.predictions import ClassPoints
+
+FITTED_SCORE_WIDENING = 1.2  # of standard errors under strata of the prognostic score: coverage against width
 
 
 @dataclass(frozen=True)
@@ -32,32 +34,46 @@ class TimePoints(Points):
     last_pair_time: float
     pair_censoring: Censoring
 
-    def status_at(self, time: float) -> tuple[np.ndarray, np.ndarray]:
-        """Whether each point has had the event, and its censoring weight, which is 0 if that is not known.
+    def states_at(self, time: float) -> np.ndarray:
+        """As `Censoring.states`, shape (2, n_points)."""
+        return self.censoring.states(self.y, self.subject, time)
 
-        The weights are scaled to keep each stratum's total, also where its follow-up ends a little too soon.
-        """
-        weight, stratum = self.censoring.weights(self.y, self.subject, time), self.censoring.stratum[self.subject]
-        totals, kept = np.bincount(stratum, self.weights), np.bincount(stratum, self.weights * weight)
-        scale = np.divide(totals, kept, out=np.ones(len(kept)), where=kept > 0)
-        return self.y["event"] & (self.y["time"] <= time), weight * scale[stratum]
+    @cached_property
+    def is_known_at_horizon(self) -> np.ndarray:
+        """Whether each point was seen free of the event then, and whether it had had it. Shape (2, n_points)."""
+        has_event = self.y["event"] & (self.y["time"] <= self.times[-1])
+        return np.array([~has_event & (self.y["time"] >= self.times[-1]), has_event])
+
+    @cached_property
+    def _horizon_states(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The state, the point and the weight of each of the points' states at the horizon that has a weight."""
+        states = self.states_at(self.times[-1])
+        state, point = np.nonzero(states)
+        return state, point, states[state, point]
 
     @cached_property
     def at_horizon(self) -> ClassPoints:
         """Having had the event by then, as the second of two classes. Without risks they are ranked by the score."""
-        has_event, weight = self.status_at(self.times[-1])
+        state, point, weight = self._horizon_states
 
         def two_classes(forecasts: np.ndarray) -> np.ndarray:
-            return np.column_stack([1 - forecasts[:, -1], forecasts[:, -1]])
+            return np.column_stack([1 - forecasts[point, -1], forecasts[point, -1]])
 
-        scorers = self.scorers and Scorers(self.scorers.fold, two_classes(self.scorers.forecasts))
-        predicted = (self.forecasts[:, -1] >= 0.5).astype(int)
-        y = has_event.astype(int)
-        return ClassPoints(y, two_classes(self.forecasts), self.weights * weight, self.subject, scorers, predicted, 1)
+        scorers = self.scorers and Scorers(self.scorers.fold[point], two_classes(self.scorers.forecasts))
+        predicted = (self.forecasts[point, -1] >= 0.5).astype(int)
+        weights = self.weights[point] * weight
+        return ClassPoints(state, two_classes(self.forecasts), weights, self.subject[point], scorers, predicted, 1)
+
+    def measured_at_horizon(self, measure: Measure) -> Measured | None:
+        """A classifier's measure, with the influence of each of these points."""
+        found = measure.of(self.at_horizon) if len(self.at_horizon.y) else None
+        _, point, _ = self._horizon_states
+        return found and found._replace(influence=np.bincount(point, found.influence, len(self.y)))
 
     def misses_at(self, place: int) -> np.ndarray:
-        has_event, weight = self.status_at(self.times[place])
-        return weight * (has_event - self.forecasts[:, -len(self.times) :][:, place]) ** 2
+        free, has_event = self.states_at(self.times[place])
+        risk = self.forecasts[:, -len(self.times) :][:, place]
+        return free * risk**2 + has_event * (1 - risk) ** 2
 
     @cached_property
     def squared_misses(self) -> np.ndarray:
@@ -104,20 +120,37 @@ def _concordance_measure(title: str, terms: Callable[[TimePoints], list[tuple[np
 
 def _at_horizon(name: str) -> Measure:
     measure = MEASURES[name]
-    bad_miss = measure.bad_miss
     return measure._replace(
-        of=lambda points: measure.of(points.at_horizon),
+        of=lambda points: points.measured_at_horizon(measure),
         needs="rows with the event by the horizon, and rows followed past it, whose risks vary",
-        trials=measure.trials and (lambda points, *others: trials_of_an_area(points.at_horizon, *others)),
-        bad_miss=bad_miss and (lambda points: bad_miss(points.at_horizon)),
+        trials=measure.trials and _trials_at_horizon,
     )
 
 
-TIME_MEASURES = {
+def _trials_at_horizon(points: TimePoints, worth: Worth, has_spread: bool) -> float:
+    has_event = points.is_known_at_horizon[1]
+    return trials_of_pairs(worth(has_event), worth(~has_event), has_spread)
+
+
+def _allowing_for_the_score(measure: Measure) -> Measure:
+    """The influence functions take the strata as given, but a prognostic score was itself fitted to these rows."""
+
+    def of(points: TimePoints) -> Measured | None:
+        found = measure.of(points)
+        if found is None or points.censoring.conditioning != "prognosis":
+            return found
+        return found._replace(influence=FITTED_SCORE_WIDENING * found.influence)
+
+    return measure._replace(of=of)
+
+
+_CONCORDANCES = {
     "concordance": _concordance_measure("Concordance (Uno's)", TimePoints.pair_weights),
     "harrell": _concordance_measure(
         "Concordance (Harrell's)", lambda points: [(points.weights * points.y["event"], points.weights)]
     ),
+}
+_UP_TO_THE_HORIZON = {
     "auc": _at_horizon("auc"),
     "brier": Measure("Brier score", lambda points: weighted_mean(points.misses_at(-1), points.weights), "loss"),
     "integrated_brier": Measure(
@@ -126,7 +159,7 @@ TIME_MEASURES = {
     "observed_over_expected": Measure(
         "Observed over expected (1 is right)",
         lambda points: ratio_of_sums(
-            points.at_horizon.weights * points.at_horizon.y, points.weights * points.forecasts[:, -1]
+            points.weights * points.states_at(points.times[-1])[1], points.weights * points.forecasts[:, -1]
         ),
         "ratio",
         "positive risks",
@@ -135,3 +168,4 @@ TIME_MEASURES = {
     "calibration_intercept": _at_horizon("calibration_intercept"),
     "calibration_slope": _at_horizon("calibration_slope"),
 }
+TIME_MEASURES = _CONCORDANCES | {name: _allowing_for_the_score(own) for name, own in _UP_TO_THE_HORIZON.items()}

@@ -169,14 +169,14 @@ def plot_risk_groups(result: Assessment, ax: Axes | None = None) -> Axes:
         raise ValueError("This plot is for a time to an event alone. See plot_calibration.")
     require_follow_up(result)
     group = _bins(points.forecasts[:, 0], points.weights, _RISK_GROUPS)
-    statuses = [points.status_at(time) for time in points.times]
+    states = [points.states_at(time) for time in points.times]
     times = np.append(0, points.times)
     ax = new_axes(ax)
     for number in np.unique(group):
         weights = points.weights * (group == number)
-        observed = [(weights * own) @ has_event / max(weights @ own, 1e-300) for has_event, own in statuses]
+        observed = [weights @ own[1] / max(weights @ own.sum(axis=0), 1e-300) for own in states]
         name = f"{('low', 'middle', 'high')[number]} risk"
-        ax.plot(times, 1 - np.maximum.accumulate([0, *observed]), color=f"C{number}", label=name)
+        ax.plot(times, 1 - np.maximum.accumulate([0, *observed]).clip(max=1), color=f"C{number}", label=name)
         if points.forecasts.shape[1] > 1:
             ax.plot(times, 1 - np.append(0, weights @ points.forecasts[:, 1:] / weights.sum()), ":", color=f"C{number}")
     ax.set(xlabel="time", ylabel="free of the event", title="Risk groups (dotted: predicted)")
