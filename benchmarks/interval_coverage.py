@@ -75,7 +75,7 @@ def of_validate_and_the_summary(scenario, replication):
     intervals = intervals_of(result, truth, scenario=scenario, source="validate")
     summary = result.estimator.summary()
     for kind, scores in {"complete": summary.scores, "as given": summary.observed_scores}.items():
-        ends = {"low": scores.low, "high": scores.high} if scores else {}
+        ends = {"low": scores.low, "high": scores.high} if scores and scores.low is not None else {}
         labels = {"scenario": scenario, "source": "summary", "kind": kind, "measure": "error"}
         intervals.append(labels | ends | {"truth": truth[kind]["error"]})
     return intervals

@@ -1,6 +1,6 @@
-"""dr() on times to an event: beside three peers, on large tables, and the coverage of its intervals.
+"""dr() on times to an event: beside three peers, and on large tables.
 
-python benchmarks/survival.py accuracy FOLDER | size | coverage
+python benchmarks/survival.py accuracy FOLDER | size
 
 FOLDER has CSV files whose last columns are `time` and `event`. It needs the `bench` extra. "size" also fits a number.
 """
@@ -87,39 +87,6 @@ def timed_fit(n, kind):
     return {"Fit": name[kind], "Rows": f"{n:,}", "Seconds": f"{seconds:.0f}", "Peak, GB": f"{peak:.1f}"}
 
 
-def coverage(censored_share, depends, replications=300):
-    """Of `evaluate`'s intervals on 500 rows. The truth is the measure on many rows that are followed to the end."""
-    warnings.simplefilter("ignore")
-    rng = np.random.default_rng(0)
-
-    def cohort(n, scale):
-        full, X, days = simulated(n, 4, rng)
-        end = scale * rng.exponential(np.exp(-0.6 * depends * full[:, 0]))
-        return X, km.surv(np.minimum(days, end), days <= end)
-
-    scales = np.geomspace(30, 30_000, 60)
-    scale = min(scales, key=lambda own: abs(1 - cohort(20_000, own)[1]["event"].mean() - censored_share))
-    X, y = cohort(2000, scale)
-    fit, horizon = km.dr(X, y, n_jobs=1, random_state=0), np.quantile(y["time"], 0.6)
-    X, y = cohort(60_000, 1e12)
-    truth = fit.evaluate(X, y, horizon=horizon).metrics
-    # Either concordance looks only as far as the follow-up reaches.
-    by_censoring = ["concordance", "harrell"]
-    truth.loc[by_censoring] = fit.evaluate(*cohort(60_000, scale), horizon=horizon).metrics.loc[by_censoring]
-    results = [fit.evaluate(*cohort(500, scale), horizon=horizon).metrics for _ in range(replications)]
-
-    def covered(value, low, high):
-        return pd.concat([(own[low] <= truth[value]) & (truth[value] <= own[high]) for own in results], axis=1).mean(
-            axis=1
-        )
-
-    pairs = zip(
-        covered("estimate", "low", "high").items(), covered("observed", "observed_low", "observed_high"), strict=True
-    )
-    cells = {name: f"{100 * complete:.0f}, {100 * as_given:.0f}" for (name, complete), as_given in pairs}
-    return {"Censored": f"{censored_share:.0%}" + (", by a column" if depends else "")} | cells
-
-
 if __name__ == "__main__":
     if sys.argv[1] == "accuracy":
         paths = sorted(Path(sys.argv[2]).glob("*.csv"))
@@ -128,9 +95,7 @@ if __name__ == "__main__":
         parts = {"All": results, "Defaults chosen on": results[is_chosen], "The others": results[~is_chosen]}
         means = pd.DataFrame({f"**{name}**": part.apply(gmean) for name, part in parts.items() if len(part)})
         show(pd.concat([results, means.T]).map("{:.3f}".format).rename_axis("Table").reset_index())
-    elif sys.argv[1] == "size":
+    else:
         fits = [(30_000, "forest"), (30_000, "time"), (1_000_000, "time"), (1_000_000, "number")]
         with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
             show(pool.starmap(timed_fit, fits, chunksize=1))
-    else:
-        show(Parallel(-1)(delayed(coverage)(share, depends) for share in (0.2, 0.8) for depends in (False, True)))

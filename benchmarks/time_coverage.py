@@ -1,0 +1,121 @@
+"""How often the 95% intervals for a time to an event hold the truth, under several kinds of follow-up.
+
+python benchmarks/time_coverage.py [REPLICATIONS]
+
+`evaluate` judges one model on new tables. `validate` and the summary judge a new model in each replication, of which
+there are a quarter as many. The truth is the fitted model's measure on many rows that are followed to the end, but for
+the concordances, which look only as far as the follow-up reaches. An interval counts only where it is shown.
+"""
+
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from timing import show
+
+import drkm4mc as km
+from drkm4mc.assessment.choosing_task import make_task
+from drkm4mc.assessment.cohort import points_at_rows
+from drkm4mc.assessment.time_measures import TIME_MEASURES
+from drkm4mc.missing.subjects import Subjects
+
+ROWS = 1000
+POPULATION_ROWS = 30_000
+HORIZON = 6.0
+CONCORDANCES = ["concordance", "harrell"]
+AT_THE_HORIZON = [name for name in TIME_MEASURES if name not in CONCORDANCES]
+KINDS = {"complete": ("estimate", "low", "high"), "as given": ("observed", "observed_low", "observed_high")}
+# The fall in the log hazard with each year of entry, and the end of each row's follow-up.
+SCENARIOS = {
+    "20% censored at random": (0, lambda X, entry, rng: rng.exponential(45, len(X))),
+    "70% censored at random": (0, lambda X, entry, rng: rng.exponential(4, len(X))),
+    "censored by a predictor": (0, lambda X, entry, rng: rng.exponential(15 * np.exp(-0.7 * X["age"]))),
+    "staggered entry": (0, lambda X, entry, rng: 10 - entry),
+    "staggered entry, with a trend": (0.1, lambda X, entry, rng: 10 - entry),
+    "staggered entry, a steep trend": (0.3, lambda X, entry, rng: 10 - entry),
+    "a site that opened late": (0, lambda X, entry, rng: np.where(entry > 6, 1, 7) + rng.uniform(0, 4, len(X))),
+}
+
+
+def cohort(scenario, n, rng):
+    """Columns with gaps and without, the outcome as it is seen, and the same without censoring."""
+    trend, closing = SCENARIOS[scenario]
+    entry = rng.uniform(0, 10, n)
+    full = pd.DataFrame(rng.normal(size=(n, 3)), columns=["age", "marker", "dose"]).assign(year=np.floor(entry))
+    log_hazard = 0.7 * full["age"] + 0.4 * full["marker"] * (1 + (full["dose"] > 0)) - trend * (entry - 5)
+    time, end = rng.exponential(10 * np.exp(-log_hazard)), closing(full, entry, rng)
+    X = full.assign(marker=full["marker"].mask(rng.random(n) < 0.2))
+    return X, full, km.surv(np.minimum(time, end), time <= end), km.surv(time, np.ones(n, bool))
+
+
+def true_measures(fit, scenario, n, rng):
+    X, full, y, uncensored = cohort(scenario, n, rng)
+    return {
+        kind: measured(fit, rows, y, CONCORDANCES) | measured(fit, rows, uncensored, AT_THE_HORIZON)
+        for kind, rows in {"complete": full, "as given": X}.items()
+    }
+
+
+def measured(fit, X, y, names):
+    """As `evaluate` does for the rows as they stand, but without intervals."""
+    model = fit.model_
+    subjects = Subjects.from_rows(model.read_labelled(X, y))
+    task = make_task(model.outcome, horizon=HORIZON).for_subjects(subjects)
+    points = points_at_rows(task, subjects, task.forecast(model, model.values(subjects.X)))
+    return {name: task.measures[name].of(points).value for name in names}
+
+
+def coverage_of(metrics, truth, **labels):
+    """`is_covered` is NaN for a withheld figure."""
+    found = []
+    for kind, (_, low, high) in KINDS.items():
+        for name, value in truth[kind].items():
+            is_covered = metrics[low][name] <= value <= metrics[high][name] if name in metrics.index else np.nan
+            found.append(labels | {"kind": kind, "measure": name, "is_covered": float(is_covered)})
+    return found
+
+
+def of_evaluate(scenario, replications):
+    warnings.simplefilter("ignore")
+    rng = np.random.default_rng(0)
+    X, _, y, _ = cohort(scenario, 2 * ROWS, rng)
+    fit = km.dr(X, y, n_jobs=1, random_state=0)
+    truth = true_measures(fit, scenario, 4 * POPULATION_ROWS, rng)
+    found = []
+    for _ in range(replications):
+        X, _, y, _ = cohort(scenario, ROWS, rng)
+        metrics = fit.evaluate(X, y, horizon=HORIZON).metrics
+        found += coverage_of(metrics, truth, scenario=scenario, source="evaluate")
+    return found
+
+
+def of_validate_and_the_summary(scenario, replication):
+    warnings.simplefilter("ignore")
+    rng = np.random.default_rng([1, replication])
+    X, _, y, _ = cohort(scenario, ROWS, rng)
+    result = km.validate(X, y, km.DoublyRobustSurvival(n_jobs=1), horizon=HORIZON, random_state=replication)
+    truth = true_measures(result.estimator, scenario, POPULATION_ROWS, rng)
+    scores = result.estimator.summary().observed_scores
+    is_covered = np.nan if scores.low is None else scores.low <= truth["as given"]["concordance"] <= scores.high
+    summary = {"source": "summary", "kind": "as given", "measure": "concordance", "is_covered": float(is_covered)}
+    return [*coverage_of(result.metrics, truth, scenario=scenario, source="validate"), summary | {"scenario": scenario}]
+
+
+def described(found):
+    """The mean coverage over the measures, the least, and how often the Brier score or the interval was withheld."""
+    by_measure = found.dropna().groupby(["measure", "kind"])["is_covered"]
+    n_tried = found.groupby(["measure", "kind"]).size().max()
+    coverage = 100 * by_measure.mean()[by_measure.size() >= n_tried / 4]
+    withheld = 100 * found["is_covered"].isna().groupby(found["measure"]).mean().max()
+    return f"{coverage.mean():.0f}; {coverage.min():.0f} ({coverage.idxmin()[0]}); **{withheld:.0f}**"
+
+
+if __name__ == "__main__":
+    replications = int(sys.argv[1]) if len(sys.argv) > 1 else 400
+    runs = [delayed(of_evaluate)(scenario, replications) for scenario in SCENARIOS]
+    runs += [delayed(of_validate_and_the_summary)(name, k) for name in SCENARIOS for k in range(replications // 4)]
+    found = pd.DataFrame([row for run in Parallel(-1)(runs) for row in run])
+    cells = found.groupby(["scenario", "source"], sort=False).apply(described, include_groups=False)
+    show(cells.unstack().loc[list(SCENARIOS), ["evaluate", "validate", "summary"]].rename_axis("Follow-up").reset_index())
