@@ -118,4 +118,6 @@ if __name__ == "__main__":
     runs += [delayed(of_validate_and_the_summary)(name, k) for name in SCENARIOS for k in range(replications // 4)]
     found = pd.DataFrame([row for run in Parallel(-1)(runs) for row in run])
     cells = found.groupby(["scenario", "source"], sort=False).apply(described, include_groups=False)
-    show(cells.unstack().loc[list(SCENARIOS), ["evaluate", "validate", "summary"]].rename_axis("Follow-up").reset_index())
+    show(
+        cells.unstack().loc[list(SCENARIOS), ["evaluate", "validate", "summary"]].rename_axis("Follow-up").reset_index()
+    )

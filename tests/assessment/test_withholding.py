@@ -50,20 +50,33 @@ def test_scattered_gaps_that_leave_no_complete_rows_get_the_reason_everywhere(tm
 
 
 def interval_with_gaps_by_label(method, seed):
-    """Whether it holds the truth, and its width."""
+    """Whether it holds the truth, and its width. None if it is withheld."""
     X, y, rng = saddle(2000, 12, seed)
     fit = method(X.mask(rng.random(X.shape) < np.where(y, 0.08, 0.16)[:, None]), y, random_state=seed)
     scores = fit.summary().scores
-    return scores.low < true_error(fit, 12) < scores.high, scores.high - scores.low
+    return None if scores.low is None else (scores.low < true_error(fit, 12) < scores.high, scores.high - scores.low)
 
 
 def test_enough_complete_rows_correct_a_wrong_imputer():
     covers, width = interval_with_gaps_by_label(km.dr, 0)
     assert covers
     assert width < 0.15
-    covers, widths = zip(*(interval_with_gaps_by_label(km.cc, seed) for seed in range(8)), strict=True)
-    assert sum(covers) >= 6
-    assert np.median(widths) < 0.15  # on 500 complete rows, fits may truly differ by more
+    shown = list(filter(None, (interval_with_gaps_by_label(km.cc, seed) for seed in range(8))))
+    covers, widths = zip(*shown, strict=True)
+    assert 4 <= len(shown) < 8  # on 500 complete rows, some folds' fits miss the saddle
+    assert sum(covers) >= len(shown) - 1
+    assert max(widths) < 0.2
+
+
+def test_without_a_signal_the_summarys_interval_allows_for_its_optimism():
+    def covers(seed):
+        rng = np.random.default_rng(seed)
+        scores = (
+            km.cc(rng.normal(size=(100, 3)), np.arange(100) % 2, cv=3, n_jobs=1, random_state=seed).summary().scores
+        )
+        return scores.low is None or scores.low < 0.5 < scores.high
+
+    assert np.mean([covers(seed) for seed in range(50)]) >= 0.9
 
 
 def test_gaps_in_columns_that_the_model_hardly_uses_withhold_nothing():
@@ -136,8 +149,11 @@ def test_the_summary_and_validate_agree_on_the_same_folds():
     gappy, y, _ = stepped(2000, 0)
     estimator = km.DoublyRobustClassifier(kernel="linear", lam=0.01, min_propensity=1, random_state=0)
     scores = estimator.fit(gappy, y).summary().scores
-    found = km.validate(gappy, y, estimator, random_state=0).metrics
-    assert [scores.error, scores.low, scores.high] == pytest.approx(found.loc["error"].tolist()[:3], abs=0.012)
+    result = km.validate(gappy, y, estimator, random_state=0)
+    found = result.metrics
+    optimism = result.standard_error
+    expected = found.loc["error"].tolist()[:3]
+    assert [scores.error, scores.low, scores.high - optimism] == pytest.approx(expected, abs=0.012)
     assert [scores.auc, scores.brier] == pytest.approx(found.loc[["auc", "brier"], "estimate"].tolist(), abs=0.012)
 
 
