@@ -11,6 +11,7 @@ from drkm4mc.tables.schema import Schema
 from drkm4mc.tables.warping import has_two_values
 
 SHIFTED_SHARE = 0.9  # of new values outside a column's central range, to warn of it: another unit against chance
+_MOST_RATIO = 10.0  # of a column's extremes. With more, as with ages from 1, zero is no surprise
 _SORTED_ROWS = 10_000
 _MOST_TAIL_GROWTH = 4.0
 
@@ -89,10 +90,10 @@ class Ranges:
 
 
 def _least_on_a_ratio_scale(extremes: np.ndarray) -> np.ndarray:
-    """For a positive column, a power of two as far below its `extremes` as those are apart, both as ratios."""
-    is_positive = extremes[0] > 0
-    log_smallest, log_largest = np.log2(np.where(is_positive, extremes, 1))
-    return np.where(is_positive, 2 ** np.floor(2 * log_smallest - log_largest - 1), -np.inf)
+    """For a column that stays well above zero, a power of two as far below its `extremes` as those are apart."""
+    is_above_zero = (extremes[0] > 0) & (extremes[1] <= _MOST_RATIO * extremes[0])
+    log_smallest, log_largest = np.log2(np.where(is_above_zero, extremes, 1))
+    return np.where(is_above_zero, 2 ** np.floor(2 * log_smallest - log_largest - 1), -np.inf)
 
 
 def rounded(value: float, extent: float) -> float:

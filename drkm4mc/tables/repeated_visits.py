@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 from scipy.stats import rankdata
+from sklearn.linear_model import LinearRegression
 
 LEAST_PEOPLE = 30  # for the evidence to mean anything: missed small studies against false groups
 ROWS_PER_PERSON = (1.9, 100)  # on average. Fewer flatter a figure little, and more are likelier a place or a product
@@ -64,7 +65,7 @@ def find_visits(X: np.ndarray, numeric: list[int], outcome: np.ndarray) -> Visit
         return None
     columns = [keys[0].column, *keys[0].baseline.tolist()]
     person = _number_people(X[:, [key.column for key in keys if key.column in columns]])
-    is_confirmed = _outcomes_agree(person, X[:, columns], rankdata(outcome, axis=0), rng)
+    is_confirmed = _outcomes_agree(person, X[:, columns], _residuals(outcome, np.delete(X, columns, axis=1)), rng)
     return Visits(person, sorted(columns)) if is_confirmed else None
 
 
@@ -101,13 +102,27 @@ def _number_people(keys: np.ndarray) -> np.ndarray:
     return pd.factorize(person.fillna(-1 - person.index.to_series()))[0]
 
 
+def _residuals(outcome: np.ndarray, changing: np.ndarray) -> np.ndarray:
+    """The outcome's ranks, less a line in the columns that change between visits, which would hide a person's part."""
+    ranks = rankdata(outcome, axis=0)
+    design = _ranks(changing[:, : min(_KEY_COLUMNS, len(outcome) // LEAST_PEOPLE)])
+    if design.shape[1] == 0:
+        return ranks
+    return ranks - LinearRegression().fit(design, ranks).predict(design)
+
+
+def _ranks(X: np.ndarray) -> np.ndarray:
+    """From 0 to 1 in each column, with a gap in the middle."""
+    return pd.DataFrame(X).rank(pct=True).fillna(0.5).to_numpy()
+
+
 def _outcomes_agree(person: np.ndarray, baseline: np.ndarray, outcome: np.ndarray, rng: np.random.Generator) -> bool:
     """Whether a row's outcome is clearly nearer another of its person's than one of the most similar person's."""
     shuffled = rng.permutation(len(person))
     order = shuffled[np.argsort(person[shuffled], kind="stable")]
     sizes = np.bincount(person)
     starts = np.cumsum(sizes) - sizes
-    ranks = np.nan_to_num(rankdata(baseline[order[starts]], axis=0, nan_policy="omit") / len(sizes), nan=0.5)
+    ranks = _ranks(baseline[order[starts]])
     repeated = np.flatnonzero(sizes > 1)[:_COMPARED_PAIRS]
     neighbour = KDTree(ranks).query(ranks[repeated], k=2)[1][:, 1]
 
