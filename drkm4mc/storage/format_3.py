@@ -4,6 +4,11 @@ from typing import Any
 
 from drkm4mc.storage.tree import Part
 
+_COUNTED_ROWS = (
+    "An earlier version fitted this model on groups, and counted rows where it should have counted people. Its file "
+    "may show one person's values or outcome. Fit it again before you share it."
+)
+
 
 def migrate(tree: Part) -> Part:
     """Changes the tree in place."""
@@ -11,6 +16,9 @@ def migrate(tree: Part) -> Part:
     if model["outcome"].name == "numbers":
         _separate_the_bounds(model["outcome"].fields, model["rule"].fields["outcome"].fields)
     _gather_the_coding(model)
+    summary = model["summary"].fields
+    if summary["groups"]:
+        summary["notes"] = [*summary["notes"], _COUNTED_ROWS]
     return tree
 
 

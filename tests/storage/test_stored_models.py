@@ -148,6 +148,7 @@ def test_a_model_of_format_3_with_trees_and_many_levels_gives_what_it_gave(name,
     fit, rows = km.load(REGISTRY / f"{name}.npz"), pd.read_csv(REGISTRY / "rows.csv")
     np.testing.assert_allclose(outputs(fit, rows), recorded["after"], rtol=1e-6, atol=1e-9)
     summary = str(fit.summary())
+    assert "Fit it again before you share it" in summary
     assert [number for number in re.findall(r"\d[\d,.]*\d", recorded["summary"]) if number not in summary] == []
 
     fit.save(tmp_path / "again.npz")
