@@ -13,7 +13,6 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import expit
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
@@ -34,7 +33,7 @@ MEASURES = {"error": lambda y, risk: np.mean(y != (risk > 0.5)), "auc": roc_auc_
 
 def table(n, rng):
     X = rng.normal(size=(n, 6))
-    return X, rng.random(n) < expit(X[:, 0] + X[:, 1] / 2 + 0.7 * X[:, 2] * X[:, 3])
+    return X, rng.logistic(size=n) < X[:, 0] + X[:, 1] / 2 + 0.7 * X[:, 2] * X[:, 3]
 
 
 def replicate(pair, replication):
