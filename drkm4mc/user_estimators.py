@@ -18,20 +18,10 @@ def seeded_clone(model: _Model, seed: int) -> _Model:
     return copy.set_params(**unset) if unset else copy
 
 
-def _extremes_options(model: Any) -> dict[str, Any]:
+def keeps_extremes(model: Any) -> bool:
     """The option `keep_extremes` of one of our regressors, also inside a Pipeline or a search."""
     settings = model.get_params() if hasattr(model, "get_params") else {}
-    return {name: value for name, value in settings.items() if name.endswith("keep_extremes")}
-
-
-def keeps_extremes(model: Any) -> bool:
-    return next(iter(_extremes_options(model).values()), False)
-
-
-def keeping_extremes(model: Any) -> Any:
-    """For a part of a table that was checked as a whole. It changes the model in place."""
-    options = dict.fromkeys(_extremes_options(model), True)
-    return model.set_params(**options) if options else model
+    return next((value for name, value in settings.items() if name.endswith("keep_extremes")), False)
 
 
 def weight_parameter(classifier: Any) -> str:

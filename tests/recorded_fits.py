@@ -152,7 +152,7 @@ def default_outputs(name):
     predicted = [predictions(fit, X[:ROWS], estimand) for estimand in sorted(figures)]
     scores = [astuple(own) for _, both in sorted(figures.items()) for own in (both.as_given, both.if_complete) if own]
     validated = result.metrics.loc[list(result.task.compared[1:])]
-    return np.concatenate([*predicted, fit.relevance_, scores, validated], axis=None)
+    return np.concatenate([*predicted, fit.relevance_, np.array(scores, float), validated], axis=None)
 
 
 RECORDINGS = {"paper": (PAPER_FITS, paper_outputs), "default": (DEFAULT_FITS, default_outputs)}

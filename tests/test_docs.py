@@ -68,7 +68,7 @@ def without_an_entry(reference):
     members = ", ".join(re.findall(r"members: \[(.*)\]", reference)).split(", ")
     inherited = {*dir(BaseEstimator), *dir(ClassifierMixin), "n_features_in_", "feature_names_in_", "plan", "kind_for"}
     offered = {name for kind in (km.GapClassifier, km.GapRegressor, km.GapSurvival) for name in dir(kind)} - inherited
-    offered -= set(km.CompleteCaseClassifier().get_params())
+    offered -= {*km.CompleteCaseClassifier().get_params(), *km.CompleteCaseRegressor().get_params()}
     own = {name for name in offered if not name.startswith("_") and not name.endswith("_request")}
     return sorted(set(km.__all__).difference(rendered) | own.difference(members))
 

@@ -5,12 +5,12 @@ the population is then lost, and positivity has failed. So the strata are, of th
 
 1. One stratum, if a score test finds no column that goes with the censoring.
 2. Strata of the censoring score. This assumes that censoring is independent of the event given the columns.
-3. Strata of the prognostic score (Hansen, 2008). This also assumes that rows of one prognosis fare alike, however
+3. Strata of the prognostic score. This also assumes that rows of one prognosis fare alike, however
    long they could be followed, as when the date of entry fixes that.
 
 A model's predictions may go with the censoring within a stratum, as when it uses the year of entry. Rows that were
-followed then cannot stand in for the others' predictions. So with several strata the weights are augmented (Robins and
-Rotnitzky, 1992): each row keeps its own prediction and its whole weight, shared between the two states.
+followed then cannot stand in for the others' predictions. So with several strata the weights are augmented (AIPCW):
+each row keeps its own prediction and its whole weight, shared between the two states.
 """
 
 from dataclasses import dataclass
@@ -30,6 +30,8 @@ SCORE_TERMS = 30  # the most telling, that a score takes: the same
 SCORE_RIDGE = 3.0  # on their coefficients: the same
 MOST_STRATA = 12  # confounding within them against the time for pairs of rows
 FOLLOWED_PER_STRATUM = 10  # rows, on average, for strata of the prognostic score: empty strata against confounding
+PROGNOSTIC_EVIDENCE = 3.84  # the χ² that a term of that score needs, or a useless year would sort rows into cohorts
+SAME_PROGNOSIS = 0.2  # the log hazard ratio up to which its strata may be merged: withheld figures against bias
 MOST_LOST_SHARE = 0.01  # of the population, for which no row may stand: withheld figures against biased ones
 _LEAST_CENSORED_ROWS = 20
 _PASSES = 4
@@ -112,7 +114,21 @@ class CensoringModels:
             return self._given_columns
         n_followed = np.sum(self.subjects.y["time"] >= time)
         n_strata = int(np.clip(n_followed // FOLLOWED_PER_STRATUM, 2, self._n_strata))
-        return Censoring.within(_strata(self._prognostic_score, n_strata), "prognosis", self.subjects)
+        censoring = Censoring.within(_strata(self._prognostic_score, n_strata), "prognosis", self.subjects)
+        while not self.stands_for_everyone(censoring, time) and (merged := self._merged(censoring, time)):
+            censoring = merged
+        return censoring
+
+    def _merged(self, censoring: Censoring, time: float) -> Censoring | None:
+        """With a stratum that loses rows joined to the next of nearly the same prognosis, if there is one."""
+        stratum = censoring.stratum
+        weights = censoring.weights(self.subjects.y, np.arange(len(stratum)), time)
+        loses = np.bincount(stratum, self.subjects.weight * (1 - weights)) > 1e-9 * self.subjects.weight.sum()
+        steps = np.diff(np.bincount(stratum, self._prognostic_score) / np.bincount(stratum))
+        steps[~(loses[:-1] | loses[1:])] = np.inf
+        if steps.min(initial=np.inf) > SAME_PROGNOSIS:
+            return None
+        return Censoring.within(stratum - (stratum > steps.argmin()), "prognosis", self.subjects)
 
     def lost_share(self, censoring: Censoring, time: float) -> float:
         weights = censoring.weights(self.subjects.y, np.arange(len(self.subjects)), time)
@@ -142,7 +158,7 @@ class CensoringModels:
 
     @cached_property
     def _prognostic_score(self) -> np.ndarray:
-        return _HazardRegression(self._terms, self.subjects.y["event"], self.subjects).score()
+        return _HazardRegression(self._terms, self.subjects.y["event"], self.subjects).score(PROGNOSTIC_EVIDENCE)
 
     @cached_property
     def _terms(self) -> np.ndarray:
@@ -175,11 +191,12 @@ class _HazardRegression:
         by_the_model = (self.weight**2 * self.exposure) @ squares * residuals.var() / self.exposure.mean()
         return (residuals @ self.terms) ** 2 / np.maximum(np.maximum(residuals**2 @ squares, by_the_model), 1e-12)
 
-    def score(self) -> np.ndarray:
+    def score(self, least_evidence: float = 0.0) -> np.ndarray:
         """The log hazard ratio of each row, shape (n_subjects,)."""
-        design = self.terms[:, np.argsort(-self.evidence)[:SCORE_TERMS]]
+        n_terms = min(SCORE_TERMS, np.sum(self.evidence > least_evidence))
+        design = self.terms[:, np.argsort(-self.evidence)[:n_terms]]
         score = np.zeros(len(self.ends))
-        for _ in range(_PASSES if self.ends.any() else 0):
+        for _ in range(_PASSES if n_terms and self.ends.any() else 0):
             exposure = self._baseline_exposure(score)
             model = PoissonRegressor(alpha=SCORE_RIDGE / (self.weight @ exposure), solver="newton-cholesky")
             score = design @ model.fit(design, self.ends / exposure, self.weight * exposure).coef_

@@ -15,9 +15,10 @@ from sklearn.utils.validation import has_fit_parameter
 from drkm4mc.advice import TableWarning
 from drkm4mc.learners.estimands import GapsMatterWarning
 from drkm4mc.outcomes.labelled import LabelledRows
+from drkm4mc.outcomes.plausibility import as_checked
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.ranges import FarValueWarning
-from drkm4mc.user_estimators import keeping_extremes, seeded_clone, weight_parameter
+from drkm4mc.user_estimators import seeded_clone, weight_parameter
 
 
 @dataclass(frozen=True)
@@ -85,10 +86,10 @@ class GivenTable:
         labels = self.rows.outcome.decode(self.rows.y[rows])
         if isinstance(labels, pd.Series):
             labels = labels.set_axis(self.frame.index[rows]).rename(self.rows.target_name)
-        with warnings.catch_warnings(), config_context(enable_metadata_routing=False):
+        with warnings.catch_warnings(), config_context(enable_metadata_routing=False), as_checked():
             warnings.simplefilter("ignore", GapsMatterWarning)  # the result shows both kinds of row
             warnings.simplefilter("ignore", TableWarning)  # the whole table has given its own
-            return keeping_extremes(seeded_clone(estimator, seed)).fit(self.take(rows), labels, **options)
+            return seeded_clone(estimator, seed).fit(self.take(rows), labels, **options)
 
 
 @contextmanager

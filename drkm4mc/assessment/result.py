@@ -152,7 +152,8 @@ class Assessment:
         other : Assessment, estimator or array-like of shape (n_rows,)
             Another result for these rows; any fitted scikit-learn estimator; or another model's predictions, which are
             risks of the positive class, classes, means, risks by the horizon, or risk scores. After `validate`, an
-            estimator that is not fitted, or was fitted on these rows, is cross-validated on the same folds.
+            estimator that is not fitted is cross-validated on the same folds. So is one that shows that it was fitted
+            on these rows. Any other must not have seen them.
         as_risk : bool, default=False
             For a time to an event, take predictions as risks by the horizon even where they look like a risk score.
 

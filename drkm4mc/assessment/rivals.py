@@ -21,6 +21,7 @@ from drkm4mc.outcomes.one_vs_rest import indicators
 from drkm4mc.tables.alignment import check_same_order
 from drkm4mc.tables.levels import match_levels
 
+ITSELF_SHARE = 0.5  # of a rival's distance from the held-out forecasts, within which it is the whole fit: noise
 RISK_LEVEL_RATIO = 1.15  # of a column's mean to the risk, beyond which it may be a score: wrong against no figures
 
 
@@ -56,14 +57,37 @@ def runs_of_column(column: Any, runs: Sequence[Run], table: GivenTable, own: np.
         return run_of(cohort, lambda _, row: reading[row], reading[cohort.subjects.row])._replace(is_fixed=True)
 
     for rival in map(run_with, readings):
-        values = rival.predictions.as_given.forecasts
-        if np.allclose(cohort.task.reduced(own, like=values), values, rtol=1e-6, atol=1e-9, equal_nan=True):
+        if is_the_model_itself(rival, own, runs[0]):
             return [run.like(rival)._replace(cohort=cohort) for run in runs]
     rival = run_with(forecasts)
     _check_direction(rival)
     if isinstance(cohort.task, TimeTask) and not as_risk and _may_be_a_score(rival, runs[0]):
         rival = run_with(forecasts[:, :1])
     return [rival.in_the_folds_of(run) for run in runs]
+
+
+def is_the_model_itself(rival: Run, own: np.ndarray, run: Run) -> bool:
+    """Whether a rival's forecasts are the model's `own` for these rows, but for rounding or another seed.
+
+    After cross-validation those are of a fit that has seen the rows, and differ from the `run`'s held-out ones. A model
+    that has not seen them is about as far from either.
+    """
+    forecasts = rival.predictions.as_given.forecasts
+    width = min(forecasts.shape[1], own.shape[1])
+
+    def distance(others: np.ndarray) -> float:
+        return float(np.nanmean(np.abs(rival.cohort.task.reduced(others, like=forecasts) - forecasts[:, :width])))
+
+    if distance(own) <= 1e-6 * np.nanmean(np.abs(forecasts)):
+        return True
+    if distance(own) > ITSELF_SHARE * distance(run.predictions.as_given.forecasts):
+        return False
+    warnings.warn(
+        "The other model's predictions are nearly those of this one when it is fitted on these rows, so it is taken to "
+        "have seen them, and is judged by cross-validation too. If it has not, pass its own evaluation.",
+        stacklevel=5,
+    )
+    return True
 
 
 def _for_a_rival(cohort: Cohort, has_probabilities: bool) -> Cohort:

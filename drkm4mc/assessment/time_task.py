@@ -77,7 +77,10 @@ class TimeTask(Task):
         shortfall = None
         if not models.stands_for_everyone(censoring, horizon):
             lost = models.lost_share(censoring, horizon)
-            shortfall = f"an earlier horizon, since no row that was followed so long is like {lost:.0%} of the rows"
+            shortfall = (
+                f"an earlier horizon, since the follow-up of some prognoses ends before it, with {lost:.0%} of all the "
+                "rows still at risk"
+            )
 
         staying = models.marginal.curves[0]
         last_pair_time = staying.times[staying.values < CONCORDANCE_REACH].min(initial=subjects.y["time"].max())
@@ -119,7 +122,7 @@ class TimeTask(Task):
             return _with_risks(outcome, model.decide(X), np.minimum(self.times, outcome.hazard.follow_up))
         score = np.reshape(last.predict(X), (len(X), 1))
         if not getattr(last, "_predict_risk_score", True):  # scikit-survival's mark of a model that predicts a time
-            score = -score
+            return -score
         if not hasattr(last, "predict_survival_function"):
             return score
         curves = (StepFunction(own.x, own(own.x), 1.0) for own in last.predict_survival_function(X))

@@ -1,10 +1,12 @@
 """Values that only a handful of people have. Nothing can be learnt from them, and a model would show them."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from drkm4mc.advice import TableWarning
 from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.tables.cleaning import listed_columns
 from drkm4mc.tables.columns import POOLED
@@ -42,6 +44,15 @@ def without_rare_levels(rows: LabelledRows, counted: np.ndarray) -> LabelledRows
         "from or to keep. They are pooled or, if too few even so, count as the commonest in training and as gaps "
         "afterwards."
     )
+    emptied = [name for name, column in changed.items() if np.mean(column == POOLED) > 0.5]
+    if emptied and people.are_grouped:
+        warnings.warn(
+            f"Most levels of {listed_columns(emptied)} belong to under {people.least} groups, and are pooled. They say "
+            "nothing of a new group, and a saved model would show a group's outcome. If the groups are sites at which "
+            "the model will be used, leave the groups out.",
+            TableWarning,
+            stacklevel=6,
+        )
     return replace(rows, X=new_schema.encode(frame), schema=new_schema, notes=[*rows.notes, note])
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from drkm4mc.tables.people import People
 
 HAZARD_KNOTS = 100  # at most, besides the steps: the curve's detail against a model's size
+UNSEEN_EVENTS = 0.25  # for a stretch of time without any: a risk of exactly 0 against the exact curve
 _ROUND_DIGITS = (1, 1.5, 2, 3, 4, 5, 6, 7, 8, 9)
 _CALENDAR_TIMES = (12, 24, 36, 120, 180, 240, 365, 730, 1095, 1825, 3650)  # years in months and in days
 _ROUND_DECADES = 4
@@ -71,7 +72,8 @@ class BaselineHazard:
         knots = knots[knots <= follow_up]
         survival = kaplan_meier(y, weight).at(knots)
         least = survival[survival > 1e-12].min(initial=1) / (1 + block)  # where the curve falls to 0
-        return cls(knots, -np.log(np.maximum(survival, least)))
+        cumulative = -np.log(np.maximum(survival, least))
+        return cls(knots, _rising_throughout(knots, cumulative, UNSEEN_EVENTS / people.n_people))
 
     @property
     def follow_up(self) -> float:
@@ -98,6 +100,18 @@ class BaselineHazard:
         step = np.maximum(whole - self(y["time"] - 2 * _INSTANT * (self.follow_up or 1)), 1e-300)
         spared = step - (1 - step / np.expm1(step))
         return np.maximum(whole - y["event"] * spared, 0)
+
+
+def _rising_throughout(knots: np.ndarray, cumulative: np.ndarray, unseen: float) -> np.ndarray:
+    """Each flat stretch rises by an `unseen` hazard, or by half of the next rise if that is less, taken from that rise.
+
+    No recalibration could mend a hazard of 0. Every knot that ends a rise keeps its value.
+    """
+    levels, first, stretch = np.unique(cumulative, return_index=True, return_inverse=True)
+    last = np.append(first[1:], len(knots)) - 1
+    rise = np.minimum(unseen, np.diff(levels, append=np.inf) / 2)
+    progress = (knots - knots[first][stretch]) / np.maximum(knots[last] - knots[first], 1e-300)[stretch]
+    return cumulative + rise[stretch] * progress
 
 
 def _round_times(follow_up: float) -> np.ndarray:

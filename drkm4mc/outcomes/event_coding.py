@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from drkm4mc.advice import Advice, option
+from drkm4mc.tables.handful import HANDFUL
 from drkm4mc.tables.levels import distinct, folded, spelling
 from drkm4mc.value_labels import VALUE_LABELS
 
 _YES, _NO = {"1", "yes", "y", "t"}, {"0", "no", "n", "f"}
 _EVENT_WORDS = _YES | {"event", "dead", "died", "death", "deceased", "failed", "failure", "relapse"}
 _CENSORED_WORDS = _NO | {"no event", "none", "censor", "censored", "alive", "living", "survived"}
-_MAY_MARK_CENSORING = re.compile(r"(?i:cnsr|censor|cens(?![a-z])|alive|survived|living)")
+_MAY_MARK_CENSORING = re.compile(r"(?i:cnsr|(?<!un)(?<!not)(?<!not[ _.])censor|cens(?![a-z])|alive|survived|living)")
 _MARKS_CENSORING = re.compile(r"(?i:(.*[ _.])?cnsr|(is[ _.]?)?censored)")  # CDISC's name, and the plain word
 _LISTED_STATES = 10
 _EVENT_VALUE = Advice("event_value in km.surv", for_command="--event-value")
@@ -30,7 +31,7 @@ class EventCoding:
     events : tuple of str
         The states that mark the event, as they were spelled. Empty in a model whose file did not record them.
     censored : tuple of str or None
-        The other states. None in a model whose file did not record them.
+        The other states. None if they are not recorded, and then any other is one.
     codes : dict
         For a column with value labels, each state's code.
     is_stated : bool
@@ -108,7 +109,7 @@ class States:
         for place in np.argsort(-counts, kind="stable")[:_LISTED_STATES]:
             word = self.words[place]
             code = f", code {self.codes[word]}" if word in self.codes else ""
-            listed.append(f"{word!r} ({counts[place]:,} rows{code})")
+            listed.append(f"{word!r} ({counts[place]:,} {'row' if counts[place] == 1 else 'rows'}{code})")
         return ", ".join(listed) + (", and others" if len(counts) > _LISTED_STATES else "")
 
 
@@ -123,6 +124,9 @@ def named_coding(states: States, event_value: Any) -> EventCoding:
     if absent and (len(others) > 1 or (events and not others <= _CENSORED_WORDS) or others & (_EVENT_WORDS - _YES)):
         raise ValueError(f"No row's event is {absent[0]!r}. The states are {states}: name only some of those.")
     censored = states.coding(events, is_stated=True).censored
+    n_rows = np.bincount(states.place)[~np.isin(states.words, events)]
+    if len(n_rows) > 1 and n_rows.min() < HANDFUL:  # its wording might tell of one person
+        censored = None
     return EventCoding(None, states.name, tuple(sorted([*events, *absent])), censored, states.codes)
 
 
@@ -137,7 +141,7 @@ def customary_coding(states: States, is_as_stored: bool = False) -> EventCoding:
         if is_as_stored and _MARKS_CENSORING.fullmatch(states.name or ""):
             return states.coding(states.among(_NO), is_stated=True)
         raise ValueError(_about_the_name(states))
-    if found == {"1", "2"}:
+    if found == {"1", "2"} and not _MARKS_CENSORING.fullmatch(states.name or ""):
         return states.coding(states.among(["2"]), is_stated=False)
     marks = found & _EVENT_WORDS
     if len(marks) <= 1 and len(found & _CENSORED_WORDS) <= 1 and found <= _EVENT_WORDS | _CENSORED_WORDS:
@@ -178,7 +182,8 @@ def reconciled(own: EventCoding, remembered: EventCoding) -> EventCoding:
     events = tuple(state for state in states if is_event[state])
     if events == own.events or not all(own.spellings([state]) & known for state in states):
         return own
-    if len(states) > 1:
+    is_another_column = len({own.event_column, remembered.event_column} - {None}) > 1
+    if len(states) > 1 or is_another_column:
         raise ValueError(Advice(f"By custom these rows are {own}. But the model's were {remembered}. ", remedy))
     return EventCoding(own.time_column, own.event_column, events, () if events else tuple(states), own.codes)
 

@@ -1,21 +1,34 @@
 """Refusing a numeric outcome that is too far out to be real. Every value that is taken counts in full."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from drkm4mc.advice import Advice, option
 from drkm4mc.outcomes.outcome import StrayOutcomeError
+from drkm4mc.tables.handful import HANDFUL
 from drkm4mc.tables.people import People
 from drkm4mc.tables.suspects import gap_codes
 
 TAIL_PEOPLE = 20  # from whom the tail's index is estimated: its noise against its bias
-TAIL_INDEX_RATE = 15.0  # a Pareto tail passes the limit in about one table of 1,000: true values against typing errors
-LIMIT_RATIOS = (20.0, 1000.0)  # the least and the most that the limit may be, over the reach of all but a handful
+
+
+class Limit(NamedTuple):
+    """A tail of index ξ may reach exp(`rate`·ξ) times as far as a known distance, within the two ratios."""
+
+    rate: float
+    least_ratio: float
+    most_ratio: float
+
+
+REFUSED = Limit(15.0, 20.0, 1000.0)  # a Pareto tail passes it in about one table of 1,000
+DOUBTED = Limit(8.0, 5.0, 100.0)  # and this in about one of 100
 
 
 def check_extremes(y: np.ndarray, people: People, least_reach: float = 0.0) -> None:
     """`least_reach` is a distance from the median that is known to be ordinary, as in a model's training rows."""
     distances = np.abs(y - np.median(y))
-    is_far = distances > _limit(people.largest(distances), max(people.least, 1), least_reach)
+    is_far = distances > _limit(people.largest(distances), REFUSED, least_reach)
     is_code = np.isin(y, gap_codes(y))
     if not (is_far | is_code).any():
         return
@@ -28,14 +41,25 @@ def check_extremes(y: np.ndarray, people: People, least_reach: float = 0.0) -> N
     raise StrayOutcomeError(Advice(cause, remedy, option("keep_extremes", True), ", and it counts in full."), place)
 
 
-def _limit(distances: np.ndarray, handful: int, least_reach: float) -> float:
-    """How far a handful of people may lie from the median, given how heavy the tail of the others is.
+def doubtful_extremes(y: np.ndarray, people: People, least_reach: float = 0.0) -> np.ndarray:
+    """A mask of the outcomes that could be real, but lie far out alone, or very far out with up to two dozen others."""
+    distances = np.abs(y - np.median(y))
+    by_person = people.largest(distances)
+    limits = _limit(by_person, DOUBTED, least_reach), _limit(by_person, REFUSED, least_reach, rank=5 * HANDFUL)
+    return distances > min(limits)
 
-    Hill's (1975) estimate of the tail index ξ is the mean log ratio of the largest distances to the next. In a Pareto
-    tail, the largest of a handful exceeds the next by a factor of exp(tξ) with a chance of about 4·exp(-t).
+
+def _limit(distances: np.ndarray, limit: Limit, least_reach: float, rank: int = HANDFUL) -> float:
+    """How far from the median anyone may lie, given the distance of this `rank` and how heavy the tail is below it.
+
+    Hill's estimate of the tail index ξ is the mean log ratio of some distances to the next. In a Pareto tail, the
+    largest exceeds the fifth by a factor of exp(tξ) with a chance of about 4·exp(-t).
     """
-    tail = np.sort(distances)[::-1][handful - 1 : handful + TAIL_PEOPLE]
-    positive = tail[tail > 0]
-    tail_index = np.mean(np.log(positive[:-1]) - np.log(positive[-1])) if len(positive) > 1 else np.inf
-    log_ratio = np.clip(TAIL_INDEX_RATE * tail_index, *np.log(LIMIT_RATIOS))
+    falling = np.sort(distances[distances > 0])[::-1]
+    rank = min(rank, 1 + len(falling) // 4)  # a sparse outcome has few to spare
+    tail = falling[rank - 1 : rank + TAIL_PEOPLE]
+    if len(tail) < 2:
+        return np.inf
+    tail_index = np.mean(np.log(tail[:-1]) - np.log(tail[-1]))
+    log_ratio = np.clip(limit.rate * tail_index, np.log(limit.least_ratio), np.log(limit.most_ratio))
     return float(max(tail[0], least_reach) * np.exp(log_ratio))

@@ -1,71 +1,118 @@
-"""Finding the outcome itself among the columns, under its own name or another."""
+"""Finding the outcome itself among the columns, under its own name or another.
+
+A plain copy is refused. A column that merely determines the outcome gets a warning, since a simulated outcome may have
+no noise, and a small table may have a perfect predictor.
+"""
 
 import warnings
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from drkm4mc.advice import Advice, TableWarning, option
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.labelled import LabelledRows
+from drkm4mc.outcomes.survival import times_of
+from drkm4mc.tables.levels import match_levels
 
 _LEAST_ROWS = 20  # with fewer, a column may follow the outcome by chance
-_LEAST_VALUES = 10  # that a column must tell apart, if the outcome has so many
+_MANY_VALUES = 10  # with so many, a column and an outcome can show one order. With fewer, they are sets of states
 _SCREENED_ROWS = 300
 
 
-def check_no_copy_of_classes(rows: LabelledRows, classes: np.ndarray, what: str) -> None:
-    """Refuse a column whose values stand one to one for the `classes`."""
-    for name in _functions_of(rows, classes, np.arange(len(classes)), must_be_monotone=False):
-        raise ValueError(_refusal(name, what))
+class _Suspect(NamedTuple):
+    """A column's observed values, with a category's levels as numbers, and those rows' outcomes."""
+
+    name: str
+    values: np.ndarray
+    y: np.ndarray
+
+    @property
+    def is_one_to_one(self) -> bool:
+        return len(pd.unique(self.values)) == len(pd.unique(self.y))
+
+
+def check_no_copy_of_classes(rows: LabelledRows) -> None:
+    labels = classes_of(rows).labels.tolist()
+    for suspect in _determining_states(rows, rows.y):
+        levels = rows.schema.levels_by_name.get(suspect.name, [])
+        has_no_other_words = all(match_levels(pd.Series(levels, dtype=object), [*labels, 0, 1, "no", "yes"]) >= 0)
+        is_copy = suspect.name == rows.target_name or (suspect.is_one_to_one and has_no_other_words)
+        _report(suspect.name, "the outcome", is_copy)
+
+
+def check_no_copy_of_events(rows: LabelledRows) -> None:
+    for suspect in _determining_states(rows, rows.y["event"].astype(int)):
+        is_copy = suspect.is_one_to_one or suspect.name == times_of(rows).coding.event_column
+        _report(suspect.name, "who had the event", is_copy)
 
 
 def check_no_copy_of_times(rows: LabelledRows) -> None:
     """In any unit. The censored rows are left out, since their times may well follow from the date of entry."""
-    for name in _functions_of(rows, rows.y["time"], np.flatnonzero(rows.y["event"]), must_be_monotone=True):
-        raise ValueError(_refusal(name, "the time of each event"))
+    time, has_event = rows.y["time"], rows.y["event"]
+    for suspect in _in_one_order(rows, time, np.flatnonzero(has_event)):
+        _report(suspect.name, "the time of each event", is_copy=True)
+    if len(pd.unique(time[has_event])) >= _LEAST_ROWS:  # the time to another event is often the same for most rows
+        for name, column in rows.schema.numeric_columns.items():
+            if np.mean(rows.X[has_event, column] == time[has_event]) > 0.5:
+                _report(name, "the time of most events", is_copy=True)
 
 
 def check_no_copy_of_numbers(rows: LabelledRows) -> None:
-    """A column of another name and other values only gets a warning, since a simulated outcome may have no noise."""
-    for name in _functions_of(rows, rows.y, np.arange(len(rows.y)), must_be_monotone=True):
-        values = rows.X[:, rows.schema.spans[rows.schema.names.index(name)].start]
-        if name == rows.target_name or ((values == rows.y) | np.isnan(values)).all():
-            raise ValueError(_refusal(name, "the outcome"))
-        warnings.warn(
-            f"Column {name!r} puts the outcomes in exactly their order, as their logarithm or another unit would. If "
-            "it is computed from the outcome, every figure is far too good: leave it out.",
-            TableWarning,
-            stacklevel=5,
-        )
+    for suspect in _in_one_order(rows, rows.y, np.arange(len(rows.y))):
+        is_copy = suspect.name == rows.target_name or np.array_equal(suspect.values, suspect.y)
+        _report(suspect.name, "the outcome", is_copy)
 
 
-def _refusal(name: str, what: str) -> Advice:
+def _report(name: str, what: str, is_copy: bool) -> None:
     remedy = Advice(f"X.drop(columns={name!r})", for_command=option("drop", name).for_command)
-    cause = f"Column {name!r} gives away {what}, so the model would look perfect and be of no use. "
-    return Advice(cause, "Leave it out, as by ", remedy, ".")
+    if is_copy:
+        cause = f"Column {name!r} gives away {what}, so the model would look perfect and be of no use. "
+        raise ValueError(Advice(cause, "Leave it out, as by ", remedy, "."))
+    cause = f"Column {name!r} alone determines {what}. If it is computed from that, every figure is far too good: "
+    warnings.warn(Advice(cause, "leave it out, as by ", remedy, "."), TableWarning, stacklevel=6)
 
 
-def _functions_of(rows: LabelledRows, y: np.ndarray, used: np.ndarray, must_be_monotone: bool) -> list[str]:
-    """The columns that, in the `used` rows, are a function of `y` from which it can nearly be read back."""
-    schema = rows.schema
-    in_order = used[np.argsort(y[used], kind="stable")]
-    screened = in_order[:: 1 + len(used) // _SCREENED_ROWS]
-    could_be = _follows(rows.X[screened], y[screened], must_be_monotone)
-    found = []
-    for column in np.flatnonzero(np.bincount(schema.column_of, ~could_be) == 0):
-        span = schema.spans[column]
-        observed = in_order[~np.isnan(rows.X[in_order, span.start])]
-        cells = rows.X[observed, span]
-        n_values, n_outcomes = len(pd.unique(cells @ np.arange(1, cells.shape[1] + 1))), len(pd.unique(y[observed]))
-        is_telling = len(observed) >= _LEAST_ROWS and n_values >= np.clip(n_outcomes, 2, _LEAST_VALUES)
-        if is_telling and _follows(cells, y[observed], must_be_monotone).all():
-            found.append(schema.names[column])
-    return found
+def _determining_states(rows: LabelledRows, classes: np.ndarray) -> Iterator[_Suspect]:
+    """The columns of few values, each of which goes with one class alone."""
+    screened = slice(None, None, 1 + len(classes) // _SCREENED_ROWS)
+    most_values = max(_MANY_VALUES, classes.max() + 1)
+    for column in range(len(rows.schema.names)):
+        if not _determines(_suspect(rows, column, classes, screened), most_values):
+            continue
+        suspect = _suspect(rows, column, classes, slice(None))
+        if len(suspect.y) >= _LEAST_ROWS and np.ptp(suspect.y) > 0 and _determines(suspect, most_values):
+            yield suspect
 
 
-def _follows(X: np.ndarray, y: np.ndarray, must_be_monotone: bool) -> np.ndarray:
-    """Whether each column of rows in the order of `y` changes only where that does, shape (n_columns,)."""
-    steps = np.diff(X, axis=0)
-    rises, falls = steps > 0, steps < 0
-    is_function = ~(rises | falls)[np.diff(y) == 0].any(axis=0)
-    return is_function & ~(must_be_monotone & rises.any(axis=0) & falls.any(axis=0))
+def _determines(suspect: _Suspect, most_values: int) -> bool:
+    n_values = len(pd.unique(suspect.values))
+    return n_values <= most_values and len(pd.unique(suspect.values + 1j * suspect.y)) == n_values
+
+
+def _in_one_order(rows: LabelledRows, y: np.ndarray, used: np.ndarray) -> Iterator[_Suspect]:
+    """The columns that put no two of the `used` rows in another order than `y` does, or all in the reverse."""
+    screened = used[:: 1 + len(used) // _SCREENED_ROWS]
+    for column, levels in enumerate(rows.schema.levels):
+        if levels or not _has_one_order(_suspect(rows, column, y, screened)):
+            continue
+        suspect = _suspect(rows, column, y, used)
+        n_values, n_outcomes = len(pd.unique(suspect.values)), len(pd.unique(suspect.y))
+        is_telling = min(n_values, n_outcomes) >= _MANY_VALUES or n_values == n_outcomes > 1
+        if len(suspect.y) >= _LEAST_ROWS and is_telling and _has_one_order(suspect):
+            yield suspect
+
+
+def _has_one_order(suspect: _Suspect) -> bool:
+    """Ties on either side agree with any order, since one may be the other rounded."""
+    signed = (sign * suspect.values for sign in (1, -1))
+    return any((np.diff(values[np.lexsort((values, suspect.y))]) >= 0).all() for values in signed)
+
+
+def _suspect(rows: LabelledRows, column: int, y: np.ndarray, used: np.ndarray | slice) -> _Suspect:
+    cells = rows.X[used, rows.schema.spans[column]]
+    values = cells @ np.arange(1, cells.shape[1] + 1)
+    is_observed = ~np.isnan(values)
+    return _Suspect(rows.schema.names[column], values[is_observed], y[used][is_observed])

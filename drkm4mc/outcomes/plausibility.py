@@ -1,24 +1,51 @@
 """Refusing labelled rows that are well formed, but that speak against what a model would assume of them."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import numpy as np
+
+from drkm4mc.advice import Advice, TableWarning, option
 from drkm4mc.options import check_flag
-from drkm4mc.outcomes.extremes import check_extremes
+from drkm4mc.outcomes.extremes import check_extremes, doubtful_extremes
 from drkm4mc.outcomes.labelled import LabelledRows, naming_the_row
-from drkm4mc.outcomes.leaks import check_no_copy_of_classes, check_no_copy_of_numbers, check_no_copy_of_times
+from drkm4mc.outcomes.leaks import (
+    check_no_copy_of_classes,
+    check_no_copy_of_events,
+    check_no_copy_of_numbers,
+    check_no_copy_of_times,
+)
 from drkm4mc.outcomes.numbers import Numbers
 from drkm4mc.outcomes.start_stop import check_not_start_stop
 from drkm4mc.outcomes.survival import TimeToEvent
 
+_is_part_of_a_checked_table = ContextVar("is_part_of_a_checked_table", default=False)
+
+
+@contextmanager
+def as_checked() -> Iterator[None]:
+    """For fits to parts of a table that has been checked as a whole. A part may fail by chance."""
+    token = _is_part_of_a_checked_table.set(True)
+    try:
+        yield
+    finally:
+        _is_part_of_a_checked_table.reset(token)
+
 
 def check_training_rows(rows: LabelledRows, keep_extremes: bool) -> None:
+    if _is_part_of_a_checked_table.get():
+        return
     _check_extremes(rows, keep_extremes, is_new=False)
     if isinstance(rows.outcome, TimeToEvent):
         check_not_start_stop(rows)
         check_no_copy_of_times(rows)
-        check_no_copy_of_classes(rows, rows.y["event"].astype(int), "who had the event")
+        check_no_copy_of_events(rows)
     elif isinstance(rows.outcome, Numbers):
         check_no_copy_of_numbers(rows)
     else:
-        check_no_copy_of_classes(rows, rows.y, "the outcome")
+        check_no_copy_of_classes(rows)
 
 
 def check_new_rows(rows: LabelledRows, keep_extremes: bool) -> None:
@@ -29,6 +56,16 @@ def check_new_rows(rows: LabelledRows, keep_extremes: bool) -> None:
 
 
 def _check_extremes(rows: LabelledRows, keep_extremes: bool, is_new: bool) -> None:
-    if not check_flag("keep_extremes", keep_extremes) and isinstance(rows.outcome, Numbers):
-        with naming_the_row(rows.index):
-            check_extremes(rows.y, rows.people, rows.outcome.scale if is_new else 0.0)
+    if check_flag("keep_extremes", keep_extremes) or not isinstance(rows.outcome, Numbers):
+        return
+    least_reach = rows.outcome.scale if is_new else 0.0
+    with naming_the_row(rows.index):
+        check_extremes(rows.y, rows.people, least_reach)
+    doubted = np.flatnonzero(doubtful_extremes(rows.y, rows.people, least_reach))
+    if len(doubted):
+        others = f", as do {len(doubted) - 1:,} more" if len(doubted) > 1 else ""
+        cause = (
+            f"Row {rows.index[doubted[0]]}: The outcome {rows.y[doubted[0]]:g} lies far from the others{others}. It "
+            "counts in full, so check it for a slipped decimal or another unit. If it is real, "
+        )
+        warnings.warn(Advice(cause, option("keep_extremes", True), " says so."), TableWarning, stacklevel=5)

@@ -88,7 +88,7 @@ class TimeToEvent(SmoothOutcome):
         given = as_censored(labels)
         n_events = int(people.count(given["event"]))
         hazard = BaselineHazard.fit(given, weight, people)
-        if people.are_few(given["event"]) or hazard.cumulative[-1] == 0:
+        if people.are_few(given["event"]) or not given["event"][given["time"] <= hazard.follow_up].any():
             raise ValueError(
                 f"Only {n_events} of the {people.described} have the event, which is too few to learn from. Check how "
                 "it is coded, or supply more rows."

@@ -1,12 +1,20 @@
 """From the tree of version 0.3.0's saved models to that of format 4."""
 
+import re
+import warnings
 from typing import Any
 
+from drkm4mc.advice import TableWarning
 from drkm4mc.storage.tree import Part
 
 _COUNTED_ROWS = (
     "An earlier version fitted this model on groups, and counted rows where it should have counted people. Its file "
     "may show one person's values or outcome. Fit it again before you share it."
+)
+_NAMES_OF_CENSORING = re.compile(r"(?i:(.*[ _.])?cnsr|(is[ _.]?)?censored)")
+_MAY_BE_REVERSED = (
+    "An earlier version fitted this model with {!r} as the event, and took 1 there for the event. If 1 marks a "
+    "censored row, every prediction is wrong. Fit it again."
 )
 
 
@@ -15,8 +23,12 @@ def migrate(tree: Part) -> Part:
     model = tree.fields
     if model["outcome"].name == "numbers":
         _separate_the_bounds(model["outcome"].fields, model["rule"].fields["outcome"].fields)
-    _gather_the_coding(model)
     summary = model["summary"].fields
+    if _NAMES_OF_CENSORING.fullmatch(model["event_column"] or "") and not model["event_values"]:
+        note = _MAY_BE_REVERSED.format(model["event_column"])
+        warnings.warn(note, TableWarning, stacklevel=2)
+        summary["notes"] = [*summary["notes"], note]
+    _gather_the_coding(model)
     if summary["groups"]:
         summary["notes"] = [*summary["notes"], _COUNTED_ROWS]
     return tree

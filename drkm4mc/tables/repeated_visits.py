@@ -1,7 +1,7 @@
 """Noticing, without being told, that several rows are one person's.
 
-A person's rows repeat that person's baseline values. So rows that share a value of one many-valued column, the *key*,
-nearly always share another column too, where rows with neighbouring values of the key do not. A column that is
+A person's rows repeat that person's baseline values. So rows that share a *key*, which is one many-valued column or a
+pair, mostly share another column too, where rows with neighbouring values of the key do not. A column that is
 computed from others does the same, so the outcome must confirm it: by its intraclass correlation beyond what
 neighbouring rows have in common.
 """
@@ -18,6 +18,7 @@ LEAST_PEOPLE = 30  # for the evidence to mean anything: missed small studies aga
 ROWS_PER_PERSON = (1.9, 100)  # on average. Fewer flatter a figure little, and more are likelier a place or a product
 MOST_SIZE_BIAS = 4.0  # the mean size of a row's group over that of a group. Beyond it, a key has heaps and not people
 LEAST_KAPPA = 0.8  # the agreement beyond neighbours' that shows a baseline column: missed people against false groups
+PAIR_KAPPAS = (0.1, 0.5)  # the same for a key's second column, and then for a third, since rounded values collide
 LEAST_TURNS = 0.1  # of neighbouring values of a key, at which such a column must rise, and fall: the same
 LEAST_CORRELATION = 0.1  # of the outcome within people, beyond neighbours': the same
 CORRELATION_EVIDENCE = 3.0  # the standard errors that it must reach: the same
@@ -33,10 +34,10 @@ class Visits(NamedTuple):
 
 
 class _Key(NamedTuple):
-    """A column that tells people apart, the columns that are constant within them, and how constant at best."""
+    """`values`, shape (n_rows,), tell people apart, and `columns` are constant within them, at best by `kappa`."""
 
-    column: int
-    baseline: np.ndarray
+    values: np.ndarray
+    columns: list[int]
     kappa: float
 
 
@@ -59,34 +60,59 @@ class _Changes(NamedTuple):
 def find_visits(X: np.ndarray, numeric: list[int], outcome: np.ndarray) -> Visits | None:
     """`X` is encoded, `numeric` lists its numeric columns, and `outcome` has the shape (n_rows, n_targets)."""
     rng = np.random.default_rng(0)
-    found = (_as_key(X, column, rng) for column in numeric[:_KEY_COLUMNS])
-    keys = sorted(filter(None, found), key=lambda key: -key.kappa)
+    keys = [key for column in numeric[:_KEY_COLUMNS] if (key := _key_from(X, column, numeric, rng))]
     if not keys:
         return None
-    columns = [keys[0].column, *keys[0].baseline.tolist()]
-    person = _number_people(X[:, [key.column for key in keys if key.column in columns]])
+    keys.sort(key=lambda key: -key.kappa)
+    columns = keys[0].columns
+    person = _number_people(np.column_stack([key.values for key in keys if key.columns[0] in columns]))
     is_confirmed = _outcomes_agree(person, X[:, columns], _residuals(outcome, np.delete(X, columns, axis=1)), rng)
     return Visits(person, sorted(columns)) if is_confirmed else None
 
 
-def _as_key(X: np.ndarray, column: int, rng: np.random.Generator) -> _Key | None:
-    observed = np.flatnonzero(~np.isnan(X[:, column]))
-    if not _are_sized_like_people(np.bincount(pd.factorize(X[observed, column])[0])):
+def _key_from(X: np.ndarray, column: int, numeric: list[int], rng: np.random.Generator) -> _Key | None:
+    """The key that this column is, or else that it makes with two others."""
+    values = X[:, column]
+    sizes = _sizes(values)
+    if len(sizes) < LEAST_PEOPLE or not ROWS_PER_PERSON[0] <= sizes.mean() <= 10 * ROWS_PER_PERSON[1]:
         return None
-    shuffled = rng.permutation(observed)
-    order = shuffled[np.argsort(X[shuffled, column], kind="stable")]
-    pairs = np.column_stack([order[:-1], order[1:]])
-    is_tied = X[pairs[:, 0], column] == X[pairs[:, 1], column]
+    kappa = _kappas(X, values, rng)
+    if kappa.max() > LEAST_KAPPA and _are_sized_like_people(sizes):
+        return _Key(values, [column, *np.flatnonzero(kappa > LEAST_KAPPA).tolist()], kappa.max())
 
+    columns = [column]
+    for least_kappa in PAIR_KAPPAS:
+        kappa[columns] = 0
+        best = numeric[kappa[numeric].argmax()]
+        if kappa[best] <= least_kappa:
+            return None
+        columns.append(best)
+        values = pd.DataFrame({"key": values, "next": X[:, best]}).groupby(["key", "next"]).ngroup().to_numpy(float)
+        last_kappa, kappa = kappa[best], _kappas(X, values, rng)
+    columns += np.setdiff1d(np.flatnonzero(kappa > LEAST_KAPPA), columns).tolist()
+    return _Key(values, columns, last_kappa) if _are_sized_like_people(_sizes(values)) else None
+
+
+def _sizes(key: np.ndarray) -> np.ndarray:
+    """The rows with each of its values."""
+    return np.bincount(pd.factorize(key[~np.isnan(key)])[0])
+
+
+def _kappas(X: np.ndarray, key: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """How much more each column agrees within a value of the key than between neighbouring ones, shape (width,)."""
+    shuffled = rng.permutation(np.flatnonzero(~np.isnan(key)))
+    order = shuffled[np.argsort(key[shuffled], kind="stable")]
+    pairs = np.column_stack([order[:-1], order[1:]])
+    is_tied = key[pairs[:, 0]] == key[pairs[:, 1]]
+    if is_tied.all() or not is_tied.any():
+        return np.zeros(X.shape[1])
     tied, neighbours = _Changes.of(X, pairs[is_tied]), _Changes.of(X, pairs[~is_tied])
-    kappa = 1 - tied.disagreement / neighbours.disagreement
     # The key itself, and any transform of it, only rises or only falls.
-    baseline = np.flatnonzero((kappa > LEAST_KAPPA) & (np.minimum(neighbours.rises, neighbours.falls) > LEAST_TURNS))
-    return _Key(column, baseline, float(kappa[baseline].max())) if len(baseline) else None
+    turns = np.minimum(neighbours.rises, neighbours.falls) > LEAST_TURNS
+    return turns * (1 - tied.disagreement / neighbours.disagreement)
 
 
 def _are_sized_like_people(sizes: np.ndarray) -> bool:
-    """`sizes` counts the rows with each value of a column."""
     fewest, most = ROWS_PER_PERSON
     if len(sizes) < LEAST_PEOPLE or not fewest <= sizes.mean() <= most:
         return False

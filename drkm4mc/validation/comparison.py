@@ -116,6 +116,7 @@ class Comparison:
         lines = [pd.DataFrame(shown).rename_axis(None).to_string()]
         lines += [f"The outcome is {self._coding}."] if self._coding else []
         lines += [f"The weights are {self.weighting}."] if self.weighting else []
+        lines += [f"The measures at the horizon need {self._task.shortfall}."] if self._task.shortfall else []
         lines += [withheld_note(self.withheld)] if self.withheld else []
         reasons = pd.Series(self.skipped, dtype=object)
         return "\n".join(
@@ -282,7 +283,7 @@ def compare(
     ranking = _rank(predictions, by_fit, ranked_by, folds.cohort, level).assign(seconds=pd.Series(seconds))
     if withheld:
         ranking[[*task.compared, "standard_error"]] = np.nan
-    return Comparison(ranking, skipped, level, ranked_by, withheld, rows.weighting, task, rows.coding)
+    return Comparison(ranking, skipped, level, ranked_by, withheld, rows.weighting, folds.cohort.task, rows.coding)
 
 
 def _metric_names(task: Task) -> list[str]:

@@ -19,6 +19,7 @@ from drkm4mc.assessment.time_task import TimeTask
 from drkm4mc.estimators.choosing import choose_estimator, estimator_for
 from drkm4mc.estimators.classifiers import DoublyRobustClassifier
 from drkm4mc.estimators.default_learner import WithImputer
+from drkm4mc.estimators.regressors import GapRegressor
 from drkm4mc.missing.imputation.drawing import systematic_choices
 from drkm4mc.missing.imputation.population import COMPLETION_BLOCK_CELLS
 from drkm4mc.model.fitted import FittedModel
@@ -27,6 +28,7 @@ from drkm4mc.outcomes.classes import Classes
 from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.outcomes.ordinal import Ordinal
 from drkm4mc.outcomes.outcome import Outcome
+from drkm4mc.outcomes.plausibility import as_checked
 from drkm4mc.outcomes.survival import times_of
 from drkm4mc.parallel import blocks
 from drkm4mc.tables.frames import TableLike
@@ -34,7 +36,6 @@ from drkm4mc.tables.levels import match_levels
 from drkm4mc.tables.scaling import Scaling
 from drkm4mc.tables.schema import Schema
 from drkm4mc.tables.weights import SampleWeight, survey_weights
-from drkm4mc.user_estimators import keeping_extremes
 
 SENSITIVITY_PROPOSALS = 8  # for each draw of a tilted level: time against the tilt's accuracy
 
@@ -136,7 +137,8 @@ def sensitivity(
         raise ValueError(f"deltas is {deltas!r}. Give at least one number, each from -20 to 20.")
     seed = int(random_streams(random_state)[0].integers(2**31))
     tuned = clone(template).set_params(min_propensity=1, future_gaps="random", random_state=seed)
-    tuned = keeping_extremes(tuned) if keep_extremes else tuned
+    if keep_extremes and isinstance(tuned, GapRegressor):
+        tuned.set_params(keep_extremes=True)
     model = tuned.fit(X, y, sample_weight, groups=groups).model_
     task = _task(model.outcome, positive, horizon)
     rows = model.read_labelled(X, y, sample_weight, groups=groups)
@@ -224,7 +226,8 @@ def _refit(tuned: Any, rows: LabelledRows, shift: _Shift, delta: float, seed: in
     held = estimator_for("cc", rows.outcome.kind, tuned.get_params(deep=False) | settings)
     weight = survey_weights((rows.weight * np.where(gaps.any(axis=1), 1 / m, 1))[subject])
     labels = rows.outcome.decode(rows.y[subject])
-    return held.fit(rows.schema.decode(points), labels, weight, groups=rows.cluster[subject]).model_
+    with as_checked():
+        return held.fit(rows.schema.decode(points), labels, weight, groups=rows.cluster[subject]).model_
 
 
 def _risk_under(refit: FittedModel, schema: Schema, task: Task) -> _Risk:

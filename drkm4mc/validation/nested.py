@@ -22,6 +22,7 @@ from drkm4mc.assessment.given_table import GivenTable
 from drkm4mc.assessment.importance import importance
 from drkm4mc.assessment.intervals import COMPARED_FITS
 from drkm4mc.assessment.result import Assessment, assess
+from drkm4mc.assessment.rivals import is_the_model_itself
 from drkm4mc.assessment.shift import is_trained_on
 from drkm4mc.assessment.tasks import Task
 from drkm4mc.estimators.choosing import estimator_for
@@ -71,26 +72,22 @@ class Validation(Assessment):
         return importance(run.forecaster, self.task, self.given.rows, run.cohort.subjects, columns, rng)
 
     def _runs_of(self, estimator: Any) -> Sequence[Run]:
-        if hasattr(estimator, "fit") and (not _is_fitted(estimator) or self._was_fitted_on_these_rows(estimator)):
-            rule = self._rule if hasattr(estimator, "predict_proba") else None
-            return _validate(self._plans, estimator, rule, verbose=False).runs
-        return super()._runs_of(estimator)
+        if not hasattr(estimator, "fit") or _is_fitted(estimator):
+            runs = super()._runs_of(estimator)
+            if not (hasattr(estimator, "fit") and self._has_seen_these_rows(estimator, runs[0])):
+                return runs
+        rule = self._rule if hasattr(estimator, "predict_proba") else None
+        return _validate(self._plans, estimator, rule, verbose=False).runs
 
     def _own_forecasts(self) -> np.ndarray:
         return self._plans[0].forecast_rows(self.estimator)
 
-    def _was_fitted_on_these_rows(self, fitted: Any) -> bool:
-        """If so, its predictions for them would flatter it. Only our own models tell which rows they have seen."""
-        if not isinstance(fitted, Pipeline) and (model := model_in(fitted)):
-            return is_trained_on(model, self.given.rows)
-        if _settings(fitted) != _settings(self._template):
-            return False
-        if np.allclose(self._plans[0].forecast_rows(fitted), self._own_forecasts()):
+    def _has_seen_these_rows(self, fitted: Any, run: Run) -> bool:
+        """If so, its predictions for them flatter it."""
+        model = None if isinstance(fitted, Pipeline) else model_in(fitted)
+        if model and is_trained_on(model, self.given.rows):
             return True
-        raise ValueError(
-            "This is the estimator that was validated, already fitted. If that was on these rows, pass it unfitted. If "
-            "it was on others, pass its predictions."
-        )
+        return is_the_model_itself(run, self._own_forecasts(), self.runs[0])
 
     def report(self, path: str | os.PathLike[str], title: str | None = None, by: str | ArrayLike | None = None) -> None:
         """Write one self-contained HTML page: the data, the assumptions, the measures and the plots.
@@ -252,13 +249,6 @@ def _cross_validate(
 
 def _fit_whole(folds: FoldPlan, template: BaseEstimator) -> Any:
     return folds.table.fit(template, np.arange(len(folds.table.frame)), folds.seed)
-
-
-def _settings(estimator: Any) -> str:
-    """Its kind and its options, but for any seeds."""
-    options = estimator.get_params() if hasattr(estimator, "get_params") else {}
-    plain = {name: value for name, value in options.items() if np.isscalar(value) and "random_state" not in name}
-    return f"{type(estimator)}{plain}"
 
 
 def _is_fitted(estimator: Any) -> bool:

@@ -60,6 +60,18 @@ def test_the_figures_are_withheld_where_no_row_of_a_prognosis_reaches_the_horizo
     assert "brier" in fit.evaluate(X, y).metrics.index
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_useless_year_beside_a_few_stages_withholds_nothing(fit, seed):
+    rng = np.random.default_rng(seed)
+    X, _, _ = registry(2000, rng)
+    X = X.assign(age=0.0, stage=rng.integers(3, size=2000))
+    time, closing = rng.exponential(15 * np.exp(-0.7 * X["stage"])), 2010 - X["year"] - rng.random(2000)
+    ratio = fit.evaluate(X, km.surv(np.minimum(time, closing), time <= closing), horizon=8).metrics.loc[
+        "observed_over_expected"
+    ]
+    assert ratio["estimate"] == pytest.approx(np.mean(time <= 8) / fit.predict_risk(X, 8).mean(), rel=0.08)
+
+
 def test_a_row_that_is_censored_at_the_horizon_is_known_there():
     X = pd.read_csv(CASES / "one_year.csv")
     days, dead = X.pop("days"), X.pop("dead")

@@ -60,7 +60,8 @@ def test_in_python_such_a_name_needs_the_value_since_a_derived_column_keeps_it(n
         with pytest.raises(ValueError, match=f"The name {name!r} suggests.*event_value="):
             km.surv([1, 2, 3], column)
     assert km.surv([1, 2, 3], flags, event_value=0)["event"].tolist() == [True, False, False]
-    assert km.surv([1, 2, 3], flags.rename("census_death"))["event"].tolist() == [False, True, True]
+    for plain in ("census_death", "uncensored", "not_censored"):
+        assert km.surv([1, 2, 3], flags.rename(plain))["event"].tolist() == [False, True, True]
 
 
 def test_unclear_states_are_listed_and_a_code_or_a_label_names_one(run):
@@ -165,14 +166,43 @@ def test_the_outcome_among_the_columns_is_refused(trial):
         (X.assign(months=(time / 30).round(1)), km.surv(time, status)),
         (X.assign(died_on=time.where(status == 2)), km.surv(time, status)),
         (X.assign(state=status.map({1: "well", 2: "ill"})), km.surv(time, status)),
-        (X.assign(state=status.map({1: "well", 2: "ill"})), status),
+        (X.assign(days=time), km.surv(np.ceil(time / 30), status)),
+        (X.assign(to_relapse=time.where(X.index % 5 > 0, time // 2)), km.surv(time, status)),
+        (X.assign(status=status + (X["m"] > 1) * 2), (status == 2).where(X["m"] <= 1, False)),
+        (X.assign(dead=status.map({1: "no", 2: "yes"})), status),
         (X.assign(cost=cost), np.log(cost)),
     ]
     for table, y in leaks:
         with pytest.raises(ValueError, match=f"Column {table.columns[-1]!r} gives away"):
             km.validate(table, y)
-    with pytest.warns(km.TableWarning, match="'log_cost' puts the outcomes in exactly their order"):
+    with pytest.warns(km.TableWarning, match="'log_cost' alone determines the outcome"):
         km.dr(X.assign(log_cost=np.log(cost)), cost, cv=2)
+
+
+def test_a_perfect_predictor_with_words_of_its_own_gets_a_warning_and_a_nearly_perfect_one_none(trial, recwarn):
+    X, _, status = trial
+    km.validate(X.assign(test=status.mask(X.index == 3, 3 - status)), status, cv=3)
+    assert not any("'test'" in str(warning.message) for warning in recwarn)
+    with pytest.warns(km.TableWarning, match="'island' alone determines"):
+        km.dr(X.assign(island=status.map({1: "Dream", 2: "Biscoe"})), status, cv=2)
+
+
+def test_a_remembered_coding_is_not_forced_on_another_column(fit, trial):
+    X, time, _ = trial
+    with pytest.raises(ValueError, match="But the model's were"):
+        fit.evaluate(X, km.surv(time, pd.Series(1, X.index, name="died")))
+
+
+def test_a_rare_state_is_not_recorded(trial):
+    X, time, status = trial
+    states = status.map({1: "well", 2: "relapse"}).mask(X.index == 1, "withdrew after a diagnosis")
+    fit = km.dr(X, km.surv(time, states, event_value="relapse"), cv=2)
+    assert "withdrew" not in str(fit.summary()) + str(fit.model_.outcome.coding)
+
+
+def test_an_older_model_of_a_censoring_flag_warns_whenever_it_is_opened():
+    with pytest.warns(km.TableWarning, match="'CNSR' as the event.*Fit it again"):
+        assert "Fit it again" in str(km.load(CASES / "adtte_format_3.npz").summary())
 
 
 @pytest.mark.parametrize("options", ["--id id", "--id id --drop tstart", "--drop id"])

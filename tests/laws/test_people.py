@@ -45,6 +45,7 @@ AS_RECORDED = {
     "rounded": lambda X, rng: X.assign(age=(60 + 10 * X["age"]).round(), weight=(75 + 15 * X["weight"]).round(1)).drop(
         columns="height"
     ),
+    "whole numbers": lambda X, rng: (10 * X).round(),
     "with gaps": lambda X, rng: X.mask(rng.random(X.shape) < 0.15),
     "one exact column, and sex": lambda X, rng: X.assign(height=X["height"] > 0).drop(columns="weight"),
 }
@@ -93,6 +94,13 @@ def test_no_level_of_one_person_is_kept_or_reported(n_people, tmp_path):
             re.sub("<img.*?>", "", (tmp_path / "page.html").read_text("utf-8")),
         ]
     assert all("common" in text and not re.search(r"(?i)zip\d", text) for text in texts)
+
+
+@pytest.mark.parametrize("n_sites", [19, 20])
+def test_a_column_that_names_many_groups_is_not_lost_in_silence(n_sites, recwarn):
+    X, y, site = visits(n_sites, 20, np.random.default_rng(0))
+    km.cc(X.assign(site=[f"s{number}" for number in site]), y, groups=site, cv=2)
+    assert any("Most levels of 'site'" in str(warning.message) for warning in recwarn) == (n_sites == 20)
 
 
 def test_no_leaf_and_no_centre_is_one_persons():

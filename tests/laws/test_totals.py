@@ -30,6 +30,7 @@ REAL = {
     "lognormal": lambda rng: rng.lognormal(0, 1.5, 600),
     "Pareto": lambda rng: rng.pareto(1.5, 600),
     "sparse claims": lambda rng: (rng.random(600) < 0.03) * rng.lognormal(7, 1.2, 600),
+    "seven claims": lambda rng: np.append(rng.lognormal(7, 1.5, 7), np.zeros(293)),
     "a few rows": lambda rng: rng.lognormal(0, 1, 30),
     "Student's": lambda rng: rng.standard_t(2, 600),
 }
@@ -54,6 +55,17 @@ def test_a_slipped_decimal_and_a_code_are_refused(typed):
     y = np.random.default_rng(0).normal(120, 12, 400).round()
     assert is_refused(np.append(y, typed))
     assert not is_refused(np.append(y, [250, 40]))
+
+
+@pytest.mark.parametrize("typed", [[500], [68_000] * 8])
+def test_a_lesser_slip_or_several_count_in_full_but_not_in_silence(typed):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(400, 2)), rng.gamma(25, 2.8, 400)
+    km.cc(X, y, cv=2)
+    y[: len(typed)] = typed
+    with pytest.warns(km.TableWarning, match=f"Row 0: The outcome {typed[0]} lies far"):
+        km.cc(X, y, cv=2)
+    km.cc(X, y, cv=2, keep_extremes=True)
 
 
 def test_every_route_refuses_a_typing_error_and_can_keep_it(tmp_path, monkeypatch, capsys):
@@ -115,6 +127,17 @@ def test_a_few_early_events_count_in_full(day):
     X, time = rng.normal(size=(300, 3)), np.append(rng.uniform(0, day, 9), np.full(291, 1825))
     fit = km.dr(X, km.surv(time, time <= day), random_state=0)
     assert fit.predict_risk(X, day).mean() == pytest.approx(9 / 300, abs=0.002)
+
+
+def test_a_time_without_any_training_event_can_still_be_recalibrated():
+    rng = np.random.default_rng(0)
+    X, time = rng.normal(size=(400, 2)), 100 + rng.exponential(1000, 400)
+    fit = km.dr(X, km.surv(time, np.ones(400, bool)), random_state=0)
+    assert 0 < fit.predict_risk(X, 90).mean() < 0.5 / 400
+    site = km.surv(np.minimum(time - 100, 90), time < 190)
+    assert fit.recalibrate(X, site, same_unit=True).predict_risk(X, 90).mean() == pytest.approx(
+        site["event"].mean(), rel=0.1
+    )
 
 
 def test_the_case_mix_of_a_skewed_column_is_exact():

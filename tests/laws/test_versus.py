@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from kinds import CONDITIONS, HORIZON, draw, fitted
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 from sksurv.linear_model import IPCRidge
 
@@ -79,8 +81,20 @@ def test_nor_does_that_of_another_librarys():
     _, home = fitted("two classes", PLAIN)
     result = km.validate(home.X, home.y, LogisticRegression(), random_state=0)
     np.testing.assert_allclose(result.versus(LogisticRegression().fit(home.X, home.y)), 0, atol=1e-9)
-    with pytest.raises(ValueError, match="already fitted"):
-        result.versus(LogisticRegression().fit(home.X[:300], home.y[:300]))
+    elsewhere = draw("two classes", PLAIN, 600, np.random.default_rng(1))
+    other = LogisticRegression().fit(elsewhere.X, elsewhere.y)
+    np.testing.assert_allclose(result.versus(other), result.versus(other.predict_proba(home.X)))
+    assert result.versus(other).loc["brier", "estimate"] != 0
+
+
+def test_nor_from_its_rounded_predictions_or_another_seeds_fit():
+    _, home = fitted("two classes", PLAIN)
+    result = km.validate(home.X, home.y, RandomForestClassifier(50), random_state=0)
+    refitted = make_pipeline(RandomForestClassifier(50, random_state=1)).fit(home.X, home.y)
+    for itself in (result.estimator.predict_proba(home.X).round(1), refitted):
+        with pytest.warns(UserWarning, match="taken to have seen them"):
+            brier = result.versus(itself).loc["brier"]
+        assert brier["low"] <= 0 <= brier["high"]
 
 
 def test_paired_intervals_are_wider_for_a_model_whose_fits_vary(monkeypatch):
