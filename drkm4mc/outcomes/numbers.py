@@ -17,7 +17,6 @@ from drkm4mc.tables.ranges import rounded
 LOG_LINK_SKEW = 2.0  # an outcome that is never negative, and more skewed, gets the log link: sums against products
 HEAP_SHARE = 0.03  # of the rows. If so many have the least or the greatest value, no prediction goes beyond it
 MATERIAL_DEVIATIONS = 0.15  # of the outcome, by which the two estimands' means may differ: noise against bias
-MATERIAL_SHARE_OF_MEAN = 0.13  # or this much of its mean under the log link, where a tail inflates the deviation
 UNBOUNDED = 1e300
 _LONGEST_LOG_STEP = 3.0
 _OFFSET_PASSES = 8
@@ -178,9 +177,8 @@ class Numbers(SmoothOutcome):
         return np.abs(self.outputs(values) - self.outputs(others))[:, 0] / (self.centre if self.is_log else self.scale)
 
     def material_distance(self, y: np.ndarray, weight: np.ndarray) -> float:
-        if not self.is_log:
-            return MATERIAL_DEVIATIONS
-        return min(MATERIAL_SHARE_OF_MEAN, MATERIAL_DEVIATIONS * self.scale / self.centre)
+        """Under the log link a long tail inflates the standard deviation, so the mean is the unit if it is less."""
+        return MATERIAL_DEVIATIONS * (min(1.0, self.scale / self.centre) if self.is_log else 1.0)
 
     def informative_rows(self, y: np.ndarray) -> np.ndarray:
         return y > 0 if self.is_log else np.ones(len(y), bool)

@@ -16,7 +16,7 @@ from sklearn.linear_model import LinearRegression
 
 LEAST_PEOPLE = 30  # for the evidence to mean anything: missed small studies against false groups
 ROWS_PER_PERSON = (1.9, 100)  # on average. Fewer flatter a figure little, and more are likelier a place or a product
-MOST_SIZE_BIAS = 4.0  # the mean size of a row's group over that of a group. Beyond it, a key has heaps and not people
+MOST_SIZE_BIAS = 2.5  # the mean size of a row's group over that of a group. Beyond it, a key has heaps and not people
 LEAST_KAPPA = 0.8  # the agreement beyond neighbours' that shows a baseline column: missed people against false groups
 PAIR_KAPPAS = (0.1, 0.5)  # the same for a key's second column, and then for a third, since rounded values collide
 LEAST_TURNS = 0.1  # of neighbouring values of a key, at which such a column must rise, and fall: the same

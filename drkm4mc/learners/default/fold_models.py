@@ -15,7 +15,7 @@ from drkm4mc.missing.weighting.recipe import FEW_COMPLETE_ROWS
 from drkm4mc.options import Estimand
 from drkm4mc.outcomes.outcome import Outcome
 
-MATERIAL_BIAS = 0.12  # of `_selection_bias`, from which the complete rows confirm a distance without any imputer
+MATERIAL_BIAS = 0.06  # of `_selection_bias`, from which the complete rows confirm a distance without any imputer
 CONFIRMED_SHARE = 0.4  # of the usual material distance, which is then enough: noise against bias
 
 
