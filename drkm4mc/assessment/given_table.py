@@ -81,7 +81,9 @@ class GivenTable:
         options = {}
         if self.has_weights:
             options[weight_parameter(estimator)] = self.rows.weight[rows] / self.rows.weight.mean()
-        if self.rows.cluster.max() + 1 < len(self.frame) and has_fit_parameter(estimator, "groups"):
+        is_clustered = self.rows.cluster.max() + 1 < len(self.frame)
+        would_seek_groups = hasattr(estimator, "kind_for")  # as ours do, though the whole table has settled them
+        if (is_clustered or would_seek_groups) and has_fit_parameter(estimator, "groups"):
             options["groups"] = self.rows.cluster[rows]
         labels = self.rows.outcome.decode(self.rows.y[rows])
         if isinstance(labels, pd.Series):
@@ -89,6 +91,7 @@ class GivenTable:
         with warnings.catch_warnings(), config_context(enable_metadata_routing=False), as_checked():
             warnings.simplefilter("ignore", GapsMatterWarning)  # the result shows both kinds of row
             warnings.simplefilter("ignore", TableWarning)  # the whole table has given its own
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")
             return seeded_clone(estimator, seed).fit(self.take(rows), labels, **options)
 
 

@@ -73,10 +73,10 @@ def is_the_model_itself(rival: Run, own: np.ndarray, run: Run) -> bool:
     that has not seen them is about as far from either.
     """
     forecasts = rival.predictions.as_given.forecasts
-    width = min(forecasts.shape[1], own.shape[1])
 
     def distance(others: np.ndarray) -> float:
-        return float(np.nanmean(np.abs(rival.cohort.task.reduced(others, like=forecasts) - forecasts[:, :width])))
+        shared = rival.cohort.task.reduced(others, like=forecasts)
+        return float(np.nanmean(np.abs(shared - forecasts[:, : shared.shape[1]])))
 
     if distance(own) <= 1e-6 * np.nanmean(np.abs(forecasts)):
         return True

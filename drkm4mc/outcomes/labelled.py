@@ -159,10 +159,7 @@ def read_labelled(
         raise ValueError(f"y is a time to an event, but this model's kind of outcome is {outcome.kind!r}.")
     if isinstance(outcome, TimeToEvent):
         labels = as_remembered(as_censored(labels), outcome.coding)
-    target_name = y.name if isinstance(y, pd.Series) and isinstance(y.name, str) else None
-    coding = "" if target_name is None else repr(target_name)
-    if is_censored(labels):
-        target_name, coding = coding_of(labels).time_column, str(coding_of(labels))
+    target_name, coding = _name_and_coding(y, labels)
 
     def read_outcome(people: People) -> tuple[Outcome, np.ndarray]:
         with naming_the_row(frame.index):
@@ -174,11 +171,8 @@ def read_labelled(
     schema, notes, overflowing, categories = clean(frame) if schema is None else (schema, [], [], {})
     check_budget("The encoded table", 10.0 * len(frame) * schema.width, memory, "use fewer rows, columns or levels")
     by_means = {name: frame.iloc[:, schema.names.index(name)] for name in overflowing}
-    # Their means need the people, whom their numbers help to find.
-    schema = replace(
-        schema,
-        level_means=schema.level_means | {name: LevelMeans.numbering(column) for name, column in by_means.items()},
-    )
+    numbered = {name: LevelMeans.numbering(column) for name, column in by_means.items()}  # until the people are known
+    schema = replace(schema, level_means=schema.level_means | numbered)
     encoded = schema.encode(frame)
     if known is not None:
         _check_known_propensity(known, encoded)
@@ -209,6 +203,13 @@ def read_labelled(
         coding=coding,
         notes=[*notes, *about_clusters, *about_levels(categories, frame, people)],
     )
+
+
+def _name_and_coding(y: Any, labels: np.ndarray) -> tuple[str | None, str]:
+    """The `target_name` and the `coding` of `LabelledRows`."""
+    if is_censored(labels):
+        return coding_of(labels).time_column, str(coding_of(labels))
+    return (y.name, repr(y.name)) if isinstance(y, pd.Series) and isinstance(y.name, str) else (None, "")
 
 
 @contextmanager

@@ -23,6 +23,7 @@ LEAST_TURNS = 0.1  # of neighbouring values of a key, at which such a column mus
 LEAST_CORRELATION = 0.1  # of the outcome within people, beyond neighbours': the same
 CORRELATION_EVIDENCE = 3.0  # the standard errors that it must reach: the same
 _KEY_COLUMNS = 100
+_MOST_ROWS_PER_VALUE = 1000  # in a column that starts a key: time
 _COMPARED_PAIRS = 2000
 
 
@@ -66,7 +67,7 @@ def find_visits(X: np.ndarray, numeric: list[int], outcome: np.ndarray) -> Visit
     keys.sort(key=lambda key: -key.kappa)
     columns = keys[0].columns
     person = _number_people(np.column_stack([key.values for key in keys if key.columns[0] in columns]))
-    is_confirmed = _outcomes_agree(person, X[:, columns], _residuals(outcome, np.delete(X, columns, axis=1)), rng)
+    is_confirmed = _outcomes_agree(person, X[:, columns], _residuals(outcome, np.delete(X, columns, axis=1)))
     return Visits(person, sorted(columns)) if is_confirmed else None
 
 
@@ -74,7 +75,7 @@ def _key_from(X: np.ndarray, column: int, numeric: list[int], rng: np.random.Gen
     """The key that this column is, or else that it makes with two others."""
     values = X[:, column]
     sizes = _sizes(values)
-    if len(sizes) < LEAST_PEOPLE or not ROWS_PER_PERSON[0] <= sizes.mean() <= 10 * ROWS_PER_PERSON[1]:
+    if len(sizes) < LEAST_PEOPLE or not ROWS_PER_PERSON[0] <= sizes.mean() <= _MOST_ROWS_PER_VALUE:
         return None
     kappa = _kappas(X, values, rng)
     if kappa.max() > LEAST_KAPPA and _are_sized_like_people(sizes):
@@ -142,10 +143,9 @@ def _ranks(X: np.ndarray) -> np.ndarray:
     return pd.DataFrame(X).rank(pct=True).fillna(0.5).to_numpy()
 
 
-def _outcomes_agree(person: np.ndarray, baseline: np.ndarray, outcome: np.ndarray, rng: np.random.Generator) -> bool:
+def _outcomes_agree(person: np.ndarray, baseline: np.ndarray, outcome: np.ndarray) -> bool:
     """Whether a row's outcome is clearly nearer another of its person's than one of the most similar person's."""
-    shuffled = rng.permutation(len(person))
-    order = shuffled[np.argsort(person[shuffled], kind="stable")]
+    order = np.argsort(person, kind="stable")
     sizes = np.bincount(person)
     starts = np.cumsum(sizes) - sizes
     ranks = _ranks(baseline[order[starts]])

@@ -34,6 +34,8 @@ def test_repeated_baseline_values_show_whose_rows_they_are():
     scores = fit.summary().scores
     assert scores.low < np.sqrt(np.mean((fit.predict(X_new) - y_new) ** 2)) < scores.high
     assert km.dr(X, y, groups=np.arange(len(X)), cv=2, random_state=0).summary().groups is None
+    result = km.validate(X, y, groups=range(len(X)), cv=2, random_state=0)
+    assert [own.summary().groups for own in (result.estimator, *result.estimators)] == [None] * 3
 
 
 def n_groups(X, y):
