@@ -3,8 +3,9 @@
 python benchmarks/time_coverage.py [REPLICATIONS]
 
 `evaluate` judges one model on new tables. `validate` and the summary judge a new model in each replication, of which
-there are a quarter as many. The truth is the fitted model's measure on many rows that are followed to the end, but for
-the concordances, which look only as far as the follow-up reaches. An interval counts only where it is shown.
+there are a quarter as many. The truth is the fitted model's measure on many rows that are followed to the end. That of
+Uno's concordance counts the events up to the time that the result states. Harrell's depends on the censoring, so its
+truth is that of censored rows. An interval counts only where it is shown.
 """
 
 import sys
@@ -18,14 +19,14 @@ from timing import show
 import drkm4mc as km
 from drkm4mc.assessment.choosing_task import make_task
 from drkm4mc.assessment.cohort import points_at_rows
+from drkm4mc.assessment.concordance import harrell
 from drkm4mc.assessment.time_measures import TIME_MEASURES
 from drkm4mc.missing.subjects import Subjects
 
 ROWS = 1000
 POPULATION_ROWS = 30_000
 HORIZON = 6.0
-CONCORDANCES = ["concordance", "harrell"]
-AT_THE_HORIZON = [name for name in TIME_MEASURES if name not in CONCORDANCES]
+AT_THE_HORIZON = [name for name in TIME_MEASURES if name not in ("concordance", "harrell")]
 KINDS = {"complete": ("estimate", "low", "high"), "as given": ("observed", "observed_low", "observed_high")}
 # The fall in the log hazard with each year of entry, and the end of each row's follow-up.
 SCENARIOS = {
@@ -51,11 +52,22 @@ def cohort(scenario, n, rng):
 
 
 def true_measures(fit, scenario, n, rng):
+    """A function of a result, which gives the truth of its measures by kind of row."""
     X, full, y, uncensored = cohort(scenario, n, rng)
-    return {
-        kind: measured(fit, rows, y, CONCORDANCES) | measured(fit, rows, uncensored, AT_THE_HORIZON)
-        for kind, rows in {"complete": full, "as given": X}.items()
-    }
+    kinds = {"complete": full, "as given": X}
+    risks = {kind: fit.predict(rows) for kind, rows in kinds.items()}
+    at_horizon = {kind: measured(fit, rows, uncensored, AT_THE_HORIZON) for kind, rows in kinds.items()}
+    harrells = {kind: harrell(y, risk, np.ones(n)) for kind, risk in risks.items()}
+
+    def truth_of(result):
+        is_counted = uncensored["time"] <= result.task.follow_up.last_pair_time
+        until_then = np.asarray(km.surv(uncensored["time"], is_counted))
+        return {
+            kind: at_horizon[kind] | {"harrell": harrells[kind], "concordance": harrell(until_then, risk, np.ones(n))}
+            for kind, risk in risks.items()
+        }
+
+    return truth_of
 
 
 def measured(fit, X, y, names):
@@ -82,12 +94,12 @@ def of_evaluate(scenario, replications):
     rng = np.random.default_rng(0)
     X, _, y, _ = cohort(scenario, 2 * ROWS, rng)
     fit = km.dr(X, y, n_jobs=1, random_state=0)
-    truth = true_measures(fit, scenario, 4 * POPULATION_ROWS, rng)
+    truth_of = true_measures(fit, scenario, 4 * POPULATION_ROWS, rng)
     found = []
     for _ in range(replications):
         X, _, y, _ = cohort(scenario, ROWS, rng)
-        metrics = fit.evaluate(X, y, horizon=HORIZON).metrics
-        found += coverage_of(metrics, truth, scenario=scenario, source="evaluate")
+        result = fit.evaluate(X, y, horizon=HORIZON)
+        found += coverage_of(result.metrics, truth_of(result), scenario=scenario, source="evaluate")
     return found
 
 
@@ -96,7 +108,7 @@ def of_validate_and_the_summary(scenario, replication):
     rng = np.random.default_rng([1, replication])
     X, _, y, _ = cohort(scenario, ROWS, rng)
     result = km.validate(X, y, km.DoublyRobustSurvival(n_jobs=1), horizon=HORIZON, random_state=replication)
-    truth = true_measures(result.estimator, scenario, POPULATION_ROWS, rng)
+    truth = true_measures(result.estimator, scenario, POPULATION_ROWS, rng)(result)
     scores = result.estimator.summary().observed_scores
     is_covered = np.nan if scores.low is None else scores.low <= truth["as given"]["concordance"] <= scores.high
     summary = {"source": "summary", "kind": "as given", "measure": "concordance", "is_covered": float(is_covered)}

@@ -134,6 +134,15 @@ class CensoringModels:
         weights = censoring.weights(self.subjects.y, np.arange(len(self.subjects)), time)
         return float(1 - np.average(weights, weights=self.subjects.weight))
 
+    def effective_share(self, censoring: Censoring, time: float) -> float:
+        """Kish's effective number of the rows followed until this time, over the number that they stand for.
+
+        With one stratum it is the chance of staying uncensored until then.
+        """
+        followed = np.flatnonzero(self.subjects.y["time"] >= time)
+        weights = censoring.weights(self.subjects.y[followed], followed, time)
+        return float(1 / np.average(weights, weights=self.subjects.weight[followed] * weights))
+
     def stands_for_everyone(self, censoring: Censoring, time: float) -> bool:
         return self.lost_share(censoring, time) <= MOST_LOST_SHARE
 

@@ -1,5 +1,6 @@
 """What is asked of a model of a time to an event."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from drkm4mc.tables.frames import TableLike
 from drkm4mc.user_estimators import last_step
 
 HORIZON_TIMES = 20  # evenly spaced up to the horizon, over which the Brier score is integrated: precision against time
-CONCORDANCE_REACH = 0.1  # the chance of staying uncensored, below which events are left out: noise against late times
+CONCORDANCE_REACH = 0.1  # the weights' effective share, below which events are left out: noise against late times
 _EARLIER = 0.8
 _ASSUMPTIONS = {
     "nothing": "No column goes with the censoring, so it is taken to be independent of the event",
@@ -82,8 +83,7 @@ class TimeTask(Task):
                 "rows still at risk"
             )
 
-        staying = models.marginal.curves[0]
-        last_pair_time = staying.times[staying.values < CONCORDANCE_REACH].min(initial=subjects.y["time"].max())
+        last_pair_time = _last_pair_time(models)
         follow_up = FollowUp(censoring, last_pair_time, models.until(last_pair_time), shortfall)
         return TimeTask(self.outcome, horizon, follow_up)
 
@@ -94,8 +94,7 @@ class TimeTask(Task):
         reach = min(np.sort(people.largest(y["time"]))[-handful - 1 :][0], self.outcome.hazard.follow_up)
         middle = np.median(y["time"][y["event"]]) if y["event"].any() else np.inf
         horizon = round_outwards(min(middle, 0.9 * reach), 1)[0] or 0.9 * reach
-        while horizon > 0 and not models.stands_for_everyone(models.until(horizon), horizon):
-            horizon = round_outwards(_EARLIER * horizon, 1)[0] * (horizon > 1e-6 * reach)
+        horizon = _this_or_earlier(horizon, lambda time: models.stands_for_everyone(models.until(time), time))
         return horizon or self.outcome.hazard.follow_up
 
     @property
@@ -162,10 +161,32 @@ class TimeTask(Task):
     def notes(self, points: Points) -> list[str]:
         assert self.follow_up is not None
         return [
+            f"Uno's concordance is for the events up to time {self.follow_up.last_pair_time:.3g}.",
             f"The AUC, the Brier score and the calibration are for the event by the horizon, {self.horizon:g}.",
             "They use inverse probability of censoring weights. "
             f"{_ASSUMPTIONS[self.follow_up.censoring.conditioning]}.",
         ]
+
+
+def _last_pair_time(models: CensoringModels) -> float:
+    """The time up to which Uno's concordance counts events: as late as the weights are fit for use."""
+
+    def is_within_reach(time: float) -> bool:
+        censoring = models.until(time)
+        is_precise = models.effective_share(censoring, time) >= CONCORDANCE_REACH - 1e-9
+        return is_precise and models.stands_for_everyone(censoring, time)
+
+    staying = models.marginal.curves[0]
+    latest = staying.times[staying.values < CONCORDANCE_REACH].min(initial=models.subjects.y["time"].max())
+    return _this_or_earlier(latest, is_within_reach)
+
+
+def _this_or_earlier(time: float, will_do: Callable[[float], bool]) -> float:
+    """This time if it will do, or else a round earlier one that will, or 0 if there is none."""
+    earliest = 1e-6 * time
+    while time > 0 and not will_do(time):
+        time = round_outwards(_EARLIER * time, 1)[0] * (time > earliest)
+    return time
 
 
 def _check_some_are_followed(subjects: Subjects, horizon: float) -> None:

@@ -1,5 +1,6 @@
 """Cases of the second law: the censoring weights stand for everyone, or the figures are withheld."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -58,6 +59,20 @@ def test_the_figures_are_withheld_where_no_row_of_a_prognosis_reaches_the_horizo
         with pytest.raises(ValueError, match="an earlier horizon"):
             withheld()
     assert "brier" in fit.evaluate(X, y).metrics.index
+
+
+def test_the_concordance_stops_where_few_rows_stand_for_the_late_entrants():
+    rng = np.random.default_rng(0)
+    fit = km.dr(*registry(2000, rng, trend=0.4)[:2], random_state=0)
+    errors = []
+    for _ in range(20):
+        X, y, uncensored = registry(1000, rng, trend=0.4)
+        result = fit.evaluate(X, y)
+        reach = float(re.search(r"events up to time (\S+)\.\n", str(result))[1])
+        time, risk = uncensored["time"], fit.predict(X)
+        is_pair = (time[:, None] < time) & (time[:, None] <= reach)
+        errors.append(result.metrics.loc["concordance", "estimate"] - (risk[:, None] > risk)[is_pair].mean())
+    assert abs(np.mean(errors)) < 3 * np.std(errors) / np.sqrt(20)
 
 
 @pytest.mark.parametrize("seed", range(4))
