@@ -73,7 +73,7 @@ class BaselineHazard:
         survival = kaplan_meier(y, weight).at(knots)
         least = survival[survival > 1e-12].min(initial=1) / (1 + block)  # where the curve falls to 0
         cumulative = -np.log(np.maximum(survival, least))
-        return cls(knots, _rising_throughout(knots, cumulative, UNSEEN_EVENTS / people.n_people))
+        return cls(knots, _rising_throughout(knots, cumulative, UNSEEN_EVENTS / len(y)))
 
     @property
     def follow_up(self) -> float:

@@ -122,10 +122,11 @@ def test_a_site_may_lie_beyond_the_training_floor_or_ceiling(shift, tmp_path):
 
 
 @pytest.mark.parametrize("day", [7, 30, 90])
-def test_a_few_early_events_count_in_full(day):
+@pytest.mark.parametrize("groups", [None, np.arange(300) % 20], ids=["rows", "sites"])
+def test_a_few_early_events_count_in_full(day, groups):
     rng = np.random.default_rng(0)
     X, time = rng.normal(size=(300, 3)), np.append(rng.uniform(0, day, 9), np.full(291, 1825))
-    fit = km.dr(X, km.surv(time, time <= day), random_state=0)
+    fit = km.dr(X, km.surv(time, time <= day), groups=groups, random_state=0)
     assert fit.predict_risk(X, day).mean() == pytest.approx(9 / 300, abs=0.002)
 
 
