@@ -17,6 +17,7 @@ from sklearn.linear_model import LinearRegression
 LEAST_PEOPLE = 30  # for the evidence to mean anything: missed small studies against false groups
 ROWS_PER_PERSON = (1.9, 100)  # on average. Fewer flatter a figure little, and more are likelier a place or a product
 MOST_SIZE_BIAS = 2.5  # the mean size of a row's group over that of a group. Beyond it, a key has heaps and not people
+TELLING_COLUMNS = 3  # many-valued ones, which do not all heap together by chance: uneven visits against false groups
 LEAST_KAPPA = 0.8  # the agreement beyond neighbours' that shows a baseline column: missed people against false groups
 PAIR_KAPPAS = (0.1, 0.5)  # the same for a key's second column, and then for a third, since rounded values collide
 LEAST_TURNS = 0.1  # of neighbouring values of a key, at which such a column must rise, and fall: the same
@@ -78,8 +79,9 @@ def _key_from(X: np.ndarray, column: int, numeric: list[int], rng: np.random.Gen
     if len(sizes) < LEAST_PEOPLE or not ROWS_PER_PERSON[0] <= sizes.mean() <= _MOST_ROWS_PER_VALUE:
         return None
     kappa = _kappas(X, values, rng)
-    if kappa.max() > LEAST_KAPPA and _are_sized_like_people(sizes):
-        return _Key(values, [column, *np.flatnonzero(kappa > LEAST_KAPPA).tolist()], kappa.max())
+    constant = [column, *np.flatnonzero(kappa > LEAST_KAPPA).tolist()]
+    if len(constant) > 1 and _are_sized_like_people(sizes, X[:, constant]):
+        return _Key(values, constant, kappa.max())
 
     columns = [column]
     for least_kappa in PAIR_KAPPAS:
@@ -91,7 +93,7 @@ def _key_from(X: np.ndarray, column: int, numeric: list[int], rng: np.random.Gen
         values = pd.DataFrame({"key": values, "next": X[:, best]}).groupby(["key", "next"]).ngroup().to_numpy(float)
         last_kappa, kappa = kappa[best], _kappas(X, values, rng)
     columns += np.setdiff1d(np.flatnonzero(kappa > LEAST_KAPPA), columns).tolist()
-    return _Key(values, columns, last_kappa) if _are_sized_like_people(_sizes(values)) else None
+    return _Key(values, columns, last_kappa) if _are_sized_like_people(_sizes(values), X[:, columns]) else None
 
 
 def _sizes(key: np.ndarray) -> np.ndarray:
@@ -113,11 +115,15 @@ def _kappas(X: np.ndarray, key: np.ndarray, rng: np.random.Generator) -> np.ndar
     return turns * (1 - tied.disagreement / neighbours.disagreement)
 
 
-def _are_sized_like_people(sizes: np.ndarray) -> bool:
+def _are_sized_like_people(sizes: np.ndarray, baseline: np.ndarray) -> bool:
+    """`sizes` are the rows with each value of a key, and `baseline` the columns that are constant within those."""
     fewest, most = ROWS_PER_PERSON
     if len(sizes) < LEAST_PEOPLE or not fewest <= sizes.mean() <= most:
         return False
-    return bool(np.average(sizes, weights=sizes) <= MOST_SIZE_BIAS * sizes.mean())
+    if np.average(sizes, weights=sizes) <= MOST_SIZE_BIAS * sizes.mean():
+        return True
+    tell_most_apart = pd.DataFrame(baseline).nunique() > len(sizes) / 2
+    return bool(tell_most_apart.sum() >= TELLING_COLUMNS)
 
 
 def _number_people(keys: np.ndarray) -> np.ndarray:

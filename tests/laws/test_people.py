@@ -76,6 +76,12 @@ def test_the_sizes_at_which_people_are_noticed(n_people, n_visits, is_found):
     assert n_groups(X, y) == (n_people if is_found else len(X))
 
 
+@pytest.mark.parametrize(("n_baseline", "is_found"), [(2, False), (3, True)])
+def test_very_uneven_visits_need_three_telling_columns(n_baseline, is_found):
+    X, y, _ = visits(240, np.repeat([2, 24], [200, 40]), np.random.default_rng(0))
+    assert n_groups(X[[*X.columns[:n_baseline], "marker"]], y) == (240 if is_found else len(X))
+
+
 def test_rows_whose_outcomes_do_not_go_together_stay_apart():
     rng = np.random.default_rng(0)
     X, _, _ = visits(150, 8, rng)
