@@ -31,7 +31,7 @@ class EventCoding:
     events : tuple of str
         The states that mark the event, as they were spelled. Empty in a model whose file did not record them.
     censored : tuple of str or None
-        The other states. None if they are not recorded, and then any other is one.
+        The other states, but for rare ones among several. None if the model's file does not record them.
     codes : dict
         For a column with value labels, each state's code.
     is_stated : bool
@@ -44,6 +44,10 @@ class EventCoding:
     censored: tuple[str, ...] | None
     codes: dict[str, str] = field(default_factory=dict)
     is_stated: bool = True
+
+    @property
+    def states(self) -> list[str]:
+        return [*self.events, *(self.censored or ())]
 
     def spellings(self, states: Collection[str]) -> set[str]:
         """Folded, with their codes."""
@@ -123,11 +127,11 @@ def named_coding(states: States, event_value: Any) -> EventCoding:
     # A few rows may well lack a state. But then all that is left over must be the one state of being censored.
     if absent and (len(others) > 1 or (events and not others <= _CENSORED_WORDS) or others & (_EVENT_WORDS - _YES)):
         raise ValueError(f"No row's event is {absent[0]!r}. The states are {states}: name only some of those.")
-    censored = states.coding(events, is_stated=True).censored
-    n_rows = np.bincount(states.place)[~np.isin(states.words, events)]
-    if len(n_rows) > 1 and n_rows.min() < HANDFUL:  # its wording might tell of one person
-        censored = None
-    return EventCoding(None, states.name, tuple(sorted([*events, *absent])), censored, states.codes)
+    censored = [word for word in states.words if word not in events]
+    if len(censored) > 1:  # a rare state's wording might tell of one person
+        n_rows = dict(zip(states.words, np.bincount(states.place), strict=True))
+        censored = [word for word in censored if n_rows[word] >= HANDFUL]
+    return EventCoding(None, states.name, tuple(sorted([*events, *absent])), tuple(sorted(censored)), states.codes)
 
 
 def customary_coding(states: States, is_as_stored: bool = False) -> EventCoding:
@@ -152,20 +156,17 @@ def customary_coding(states: States, is_as_stored: bool = False) -> EventCoding:
 
 def remembered_coding(states: States, remembered: EventCoding) -> EventCoding:
     """For a file's column, under a model's coding as far as that knows its states."""
-    if remembered.events and remembered.event_column == states.name:
-        if remembered.censored is None:
-            return named_coding(states, remembered.events)
-        known = remembered.spellings([*remembered.events, *remembered.censored])
-        if states.folded <= known:
-            marks = remembered.spellings(remembered.events)
-            events = [word for word in states.words if folded(word) in marks]
-            return states.coding(events or remembered.events, is_stated=True)
+    is_its_column = bool(remembered.events) and remembered.event_column == states.name
+    if is_its_column and states.folded <= remembered.spellings(remembered.states):
+        marks = remembered.spellings(remembered.events)
+        events = [word for word in states.words if folded(word) in marks]
+        return states.coding(events or remembered.events, is_stated=True)
     return customary_coding(states, is_as_stored=True)
 
 
 def reconciled(own: EventCoding, remembered: EventCoding) -> EventCoding:
     """The coding of new rows, which was found without the model, beside the one that the model `remembered`."""
-    states = [*own.events, *(own.censored or ())]
+    states = own.states
     remedy = Advice("Name the value that marks the event, with ", _EVENT_VALUE, ".")
     if own.is_stated:
         return own
@@ -176,9 +177,7 @@ def reconciled(own: EventCoding, remembered: EventCoding) -> EventCoding:
         return own
 
     is_event = {state: bool(own.spellings([state]) & remembered.spellings(remembered.events)) for state in states}
-    known = remembered.spellings(
-        [*remembered.events, *(states if remembered.censored is None else remembered.censored)]
-    )
+    known = remembered.spellings(remembered.states)
     events = tuple(state for state in states if is_event[state])
     if events == own.events or not all(own.spellings([state]) & known for state in states):
         return own

@@ -198,6 +198,19 @@ def test_a_rare_state_is_not_recorded(trial):
     states = status.map({1: "well", 2: "relapse"}).mask(X.index == 1, "withdrew after a diagnosis")
     fit = km.dr(X, km.surv(time, states, event_value="relapse"), cv=2)
     assert "withdrew" not in str(fit.summary()) + str(fit.model_.outcome.coding)
+    assert fit.model_.outcome.coding.censored == ("well",)
+
+
+def test_a_new_word_for_the_event_is_not_taken_as_censored(run, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"age": rng.normal(size=200), "time": rng.exponential(size=200)})
+    table["status"] = ["lost"] * 2 + ["dead", "alive"] * 99
+    table.to_csv(tmp_path / "home.csv", index=False)
+    table.assign(status=["dead", "died", "alive", "alive"] * 50).to_csv(tmp_path / "site.csv", index=False)
+    assert run("fit home.csv --time time --event status --event-value dead --out m.npz")[0] == 0
+    status, printed = run("evaluate m.npz site.csv")
+    assert status == 1
+    assert "'died' (50 rows)" in printed
 
 
 def test_an_older_model_of_a_censoring_flag_warns_whenever_it_is_opened():
