@@ -1,13 +1,16 @@
 """Cases of the fifth law: no model beats itself, by any route into `versus`."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from kinds import CONDITIONS, HORIZON, draw, fitted
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.metrics import root_mean_squared_error
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
-from sksurv.linear_model import IPCRidge
+from sksurv.linear_model import CoxPHSurvivalAnalysis, IPCRidge
 
 import drkm4mc as km
 
@@ -83,18 +86,44 @@ def test_nor_does_that_of_another_librarys():
     np.testing.assert_allclose(result.versus(LogisticRegression().fit(home.X, home.y)), 0, atol=1e-9)
     elsewhere = draw("two classes", PLAIN, 600, np.random.default_rng(1))
     other = LogisticRegression().fit(elsewhere.X, elsewhere.y)
-    np.testing.assert_allclose(result.versus(other), result.versus(other.predict_proba(home.X)))
-    assert result.versus(other).loc["brier", "estimate"] != 0
+    with pytest.raises(ValueError, match="same type and settings.*unseen=True"):
+        result.versus(other)
+    vouched = result.versus(other, unseen=True)
+    np.testing.assert_allclose(vouched, result.versus(other.predict_proba(home.X)))
+    assert vouched.loc["brier", "estimate"] != 0
 
 
 def test_nor_from_its_rounded_predictions_or_another_seeds_fit():
     _, home = fitted("two classes", PLAIN)
     result = km.validate(home.X, home.y, RandomForestClassifier(50), random_state=0)
     refitted = make_pipeline(RandomForestClassifier(50, random_state=1)).fit(home.X, home.y)
-    for itself in (result.estimator.predict_proba(home.X).round(1), refitted):
-        with pytest.warns(UserWarning, match="taken to have seen them"):
-            brier = result.versus(itself).loc["brier"]
-        assert brier["low"] <= 0 <= brier["high"]
+    np.testing.assert_allclose(result.versus(result.estimator.predict_proba(home.X).round(2)), 0, atol=1e-9)
+    for near in (refitted, refitted.predict_proba(home.X)):
+        with pytest.raises(ValueError, match="may have been fitted on these rows"):
+            result.versus(near)
+
+
+def test_a_better_model_from_elsewhere_is_never_taken_for_this_one():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5080, 50))
+    y = X.sum(axis=1) + 0.1 * rng.normal(size=len(X))
+    result = km.validate(X[:80], y[:80], LinearRegression(), random_state=0)
+    better = Ridge().fit(X[80:], y[80:])
+    with pytest.raises(ValueError, match="nearly those of this model.*unseen=True"):
+        result.versus(better)
+    own_rmse, its_rmse = result.metrics.loc["rmse", "estimate"], root_mean_squared_error(y[:80], better.predict(X[:80]))
+    assert result.versus(better, unseen=True).loc["rmse", "estimate"] == pytest.approx(own_rmse - its_rmse)
+
+
+def test_two_results_for_a_time_are_compared_under_one_model_of_the_censoring():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"age": rng.normal(size=1000), "entry": rng.uniform(0, 10, 1000)})
+    time, follow_up = rng.exponential(8 * np.exp(-X["age"])), 10.1 - X["entry"]
+    y = km.surv(np.minimum(time, follow_up), time <= follow_up)
+    cox = make_pipeline(make_column_transformer(("passthrough", ["age"])), CoxPHSurvivalAnalysis())
+    with_entry, without = (km.validate(table, y, cox, horizon=5, random_state=0) for table in (X, X[["age"]]))
+    assert with_entry.metrics.loc["brier", "estimate"] != without.metrics.loc["brier", "estimate"]
+    np.testing.assert_allclose(with_entry.versus(without), 0, atol=1e-9)
 
 
 def test_paired_intervals_are_wider_for_a_model_whose_fits_vary(monkeypatch):
