@@ -105,11 +105,12 @@ class Run(NamedTuple):
         return self.cohort.aipw.reason_to_withhold(self.predictions.if_complete.squared_misses)
 
     def like(self, other: "Run") -> "Run":
-        """With no more in its forecasts than the other has, so that like is compared with like."""
+        """With no more in its forecasts than the other has, and the same weights, to compare like with like."""
         reduce = partial(self.cohort.task.reduced, like=other.predictions.as_given.forecasts)
 
         def reduced(predictions: Predictions) -> Predictions:
-            return Predictions(*(points.with_forecasts(reduce) for points in predictions))
+            sides = zip(predictions, other.predictions, strict=True)
+            return Predictions(*(own.with_forecasts(reduce).weighed_like(theirs) for own, theirs in sides))
 
         return self._replace(predictions=reduced(self.predictions), by_fit=list(map(reduced, self.by_fit)))
 

@@ -57,7 +57,8 @@ def differences(runs: Sequence[Run], others: Sequence[Run]) -> pd.DataFrame:
     _check_same_rows(cohort, others[0].cohort)
     names = [name for name in estimate_names(runs) if name in estimate_names(others) and "baseline" not in name]
     withheld = runs[0].withheld or others[0].withheld or (_FIXED if others[0].is_fixed and cohort.has_gaps else None)
-    runs, others = [run.like(others[0]) for run in runs], [other.like(runs[0]) for other in others]
+    runs = [run.like(others[0]) for run in runs]
+    others = [other.like(runs[0]) for other in others]
     figures = {}
     for name in names:
         measure = cohort.task.measures[name]

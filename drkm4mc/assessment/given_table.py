@@ -82,8 +82,9 @@ class GivenTable:
         if self.has_weights:
             options[weight_parameter(estimator)] = self.rows.weight[rows] / self.rows.weight.mean()
         is_clustered = self.rows.cluster.max() + 1 < len(self.frame)
-        would_seek_groups = hasattr(estimator, "kind_for")  # as ours do, though the whole table has settled them
-        if (is_clustered or would_seek_groups) and has_fit_parameter(estimator, "groups"):
+        # Our own estimators would look for people in each fold, unless given what the whole table has settled.
+        is_ours = hasattr(estimator, "kind_for")
+        if (is_clustered or is_ours) and has_fit_parameter(estimator, "groups"):
             options["groups"] = self.rows.cluster[rows]
         labels = self.rows.outcome.decode(self.rows.y[rows])
         if isinstance(labels, pd.Series):

@@ -63,6 +63,10 @@ class Points(ABC):
         scorers = self.scorers and Scorers(self.scorers.fold, change(self.scorers.forecasts))
         return replace(self, forecasts=change(self.forecasts), scorers=scorers)
 
+    def weighed_like(self, other: Self) -> Self:
+        """These points of the same rows as the `other`'s, under weights on which both can be compared."""
+        return self
+
     def _by_point(self) -> tuple[str, ...]:
         return "y", "forecasts", "weights", "subject"
 

@@ -144,7 +144,7 @@ class Assessment:
             warnings.warn(" ".join(["Some figures are NaN.", *notes]), WithheldWarning, stacklevel=2)
         return table
 
-    def versus(self, other: Any, *, as_risk: bool = False) -> pd.DataFrame:
+    def versus(self, other: Any, *, as_risk: bool = False, unseen: bool = False) -> pd.DataFrame:
         """This model's measures less another's on the same rows, with paired intervals.
 
         Parameters
@@ -153,9 +153,11 @@ class Assessment:
             Another result for these rows; any fitted scikit-learn estimator; or another model's predictions, which are
             risks of the positive class, classes, means, risks by the horizon, or risk scores. After `validate`, an
             estimator that is not fitted is cross-validated on the same folds. So is one that shows that it was fitted
-            on these rows. Any other must not have seen them.
+            on these rows. Any other must not have seen them, and one that looks as if it had gets an error.
         as_risk : bool, default=False
             For a time to an event, take predictions as risks by the horizon even where they look like a risk score.
+        unseen : bool, default=False
+            The other model has never seen these rows, however like this one it is. Judge its predictions as they are.
 
         Returns
         -------
@@ -163,14 +165,15 @@ class Assessment:
             In the form of `metrics`, with the measures that both models have. A column of predictions cannot be made
             again for completed rows, so the figures had the rows been complete are then withheld.
         """
+        as_risk, unseen = check_flag("as_risk", as_risk), check_flag("unseen", unseen)
         if isinstance(other, Assessment):
             return differences(self.runs, other.runs)
         if hasattr(other, "predict"):
-            return differences(self.runs, self._runs_of(other))
-        as_risk = check_flag("as_risk", as_risk)
-        return differences(self.runs, runs_of_column(other, self.runs, self.given, self._own_forecasts(), as_risk))
+            return differences(self.runs, self._runs_of(other, unseen))
+        own = None if unseen else self._own_forecasts()
+        return differences(self.runs, runs_of_column(other, self.runs, self.given, own, as_risk))
 
-    def _runs_of(self, estimator: Any) -> Sequence[Run]:
+    def _runs_of(self, estimator: Any, unseen: bool) -> Sequence[Run]:
         return runs_of_estimator(estimator, self.runs, self.given)
 
     def _own_forecasts(self) -> np.ndarray:

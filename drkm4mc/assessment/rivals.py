@@ -21,7 +21,9 @@ from drkm4mc.outcomes.one_vs_rest import indicators
 from drkm4mc.tables.alignment import check_same_order
 from drkm4mc.tables.levels import match_levels
 
-ITSELF_SHARE = 0.5  # of a rival's distance from the held-out forecasts, within which it is the whole fit: noise
+# A rival's distance from the fit on all the rows, as a share of its distance from the held-out forecasts.
+ROUNDING_SHARE = 0.05  # within which it is that fit: rounded columns against a distinct model
+REFIT_SHARE = 0.7  # within which it may be a fit from another seed: a flattered rival against a needless error
 RISK_LEVEL_RATIO = 1.15  # of a column's mean to the risk, beyond which it may be a score: wrong against no figures
 
 
@@ -44,8 +46,13 @@ def runs_of_estimator(other: Any, runs: Sequence[Run], table: GivenTable) -> lis
     return [rival.in_the_folds_of(run) for run in runs]
 
 
-def runs_of_column(column: Any, runs: Sequence[Run], table: GivenTable, own: np.ndarray, as_risk: bool) -> list[Run]:
-    """`own` are the forecasts of the model of the `runs`. If the column is those, its runs are that model's too."""
+def runs_of_column(
+    column: Any, runs: Sequence[Run], table: GivenTable, own: np.ndarray | None, as_risk: bool
+) -> list[Run]:
+    """`own` are the forecasts of the model of the `runs`. If the column is those, its runs are that model's too.
+
+    They are None where the user vouches for the column.
+    """
     cohort = runs[0].cohort
     given = _for_each_row(column, table)
     decisions = _as_decisions(given, cohort.task) if isinstance(cohort.task, ClassTask) else None
@@ -57,7 +64,7 @@ def runs_of_column(column: Any, runs: Sequence[Run], table: GivenTable, own: np.
         return run_of(cohort, lambda _, row: reading[row], reading[cohort.subjects.row])._replace(is_fixed=True)
 
     for rival in map(run_with, readings):
-        if is_the_model_itself(rival, own, runs[0]):
+        if own is not None and is_the_model_itself(rival, own, runs[0]):
             return [run.like(rival)._replace(cohort=cohort) for run in runs]
     rival = run_with(forecasts)
     _check_direction(rival)
@@ -67,10 +74,11 @@ def runs_of_column(column: Any, runs: Sequence[Run], table: GivenTable, own: np.
 
 
 def is_the_model_itself(rival: Run, own: np.ndarray, run: Run) -> bool:
-    """Whether a rival's forecasts are the model's `own` for these rows, but for rounding or another seed.
+    """Whether a rival's forecasts are the model's `own` for these rows, but for rounding.
 
     After cross-validation those are of a fit that has seen the rows, and differ from the `run`'s held-out ones. A model
-    that has not seen them is about as far from either.
+    that has not seen them is about as far from either. One that is much nearer the first may have seen them, or may
+    only be a better model of the same sort, so it gets an error.
     """
     forecasts = rival.predictions.as_given.forecasts
 
@@ -78,16 +86,19 @@ def is_the_model_itself(rival: Run, own: np.ndarray, run: Run) -> bool:
         shared = rival.cohort.task.reduced(others, like=forecasts)
         return float(np.nanmean(np.abs(shared - forecasts[:, : shared.shape[1]])))
 
-    if distance(own) <= 1e-6 * np.nanmean(np.abs(forecasts)):
+    from_own, from_held_out = distance(own), distance(run.predictions.as_given.forecasts)
+    if from_own <= max(ROUNDING_SHARE * from_held_out, 1e-6 * np.nanmean(np.abs(forecasts))):
         return True
-    if distance(own) > ITSELF_SHARE * distance(run.predictions.as_given.forecasts):
-        return False
-    warnings.warn(
-        "The other model's predictions are nearly those of this one when it is fitted on these rows, so it is taken to "
-        "have seen them, and is judged by cross-validation too. If it has not, pass its own evaluation.",
-        stacklevel=5,
+    if from_own <= REFIT_SHARE * from_held_out:
+        raise may_have_seen_the_rows("Its predictions are nearly those of this model when it is fitted on them.")
+    return False
+
+
+def may_have_seen_the_rows(evidence: str) -> ValueError:
+    return ValueError(
+        f"The other model may have been fitted on these rows, which would flatter it. {evidence} If so, pass it as an "
+        "estimator that is not fitted, to cross-validate it. If it has never seen them, pass unseen=True."
     )
-    return True
 
 
 def _for_a_rival(cohort: Cohort, has_probabilities: bool) -> Cohort:

@@ -1,8 +1,9 @@
 """The measures of a survival model, under signed weights and inverse probability of censoring weights."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -33,6 +34,13 @@ class TimePoints(Points):
     censoring: Censoring
     last_pair_time: float
     pair_censoring: Censoring
+
+    def weighed_like(self, other: Self) -> Self:
+        """Two models' columns may give different models of the censoring. Both then take the more cautious one."""
+        chosen = min(other, self, key=lambda own: (own.censoring.conditioning == "nothing", own.last_pair_time))
+        return replace(
+            self, censoring=chosen.censoring, last_pair_time=chosen.last_pair_time, pair_censoring=chosen.pair_censoring
+        )
 
     def states_at(self, time: float) -> np.ndarray:
         """As `Censoring.states`, shape (2, n_points)."""

@@ -11,6 +11,7 @@ from drkm4mc.assessment.points import Measure, Points, Scorers
 from drkm4mc.assessment.tasks import NEED_PROBABILITIES, Task, one_column
 from drkm4mc.assessment.time_measures import TIME_MEASURES, TimePoints
 from drkm4mc.missing.subjects import Subjects
+from drkm4mc.model.description import three_digits
 from drkm4mc.model.fitted import FittedModel, model_in
 from drkm4mc.model.summary import round_outwards
 from drkm4mc.outcomes.baseline_hazard import StepFunction
@@ -161,7 +162,7 @@ class TimeTask(Task):
     def notes(self, points: Points) -> list[str]:
         assert self.follow_up is not None
         return [
-            f"Uno's concordance is for the events up to time {self.follow_up.last_pair_time:.3g}.",
+            f"Uno's concordance is for the events up to time {three_digits(self.follow_up.last_pair_time)}.",
             f"The AUC, the Brier score and the calibration are for the event by the horizon, {self.horizon:g}.",
             "They use inverse probability of censoring weights. "
             f"{_ASSUMPTIONS[self.follow_up.censoring.conditioning]}.",

@@ -38,8 +38,9 @@ def check_no_copy_of_classes(rows: LabelledRows) -> None:
     labels = classes_of(rows).labels.tolist()
     for suspect in _determining_states(rows, rows.y):
         levels = rows.schema.levels_by_name.get(suspect.name, [])
-        has_no_other_words = all(match_levels(pd.Series(levels, dtype=object), [*labels, 0, 1, "no", "yes"]) >= 0)
-        is_copy = suspect.name == rows.target_name or (suspect.is_one_to_one and has_no_other_words)
+        outcome_words = [*labels, 0, 1, "no", "yes"]
+        is_worded_like_outcome = all(match_levels(pd.Series(levels, dtype=object), outcome_words) >= 0)
+        is_copy = suspect.name == rows.target_name or (suspect.is_one_to_one and is_worded_like_outcome)
         _report(suspect.name, "the outcome", is_copy)
 
 

@@ -22,7 +22,7 @@ from drkm4mc.assessment.given_table import GivenTable
 from drkm4mc.assessment.importance import importance
 from drkm4mc.assessment.intervals import COMPARED_FITS
 from drkm4mc.assessment.result import Assessment, assess
-from drkm4mc.assessment.rivals import is_the_model_itself
+from drkm4mc.assessment.rivals import is_the_model_itself, may_have_seen_the_rows
 from drkm4mc.assessment.shift import is_trained_on
 from drkm4mc.assessment.tasks import Task
 from drkm4mc.estimators.choosing import estimator_for
@@ -71,10 +71,12 @@ class Validation(Assessment):
         run, rng = self.runs[0], np.random.default_rng(self._plans[0].seed)
         return importance(run.forecaster, self.task, self.given.rows, run.cohort.subjects, columns, rng)
 
-    def _runs_of(self, estimator: Any) -> Sequence[Run]:
-        if not hasattr(estimator, "fit") or _is_fitted(estimator):
-            runs = super()._runs_of(estimator)
-            if not (hasattr(estimator, "fit") and self._has_seen_these_rows(estimator, runs[0])):
+    def _runs_of(self, estimator: Any, unseen: bool) -> Sequence[Run]:
+        if not hasattr(estimator, "fit"):
+            return super()._runs_of(estimator, unseen)
+        if _is_fitted(estimator):
+            runs = super()._runs_of(estimator, unseen)
+            if unseen or not self._has_seen_these_rows(estimator, runs[0]):
                 return runs
         rule = self._rule if hasattr(estimator, "predict_proba") else None
         return _validate(self._plans, estimator, rule, verbose=False).runs
@@ -83,11 +85,15 @@ class Validation(Assessment):
         return self._plans[0].forecast_rows(self.estimator)
 
     def _has_seen_these_rows(self, fitted: Any, run: Run) -> bool:
-        """If so, its predictions for them flatter it."""
+        """If so, its predictions for them flatter it. Our own models can tell, and of others a doubt is an error."""
         model = None if isinstance(fitted, Pipeline) else model_in(fitted)
         if model and is_trained_on(model, self.given.rows):
             return True
-        return is_the_model_itself(run, self._own_forecasts(), self.runs[0])
+        if is_the_model_itself(run, self._own_forecasts(), self.runs[0]):
+            return True
+        if not model and _settings(fitted) == _settings(self._template):
+            raise may_have_seen_the_rows("It has the same type and settings as this model.")
+        return False
 
     def report(self, path: str | os.PathLike[str], title: str | None = None, by: str | ArrayLike | None = None) -> None:
         """Write one self-contained HTML page: the data, the assumptions, the measures and the plots.
@@ -249,6 +255,13 @@ def _cross_validate(
 
 def _fit_whole(folds: FoldPlan, template: BaseEstimator) -> Any:
     return folds.table.fit(template, np.arange(len(folds.table.frame)), folds.seed)
+
+
+def _settings(estimator: Any) -> str:
+    """Its type and its options, but for any seeds."""
+    options = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    plain = {name: value for name, value in options.items() if np.isscalar(value) and "random_state" not in name}
+    return f"{type(estimator)}{plain}"
 
 
 def _is_fitted(estimator: Any) -> bool:

@@ -68,7 +68,7 @@ def test_the_concordance_stops_where_few_rows_stand_for_the_late_entrants():
     for _ in range(20):
         X, y, uncensored = registry(1000, rng, trend=0.4)
         result = fit.evaluate(X, y)
-        reach = float(re.search(r"events up to time (\S+)\.\n", str(result))[1])
+        reach = float(re.search(r"events up to time (\S+)\.\n", str(result))[1].replace(",", ""))
         time, risk = uncensored["time"], fit.predict(X)
         is_pair = (time[:, None] < time) & (time[:, None] <= reach)
         errors.append(result.metrics.loc["concordance", "estimate"] - (risk[:, None] > risk)[is_pair].mean())
