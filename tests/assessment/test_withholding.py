@@ -49,10 +49,10 @@ def test_scattered_gaps_that_leave_no_complete_rows_get_the_reason_everywhere(tm
         assert km.sensitivity(gappy, y, "x0", [0], estimator=estimator, random_state=0)["error"].isna().all()
 
 
-def interval_with_gaps_by_label(method, seed):
+def interval_with_gaps_by_label(method, seed, **options):
     """Whether it holds the truth, and its width. None if it is withheld."""
     X, y, rng = saddle(2000, 12, seed)
-    fit = method(X.mask(rng.random(X.shape) < np.where(y, 0.08, 0.16)[:, None]), y, random_state=seed)
+    fit = method(X.mask(rng.random(X.shape) < np.where(y, 0.08, 0.16)[:, None]), y, random_state=seed, **options)
     scores = fit.summary().scores
     return None if scores.low is None else (scores.low < true_error(fit, 12) < scores.high, scores.high - scores.low)
 
@@ -61,9 +61,11 @@ def test_enough_complete_rows_correct_a_wrong_imputer():
     covers, width = interval_with_gaps_by_label(km.dr, 0)
     assert covers
     assert width < 0.15
-    shown = list(filter(None, (interval_with_gaps_by_label(km.cc, seed) for seed in range(8))))
+    kernels = ["auto", "learnt"] * 4
+    found = (interval_with_gaps_by_label(km.cc, seed, kernel=kernel) for seed, kernel in enumerate(kernels))
+    shown = list(filter(None, found))
     covers, widths = zip(*shown, strict=True)
-    assert 4 <= len(shown) < 8  # on 500 complete rows, some folds' fits miss the saddle
+    assert 4 <= len(shown) < 8  # on 500 complete rows, some folds' trees miss the saddle
     assert sum(covers) >= len(shown) - 1
     assert max(widths) < 0.2
 

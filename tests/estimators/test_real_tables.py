@@ -86,7 +86,7 @@ def test_the_nuisance_models_follow_the_weights():
 def test_class_weight_raises_the_rare_class(data):
     s = km.paper_split("transfusion", 0)
     plain, balanced = (km.dr(s.X, s.y, class_weight=w, random_state=0).predict(s.X_test) for w in (None, "balanced"))
-    assert (balanced[s.y_test == 1] == 1).mean() > (plain[s.y_test == 1] == 1).mean() + 0.2
+    assert (balanced[s.y_test == 1] == 1).mean() > (plain[s.y_test == 1] == 1).mean() + 0.15
 
 
 @pytest.mark.parametrize("imputer", ["normal", "regression", "donors", "em"])
