@@ -1,6 +1,7 @@
 """Cross-validating one estimator, with all its tuning inside the folds."""
 
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -78,6 +79,8 @@ class Validation(Assessment):
             runs = super()._runs_of(estimator, unseen)
             if unseen or not self._has_seen_these_rows(estimator, runs[0]):
                 return runs
+        if _differ_in_seeds_alone(estimator, self._template):
+            return self.runs
         rule = self._rule if hasattr(estimator, "predict_proba") else None
         return _validate(self._plans, estimator, rule, verbose=False).runs
 
@@ -91,7 +94,7 @@ class Validation(Assessment):
             return True
         if is_the_model_itself(run, self._own_forecasts(), self.runs[0]):
             return True
-        if not model and _settings(fitted) == _settings(self._template):
+        if not model and _differ_in_seeds_alone(fitted, self._template):
             raise may_have_seen_the_rows("It has the same type and settings as this model.")
         return False
 
@@ -257,11 +260,12 @@ def _fit_whole(folds: FoldPlan, template: BaseEstimator) -> Any:
     return folds.table.fit(template, np.arange(len(folds.table.frame)), folds.seed)
 
 
-def _settings(estimator: Any) -> str:
-    """Its type and its options, but for any seeds."""
-    options = estimator.get_params() if hasattr(estimator, "get_params") else {}
-    plain = {name: value for name, value in options.items() if np.isscalar(value) and "random_state" not in name}
-    return f"{type(estimator)}{plain}"
+def _differ_in_seeds_alone(estimator: Any, template: BaseEstimator) -> bool:
+    def settings(either: BaseEstimator) -> str:
+        seeds = [name for name in either.get_params() if name.endswith("random_state")]
+        return clone(either).set_params(**dict.fromkeys(seeds)).__repr__(N_CHAR_MAX=sys.maxsize)
+
+    return type(estimator) is type(template) and settings(estimator) == settings(template)
 
 
 def _is_fitted(estimator: Any) -> bool:

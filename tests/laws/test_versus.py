@@ -76,8 +76,7 @@ def test_a_validation_does_not_differ_from_its_own_estimator(kind):
     result = km.validate(home.X, home.y, template, **home.by_row, cv=2, random_state=0, **options)
     for itself in (template, result.estimator, result.estimator.predict(home.X))[: 2 if options else 3]:
         np.testing.assert_allclose(result.versus(itself), 0, atol=1e-9)
-    of_another_seed = result.versus(fit).loc[list(result.task.compared)]
-    assert ((of_another_seed["observed_low"] <= 0) & (of_another_seed["observed_high"] >= 0)).all()
+    np.testing.assert_allclose(result.versus(fit), 0, atol=1e-9)  # which has another seed
 
 
 def test_nor_does_that_of_another_librarys():
