@@ -95,7 +95,7 @@ def dr(
         A weight for each class. Probabilities are then those of the reweighted classes.
     kernel : {"auto", "learnt", "rbf", "linear"}, default="auto"
         "learnt" finds a weight for each column, has an additive part, and uses the logistic loss. "auto" gives
-        boosted trees, or on few rows a plain kernel, a share beside that. "rbf" and "linear" are the paper's. An
+        boosted trees and a linear model a share beside that. "rbf" and "linear" are the paper's. An
         option that only the paper's machine has turns "auto" into "rbf": `sigma`, another `loss`, `solver`,
         `cv=None`, or False for `standardize`, `unskew` or `fit_intercept`.
     lam : float or list of float, optional
@@ -104,7 +104,7 @@ def dr(
         σ in the kernel exp(-σ‖x - x′‖²), given as `lam` is.
     min_propensity : float or list of float, optional
         The floor: smaller propensities are raised to it, which trades bias for variance. At 1, DR is multiple
-        imputation and WCC is CC. Given as `lam` is.
+        imputation and WCC is CC. Given as `lam` is. By default the learnt kernel takes one that falls as the rows grow.
     propensity : {"logit", "probit"}, classifier or array-like of shape (n_rows,), default="logit"
         The model of which rows are complete, or each row's known propensity, which DR takes for one block of
         gaps only. A scikit-learn classifier sees the standardised observed columns, then the class as ±1,

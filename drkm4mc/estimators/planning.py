@@ -61,7 +61,7 @@ def make_plan(options: Mapping[str, Any], recipe: Recipe, floor: Candidates) -> 
     }
     standardize, unskew, _ = (check_flag(name, options[name]) for name in ("standardize", "unskew", "fit_intercept"))
     if kernel == "learnt":
-        return DefaultPlan(**common, criterion=for_log_odds(criterion), has_partners=options["kernel"] == "auto")
+        return DefaultPlan(**common, criterion=for_log_odds(criterion), is_stacked=options["kernel"] == "auto")
     loss: LossName = "quadratic" if options["loss"] == "auto" else options["loss"]
     machine = Settings.checked({**options, "kernel": kernel, "loss": loss})
     return PaperPlan(

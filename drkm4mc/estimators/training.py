@@ -25,7 +25,6 @@ from drkm4mc.options import check_budget, random_streams
 from drkm4mc.outcomes.classes import Classes, classes_of
 from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.parallel import single_threaded_blas
-from drkm4mc.tables.ranges import Ranges
 
 _LEARNERS: dict[type[FitPlan], Callable[..., LearnerFit]] = {DefaultPlan: default.fit, PaperPlan: paper.fit}
 
@@ -64,7 +63,7 @@ def train(rows: LabelledRows, plan: FitPlan) -> Training:
         outcome=rows.outcome,
         rule=fit.rule,
         population=fit.population,
-        ranges=Ranges.of(rows.people.for_quantiles(rows.X), rows.schema),
+        ranges=fit.ranges,
         cv_results=fit.cv_results,
         propensities=known_propensities(rows, fit.sample, plan.recipe.needs_propensity(subjects)),
         summary=summary,

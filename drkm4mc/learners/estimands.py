@@ -28,7 +28,7 @@ class EstimandContrast:
     Attributes
     ----------
     distance : float
-        The mean difference between their predictions for a complete row, out of fold.
+        The mean difference between their predictions for a complete row, in an additive model.
     differ : bool
         Whether that is large enough to matter.
     known_propensities : bool

@@ -14,6 +14,7 @@ from drkm4mc.missing.imputation.population import Population
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.sample import WeightedSample
 from drkm4mc.options import Estimand
+from drkm4mc.tables.ranges import Ranges
 
 
 class FoldModel(NamedTuple):
@@ -42,6 +43,7 @@ class LearnerFit:
 
     rule: LearntKernelRule | FixedKernelRule
     population: Population
+    ranges: Ranges
     sample: WeightedSample
     chosen: Candidate
     kernel: str
@@ -53,5 +55,7 @@ class LearnerFit:
     fold_models: dict[Estimand, list[FoldModel]] = field(default_factory=dict)
     contrast: EstimandContrast | None = None
     tree_share: float = 0.0
+    line_share: float = 0.0
+    imputed_share: float = 1.0
     unskewed: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

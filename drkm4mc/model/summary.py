@@ -67,6 +67,7 @@ class Summary:
     recalibrated: str | None = None
     imputed_share: float = 1.0
     tree_share: float = 0.0
+    line_share: float = 0.0
     future_gaps: Estimand = "random"
     questions: EstimandContrast | None = None
     figures: dict[Estimand, Figures] = field(default_factory=dict)
@@ -118,7 +119,9 @@ class Summary:
             reason = "too few rows are complete to support a correction" if too_few else "no correction is applied"
             return f"missing at random and a right imputer: {reason}, so this is stacked multiple imputation"
         outcome = "the class" if self.class_rows else "the outcome"
-        damped = "" if self.imputed_share == 1 else ", and a right propensity model: the imputer's copies did not help"
+        damped = ""
+        if self.imputed_share < 1:
+            damped = f", and a right propensity model: the imputer's copies are poor and count {self.imputed_share:.0%}"
         if self.structure == "crossing":
             given = f"given a pattern's observed columns and {outcome}"
             return f"{given}, its gaps are distributed as in complete rows{damped}"
@@ -223,7 +226,9 @@ class Summary:
         settings = ", ".join(f"{name} = {value:.3g}" for name, value in chosen.items() if value is not None)
         among = f", chosen among {self.candidates} candidates" if self.candidates > 1 else ""
         sample = f", on a sample of {self.search_rows:,} rows" if self.search_rows not in (None, self.rows) else ""
-        mixture = f" {1 - self.tree_share:.0%}, boosted trees {self.tree_share:.0%}" if self.tree_share else ""
+        others = {"boosted trees": self.tree_share, "linear model": self.line_share}
+        mixture = "".join(f", {name} {share:.0%}" for name, share in others.items() if share)
+        mixture = mixture and f" {max(0.0, 1 - sum(others.values())):.0%}{mixture}"
         lines = [
             ("Machine", f"{self.kernel} kernel{mixture}, {self.loss} loss"),
             ("Settings", settings + among + sample),

@@ -14,11 +14,9 @@ from drkm4mc.outcomes.log_odds import (
     log_loss_gradient,
     log_odds_of,
     material_risk,
-    recalibrate_log_odds,
 )
 from drkm4mc.outcomes.one_vs_rest import class_columns, count_functions, indicators, signs, winners
-from drkm4mc.outcomes.outcome import Outcome, StrayOutcomeError
-from drkm4mc.outcomes.recalibration import Recalibration
+from drkm4mc.outcomes.outcome import Derivatives, Outcome, StrayOutcomeError
 from drkm4mc.tables.levels import case_twins, match_levels
 
 MAX_CLASSES = 50
@@ -160,8 +158,19 @@ class Classes(Outcome):
         """In total variation: with two classes, the difference of the risks."""
         return np.abs(class_probabilities(values) - class_probabilities(others)).sum(axis=1) / 2
 
-    def fit_recalibration(self, values: np.ndarray, y: np.ndarray, shares: np.ndarray, n_rows: float) -> Recalibration:
-        return recalibrate_log_odds(values, y, shares, n_rows)
+    def derivatives(self, values: np.ndarray, y: np.ndarray) -> Derivatives:
+        probabilities = class_probabilities(values)
+        loss = -np.log(np.maximum(probabilities[np.arange(len(y)), y], 1e-300))
+        probabilities = probabilities[:, -self.n_functions :]
+        return Derivatives(loss, probabilities - self.as_targets(y), probabilities * (1 - probabilities))
+
+    def score(self, values: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Twice the Brier score, which is about on the scale of the log loss and, unlike it, bounded."""
+        probabilities = class_probabilities(values)
+        misses = probabilities - indicators(y, len(self))
+        pulls = probabilities * misses
+        gradient = 4 * (pulls - probabilities * pulls.sum(axis=1, keepdims=True))
+        return 2 * (misses**2).sum(axis=1), gradient[:, -self.n_functions :]
 
     def material_distance(self, y: np.ndarray, weight: np.ndarray) -> float:
         return material_risk(self.baseline_error(y, weight))

@@ -21,7 +21,7 @@ from drkm4mc.tables.alignment import check_same_order, per_row
 from drkm4mc.tables.cleaning import about_levels, clean
 from drkm4mc.tables.clusters import find_clusters
 from drkm4mc.tables.frames import TableLike, as_frame
-from drkm4mc.tables.level_means import LevelMeans
+from drkm4mc.tables.level_means import LevelMeans, fit_level_means
 from drkm4mc.tables.people import People
 from drkm4mc.tables.schema import Schema
 from drkm4mc.tables.weights import SampleWeight, Weighting, are_counts, weigh_rows, weight_values
@@ -183,10 +183,13 @@ def read_labelled(
     people = People.of(cluster)
     if people.are_grouped:
         found, codes = read_outcome(people)
-    for name, column in by_means.items():
-        means, out_of_fold = LevelMeans.fit(column, found.as_targets(codes), weight, people)
+    places = {name: schema.spans[schema.names.index(name)].start for name in by_means}
+    others = np.delete(encoded, list(places.values()), axis=1) if by_means else encoded
+    for name, (means, out_of_fold) in fit_level_means(
+        by_means, others, found.as_targets(codes), weight, people
+    ).items():
         schema = replace(schema, level_means=schema.level_means | {name: means})
-        encoded[:, schema.spans[schema.names.index(name)].start] = out_of_fold
+        encoded[:, places[name]] = out_of_fold
     return LabelledRows(
         X=encoded,
         y=codes,

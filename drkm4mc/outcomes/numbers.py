@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.special import xlogy
 
 from drkm4mc.advice import Advice, option
-from drkm4mc.outcomes.outcome import StrayOutcomeError
+from drkm4mc.outcomes.outcome import Derivatives, StrayOutcomeError
 from drkm4mc.outcomes.recalibration import Recalibration
-from drkm4mc.outcomes.smooth import Derivatives, SmoothOutcome
+from drkm4mc.outcomes.smooth import SmoothOutcome
 from drkm4mc.tables.people import People
 from drkm4mc.tables.ranges import rounded
 

@@ -10,7 +10,8 @@ from scipy.special import expit, logit
 
 from drkm4mc.outcomes.classes import Classes
 from drkm4mc.outcomes.log_odds import log_odds_of
-from drkm4mc.outcomes.smooth import Derivatives, SmoothOutcome
+from drkm4mc.outcomes.outcome import Derivatives
+from drkm4mc.outcomes.smooth import SmoothOutcome
 
 FUNCTION_UNITS = (1.0, 0.5, 0.35, 0.25)  # a free shape against shared strength. Part of the saved format
 _LEAST_PROBABILITY = 1e-9

@@ -7,7 +7,7 @@ several is their mixture: a row's gaps are averaged over on that scale.
 """
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,14 @@ class StrayOutcomeError(ValueError):
         return self.message
 
 
+class Derivatives(NamedTuple):
+    """`loss` has the shape (n_rows,), and the others (n_rows, n_functions)."""
+
+    loss: np.ndarray
+    gradient: np.ndarray
+    curvature: np.ndarray
+
+
 class Outcome(ABC):
     """A kind of outcome is a frozen value that answers all of these. The defaults are those of classes."""
 
@@ -34,7 +42,6 @@ class Outcome(ABC):
     has_function_for_each_stratum: ClassVar[bool] = True
     has_spread: ClassVar[bool] = False  # whether the last output is a standard deviation, which is learnt apart
     needs_offsets: ClassVar[bool] = False  # whether the outputs need constants that the functions cannot give
-    suits_plain_kernel: ClassVar[bool] = True  # whether few rows can tell what share that should have
 
     @property
     @abstractmethod
@@ -165,8 +172,15 @@ class Outcome(ABC):
         """The mean `distance` that matters to a user."""
 
     @abstractmethod
-    def fit_recalibration(self, values: np.ndarray, y: np.ndarray, shares: np.ndarray, n_rows: float) -> Recalibration:
-        """The correction of held-out values that scores best, shrunk as far as `n_rows` rows leave it in doubt."""
+    def derivatives(self, values: np.ndarray, y: np.ndarray) -> Derivatives: ...
+
+    @abstractmethod
+    def score(self, values: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The proper scoring rule by which components are stacked, and its gradient in `values`."""
+
+    def dispersion(self, mean_loss: float) -> float:
+        """What the loss must be divided by to be a log likelihood."""
+        return 1.0
 
     @abstractmethod
     def informative_rows(self, y: np.ndarray) -> np.ndarray:

@@ -12,8 +12,9 @@ from drkm4mc.outcomes.baseline_hazard import BaselineHazard
 from drkm4mc.outcomes.censored import as_censored, coded, coding_of
 from drkm4mc.outcomes.event_coding import EventCoding
 from drkm4mc.outcomes.log_odds import material_risk
+from drkm4mc.outcomes.outcome import Derivatives
 from drkm4mc.outcomes.recalibration import Recalibration
-from drkm4mc.outcomes.smooth import Derivatives, SmoothOutcome
+from drkm4mc.outcomes.smooth import SmoothOutcome
 from drkm4mc.tables.people import People
 
 PERIODS = (1, 10)  # in each of which a row's hazard is one multiple of the baseline: detail against time
@@ -73,7 +74,6 @@ class TimeToEvent(SmoothOutcome):
     loss_name = "piecewise exponential"
     least_noise = 0.3
     needs_offsets = True
-    suits_plain_kernel = False
     moved = "risk by {:.2f}"
     n_strata = n_functions = 2
     longest_step = _LONGEST_STEP

@@ -129,7 +129,7 @@ def plot_tuning(fit: Fitted | FittedModel, ax: Axes | None = None) -> Axes:
     if "weighted" in results:
         is_last = results["weighted"] == results["weighted"][-1]
         results = {name: values[is_last] for name, values in results.items()}
-    if "imputed_share" in results:
+    if "imputed_share" in results:  # a model of format 3 searched over this too
         share = results["imputed_share"]
         is_shown = (share == share[choose_winner(results)]) | (results["min_propensity"] == 1)
         results = {name: values[is_shown] for name, values in results.items()}

@@ -4,6 +4,8 @@ import re
 import warnings
 from typing import Any
 
+import numpy as np
+
 from drkm4mc.advice import TableWarning
 from drkm4mc.storage.tree import Part
 
@@ -29,9 +31,20 @@ def migrate(tree: Part) -> Part:
         warnings.warn(note, TableWarning, stacklevel=2)
         summary["notes"] = [*summary["notes"], note]
     _gather_the_coding(model)
+    summary["line_share"] = 0.0
+    if model["rule"].name == "learnt rule":
+        _add_no_lines(model["rule"].fields)
     if summary["groups"]:
         summary["notes"] = [*summary["notes"], _COUNTED_ROWS]
     return tree
+
+
+def _add_no_lines(rule: dict[str, Any]) -> None:
+    """Format 3 had no lines in the columns' own units."""
+    unwarping = Part("warping", {"knots": np.empty((0, 3)), "scores": np.empty((0, 3))})
+    for name in ("as_given", "if_complete"):
+        basis = rule[name].fields["kernel"].fields["basis"]
+        basis.fields["lines"] = Part("lines", {"source": np.empty(0, int), "unwarping": unwarping})
 
 
 def _gather_the_coding(model: dict[str, Any]) -> None:

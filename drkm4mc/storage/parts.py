@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from drkm4mc.learners.default.inputs.filling import Filling
 from drkm4mc.learners.default.inputs.flags import Flags
 from drkm4mc.learners.default.kernel.basis import Basis, LearntFunction
-from drkm4mc.learners.default.kernel.terms import Steps
+from drkm4mc.learners.default.kernel.terms import Lines, Steps
 from drkm4mc.learners.default.rule import LearntKernelRule, MixedFunction
 from drkm4mc.learners.default.spread import Spread
 from drkm4mc.learners.default.trees.forest import Forest
@@ -79,7 +79,7 @@ PARTS = {
         "min_propensity candidates search_rows propensity_range floored_range rows_floored effective_size points",
         "route support unskewed baseline_error future_gaps questions figures weighting class_weight groups",
         "effective_rows unlabelled_rows notes leading_columns tree_share outcome about_outcome recalibrated",
-        "imputed_share coding",
+        "imputed_share coding line_share",
     ),
     "figures": _layout(Figures, "as_given if_complete withheld"),
     "scores": _layout(Scores, "error low high auc brier"),
@@ -97,10 +97,11 @@ PARTS = {
     "spread": _layout(Spread, "knots inputs coef shape_knots scores shapes heaps levels"),
     "forest": _layout(Forest, "base sizes function source cut children value"),
     "learnt function": _layout(LearntFunction, "basis coef"),
-    "basis": _layout(Basis, "scales centres steps"),
+    "basis": _layout(Basis, "scales centres steps lines"),
+    "lines": _layout(Lines, "source unwarping"),
     "steps": _layout(Steps, "source position height mean sharpness"),
     "filling": _layout(Filling, "ordered used warping predicted normals flags"),
-    "flags": _layout(Flags, "flag_of rate is_heard familiar raises_flag counted most_gaps"),
+    "flags": _layout(Flags, "flag_of rate is_heard=is_selected familiar raises_flag counted most_gaps"),
     "warping": _layout(Warping, "knots scores"),
     "fixed rule": _layout(FixedKernelRule, "scaling function completion slopes n_jobs verbose"),
     "expansion": _layout(Expansion, "kernel centres coef intercept"),

@@ -1,18 +1,26 @@
-"""A category with too many levels for an indicator each becomes one number: its level's shrunken mean outcome."""
+"""A category with too many levels for an indicator each becomes one number: its level's random effect.
+
+That is the level's shrunken mean of what the other columns leave of the outcome.
+"""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import RidgeCV
 
+from drkm4mc.parallel import blocks
 from drkm4mc.tables.columns import POOLED
 from drkm4mc.tables.handful import HANDFUL
 from drkm4mc.tables.levels import distinct, match_levels
 from drkm4mc.tables.people import People
+from drkm4mc.tables.warping import Warping
 
 MEAN_FOLDS = 10  # a training row's mean is that of the other folds, since its own outcome would leak into it
-_LEAST_PRIOR_ROWS = 1.0
+_LEAST_PRIOR_ROWS = 0.1
+_BACKFITTING_PASSES = 2
+_REGRESSION_CELLS = 1_000_000  # the other columns' regression learns from a sample of this size, to save time
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,46 @@ class LevelMeans:
         """The level with the nearest mean."""
         nearest = np.searchsorted((self.means[:-1] + self.means[1:]) / 2, values)
         return pd.Categorical.from_codes(np.where(np.isnan(values), -1, nearest), self.levels or [POOLED])
+
+
+def fit_level_means(
+    columns: dict[str, pd.Series], others: np.ndarray, targets: np.ndarray, weight: np.ndarray, people: People
+) -> dict[str, tuple[LevelMeans, np.ndarray]]:
+    """`LevelMeans.fit` for each of some `columns`, given each other and the encoded `others`, by backfitting."""
+    if not columns:
+        return {}
+    left = targets - _regression_on(others, targets, weight)
+    codes = {name: distinct(column)[0] + 1 for name, column in columns.items()}
+    effects = dict.fromkeys(columns, np.zeros_like(left))
+    for name in list(columns) * _BACKFITTING_PASSES:
+        left = left + effects[name]
+        effects[name] = _random_effects(left, codes[name], weight / weight.mean())
+        left = left - effects[name]
+    return {name: LevelMeans.fit(column, left + effects[name], weight, people) for name, column in columns.items()}
+
+
+def _regression_on(X: np.ndarray, targets: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The fitted values of a ridge regression on the columns' robust scores and their squares and cubes."""
+    if X.shape[1] == 0:
+        return np.average(targets, axis=0, weights=weight)
+    some = slice(None, None, 1 + X.size // _REGRESSION_CELLS)
+    warping = Warping.fit(X[some])
+
+    def design(rows: slice) -> np.ndarray:
+        scores = np.nan_to_num(warping(X[rows]))
+        graded = scores[:, warping.is_graded]
+        return np.hstack([scores, graded**2 / 2, graded**3 / 6])
+
+    regression = RidgeCV(np.logspace(0, 4, 5)).fit(design(some), targets[some], weight[some] / weight.mean())
+    fitted = [regression.predict(design(rows)) for rows in blocks(len(X), _REGRESSION_CELLS // X.shape[1])]
+    return np.concatenate(fitted).reshape(targets.shape)
+
+
+def _random_effects(residuals: np.ndarray, level: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Each row's level's shrunken mean, in the shape of `residuals`."""
+    prior_rows = _prior_rows(_leading_target(residuals, level, weight), level, weight)
+    sums = np.column_stack([np.bincount(level, weight * residual) for residual in residuals.T])
+    return (sums / (np.bincount(level, weight) + prior_rows)[:, None])[level]
 
 
 def _leading_target(targets: np.ndarray, level: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from drkm4mc.tables.warping import has_two_values
 SHIFTED_SHARE = 0.9  # of new values outside a column's central range, to warn of it: another unit against chance
 _MOST_RATIO = 10.0  # of a column's extremes. With more, as with ages from 1, zero is no surprise
 _SORTED_ROWS = 10_000
-_MOST_TAIL_GROWTH = 4.0
+_TAIL_GROWTH = (1.5, 10.0)
 
 
 class FarValueWarning(UserWarning):
@@ -50,10 +50,10 @@ class Ranges:
         extremes = _trimmed_extremes(X)
         smallest, largest = _likely_extremes(extremes, from_each_end(5 * trimmed), usual_values(ordered))
         extent = largest - smallest
-        unit = 2.0 ** np.floor(np.log2(np.where(extent > 0, extent, 1))) / 2
+        unit = 2.0 ** np.floor(np.log2(np.where(extent > 0, extent, 1))) / 8
         slack = 1e-9 * np.abs(largest)
-        least = np.where(extent > 0, (np.floor(smallest / unit) - 3) * unit, smallest - slack)
-        most = np.where(extent > 0, (np.ceil(largest / unit) + 3) * unit, largest + slack)
+        least = np.where(extent > 0, np.floor(smallest / unit) * unit, smallest - slack)
+        most = np.where(extent > 0, np.ceil(largest / unit) * unit, largest + slack)
         least = np.maximum(least, _least_on_a_ratio_scale(extremes))
         is_code = has_two_values(X) & (extent > 0)
         least[is_code], most[is_code] = extremes[:, is_code]
@@ -61,7 +61,7 @@ class Ranges:
             least[span], most[span] = 0, 1
 
         low, high = from_each_end(np.maximum(trimmed, np.round(0.02 * (n_observed - 1)).astype(int)))
-        step = unit / 32
+        step = unit / 8
         return cls(np.floor(low / step) * step, np.ceil(high / step) * step, least, most)
 
     def warn_of_far_values(self, X: np.ndarray, schema: Schema, consequence: str) -> None:
@@ -114,8 +114,8 @@ def _trimmed_extremes(X: np.ndarray) -> np.ndarray:
 
 
 def _likely_extremes(outer: np.ndarray, inner: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """A tail is taken to grow beyond the `outer` values as it did from the `inner` ones to them."""
+    """Beyond the `outer` values, a tail is taken to repeat twice its growth from the `inner` ones to them."""
     usual = np.where(np.isnan(usual), outer[0], usual)
     reach, inner_reach = outer - usual, inner - usual
     growth = np.divide(reach, inner_reach, out=np.ones_like(reach), where=inner_reach != 0)
-    return usual + reach * np.clip(growth, 1, _MOST_TAIL_GROWTH)
+    return usual + reach * np.clip(growth**2, *_TAIL_GROWTH)

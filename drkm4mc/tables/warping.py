@@ -82,6 +82,14 @@ class Warping:
         """Whether each column had more than two values, shape (n_columns,). Only then does its map have tails."""
         return (self.knots[:, 0] < self.knots[:, 1]) | (self.knots[:, -2] < self.knots[:, -1])
 
+    def reaching(self, columns: np.ndarray, least: np.ndarray, most: np.ndarray) -> Self:
+        """With the tails of some `columns`, where they have one, ending at these values."""
+        knots = self.knots.copy()
+        first, low, high, last = knots[columns][:, [0, 1, -2, -1]].T
+        knots[columns, 0] = np.where((first < low) & (least < low), least, first)
+        knots[columns, -1] = np.where((last > high) & (most > high), most, last)
+        return type(self)(knots, self.scores)
+
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """The scores of X, shape (n_rows, n_columns). Gaps stay NaN."""
         return _interpolate(self._checked(X), self.knots, self.scores)

@@ -1,132 +1,145 @@
-"""The first search, on the rows as they stand: the kernel's λ, then the trees' share beside it.
+"""The function for rows as given: a kernel, boosted trees and a line, fitted in each fold and stacked."""
 
-The first fold or two are a pilot. A part that they give no share is not fitted in the others.
-"""
-
-import operator
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import gmean
 
-from drkm4mc.learners.default.bagging import FoldRows, can_grow_trees, grow, without_useless_columns
-from drkm4mc.learners.default.folds import AsGivenFold, fit_as_given
-from drkm4mc.learners.default.judging import HeldOutValues, Judged, judge, score_candidates
-from drkm4mc.learners.default.plain_share import PLAIN_ROWS, plain_share
-from drkm4mc.learners.default.problem import LearningProblem, SearchBudget
+from drkm4mc.learners.default.kernel.basis import LearntFunction
+from drkm4mc.learners.default.learnt_kernel import LearntKernel
+from drkm4mc.learners.default.line import Line, choose_ridge
+from drkm4mc.learners.default.problem import FoldRows, LearningProblem, SearchBudget
+from drkm4mc.learners.default.rule import MixedFunction
+from drkm4mc.learners.default.stacking import Stack, Trial, fit_stack, pooled, search_stacks
+from drkm4mc.learners.default.trees.bagging import grow_forests
 from drkm4mc.learners.default.trees.boosting import Boosted
-from drkm4mc.learners.tuning.folds import make_splits
-from drkm4mc.learners.tuning.grid import Grid
-from drkm4mc.learners.tuning.search import pooled_scores
+from drkm4mc.learners.default.trees.forest import Forest
+from drkm4mc.learners.tuning.grid import NO_FLOOR, Axis, Grid
+from drkm4mc.learners.tuning.search import Search
 from drkm4mc.missing.subjects import Subjects
-from drkm4mc.outcomes.recalibration import Recalibration
+from drkm4mc.options import check_positive
 from drkm4mc.parallel import in_threads
-
-TREE_SHARES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)  # each costs a recalibration
-SHARE_PENALTY_RATE = 1.0  # times 1/n, for each unit of the trees' share: luck, and their time, against their gain
-BAGGING_GAIN = 0.008  # of the score, by which the forests' mean beats the single forest that a fold can judge
-PILOT_ROWS = 2000  # held out. With these one fold is a pilot, and it may rule the kernel out as well as the trees
 
 
 class Mixture(NamedTuple):
-    """The trees' share of the values, and the recalibration of their sum with the kernel's."""
+    """Of the components, in the order in which they are stacked. One that was not fitted has 0."""
 
-    tree_share: float
-    recalibration: Recalibration
+    kernel: float
+    line: float = 0.0
+    trees: float = 0.0
+
+
+PRIOR_WEIGHTS = Mixture(kernel=0.65, line=0.15, trees=0.2)  # which hold as far as the folds cannot tell better ones
+KERNEL_RIDGES = (8.0, 2.4, 0.7, 0.2)  # the candidates for 2nλ, about the 1 that the marginal likelihood implies
+ROWS_TO_DOUBLE_LAM = 250  # they grow by this over n, because few rows flatter the weights that are learnt from them
 
 
 @dataclass(frozen=True)
-class AsGivenSearch:
-    """`kernel` is the search for λ in the `folds`: those of all the `rows`, or the pilot alone.
+class Components:
+    """The parts of one function, from one fold or from all the rows.
 
-    `boosted` has a forest for each of the `rows`, unless the trees have no share.
+    `coordinates` are those of the kernel's function. The others are None in a fit of the kernel alone.
     """
 
-    rows: list[FoldRows]
-    folds: list[AsGivenFold]
-    kernel: Judged
-    boosted: list[Boosted]
-    mixture: Mixture
+    kernel: LearntKernel
+    coordinates: np.ndarray
+    line: Line | None = None
+    boosted: Boosted | None = None
 
     @property
-    def rules_out_the_kernel(self) -> bool:
-        return len(self.folds) < len(self.rows)
+    def forest(self) -> Forest | None:
+        return self.boosted.forest if self.boosted else None
+
+    def mixed(self, stack: Stack) -> MixedFunction:
+        weights = Mixture(*stack.weights.tolist())
+        function = self.kernel.function(weights.kernel * self.coordinates)
+        coef = function.coef + (weights.line * self.line.on(function.basis).coef if self.line else 0)
+        coef[-1] += stack.offset
+        return MixedFunction(LearntFunction(function.basis, coef), weights.trees)
+
+
+class AsGivenSearch(NamedTuple):
+    """Each fold's rows and components, under the λ that the `search` chose, and how they are stacked."""
+
+    rows: list[FoldRows]
+    folds: list[Components]
+    search: Search
+    stack: Stack
+
+    @property
+    def shares(self) -> Mixture:
+        return Mixture(*self.stack.shares.tolist())
 
 
 def search_as_given(
-    problem: LearningProblem,
-    searched: Subjects,
-    grid: Grid,
-    budget: SearchBudget,
-    n_rows: float,
-    rngs: tuple[np.random.Generator, np.random.Generator],
+    problem: LearningProblem, subjects: Subjects, rows: list[FoldRows], budget: SearchBudget, rng: np.random.Generator
 ) -> AsGivenSearch:
-    """`n_rows` is what the `searched` rows count for. The trees have the second of `rngs` to themselves."""
-    rng, tree_rng = rngs
-    assert problem.plan.folding is not None
-    rows = [FoldRows(*map(searched.take, split)) for split in make_splits(problem.plan.folding, searched, rng)]
-    kernel_rngs = rng.spawn(len(rows))
+    """`rows` are the folds of the searched rows. The trees also learn from the other `subjects`."""
+    grid = Grid(_lam_axis(problem), NO_FLOOR, problem.effective_rows_held(rows))
+    ridges = [problem.ridge(lam) for lam in grid.lams.values]
+    examples = [problem.examples(problem.usable(fold.train)) for fold in rows]
+    *kernel_rngs, tree_rng = rng.spawn(len(rows) + 1)
 
-    def kernel_jobs_for(lams: Sequence[float], earlier: Sequence[AsGivenFold] = (), share: float = 0.0) -> list[Any]:
-        learnt: list[Any] = [fold.kernel.learnt for fold in earlier] or [None] * len(rows)
-        return [
-            partial(fit_as_given, problem, *own, lams, budget.memory, own_rng, weights, share)
-            for own, own_rng, weights in zip(rows, kernel_rngs, learnt, strict=True)
+    def fit_kernel(fold: int) -> tuple[LearntKernel, list[np.ndarray]]:
+        train = examples[fold]
+        kernel = LearntKernel.learn(problem, train, kernel_rngs[fold])
+        solver = kernel.solver(train.inputs, train.y, kernel.baseline(train), budget.memory)
+        return kernel, [solver.solve(train.weight, ridge) for ridge in ridges]
+
+    kernels = list(in_threads(fit_kernel, range(len(rows)), budget.n_jobs, problem.plan.progress("learning")))
+    lines: list[Line] = []
+    forests: list[Boosted] = []
+    if problem.plan.is_stacked:
+        line_ridge = choose_ridge(examples[0]._replace(inputs=problem.terms.in_own_units(examples[0].inputs)))
+        lines = [Line.fit(problem.terms, train, line_ridge) for train in examples]
+        forests = grow_forests(problem, subjects, rows, tree_rng)
+
+    held = [problem.usable(fold.held) for fold in rows]
+    inputs = [problem.inputs(part.X) for part in held]
+    trials = [
+        Trial(part, part.weight, kernel.values(held_inputs, path)[:, None])
+        for part, held_inputs, (kernel, path) in zip(held, inputs, kernels, strict=True)
+    ]
+    search, stack = search_stacks(trials, grid, np.ones(1), problem.outcome, problem.plan.criterion)
+    if lines:
+        by_component = [
+            [trial.components[search.place, 0] for trial in trials],
+            [line(held_inputs) for line, held_inputs in zip(lines, inputs, strict=True)],
+            [boosted.forest(problem.filling.scores(part.X)) for boosted, part in zip(forests, held, strict=False)],
         ]
+        components = np.array([np.concatenate(by_fold) for by_fold in by_component if by_fold])
+        prior = np.array(PRIOR_WEIGHTS[: len(components)])
+        stack = fit_stack(problem.outcome, components, *pooled(trials, grid.rows), prior / prior.sum())
 
-    kernel_jobs = kernel_jobs_for(grid.lams.values)
-    tree_jobs = [partial(grow, problem, own, int(tree_rng.integers(2**31))) for own in rows]
-
-    def run(kernels: Sequence[Any], trees: Sequence[Any]) -> tuple[list[AsGivenFold], list[Boosted]]:
-        done = list(in_threads(operator.call, [*kernels, *trees], budget.n_jobs, problem.plan.progress("learning")))
-        return done[: len(kernels)], done[len(kernels) :]
-
-    def conclude(folds: list[AsGivenFold], boosted: list[Boosted]) -> AsGivenSearch:
-        kernel = judge([fold.trial for fold in folds], grid, problem, n_rows * len(folds) / len(rows))
-        mixture = Mixture(0.0, kernel.recalibration)
-        if boosted:
-            of_kernel = [fold.trial.values[:, kernel.search.place] for fold in folds]
-            is_fitted = len(folds) == len(boosted)
-            mixture = _mix(problem, rows, of_kernel if is_fitted else None, boosted, n_rows * len(boosted) / len(rows))
-        return AsGivenSearch(rows, folds, kernel, boosted if mixture.tree_share else [], mixture)
-
-    if problem.plan.has_partners and problem.outcome.suits_plain_kernel and n_rows < PLAIN_ROWS:
-        usual_lam = [grid.lams.usual or float(np.median(grid.lams.values))]
-        learnt, _ = run(kernel_jobs_for(usual_lam), [])
-        plain, _ = run(kernel_jobs_for(usual_lam, learnt, 1.0), [])
-        kernel_jobs = kernel_jobs_for(grid.lams.values, learnt, plain_share(problem, learnt, plain))
-    if not can_grow_trees(problem, rows):
-        return conclude(*run(kernel_jobs, []))
-    is_large = len(problem.usable(rows[0].held)) >= PILOT_ROWS
-    n_pilot = 1 if is_large else 2
-    pilot = conclude(*run(kernel_jobs[:n_pilot], tree_jobs[:n_pilot]))
-    needs_kernel = pilot.mixture.tree_share < 1 or not is_large
-    folds, boosted = run(kernel_jobs[n_pilot:] if needs_kernel else [], tree_jobs[n_pilot:] if pilot.boosted else [])
-    if pilot.boosted:
-        boosted = without_useless_columns(problem, rows, pilot.boosted + boosted)
-    return conclude(pilot.folds + folds, boosted)
+    folds = [
+        Components(kernel, path[search.place], lines[fold] if lines else None, forests[fold] if forests else None)
+        for fold, (kernel, path) in enumerate(kernels)
+    ]
+    return AsGivenSearch(rows, folds, search, stack)
 
 
-def _mix(
-    problem: LearningProblem,
-    rows: list[FoldRows],
-    of_kernel: list[np.ndarray] | None,
-    boosted: list[Boosted],
-    n_rows: float,
-) -> Mixture:
-    """The best out of fold, in the folds that are `boosted`. Without the kernel's values it is the trees alone."""
-    shares = np.array(TREE_SHARES if of_kernel else [1.0])
-    trials = []
-    for place, (forest, _) in enumerate(boosted):
-        judges = problem.usable(rows[place].held)
-        values = shares[:, None] * forest(problem.filling.scores(judges.X))[:, None]
-        if of_kernel:
-            values += (1 - shares[:, None]) * of_kernel[place][:, None]
-        trials.append(HeldOutValues(judges, judges.weight, values))
-    scored = score_candidates(trials, problem, n_rows)
-    _, criterion = pooled_scores(scored.folds, scored.scores)
-    expected = criterion - BAGGING_GAIN * np.abs(criterion) * shares**2
-    best = np.argmin(expected + SHARE_PENALTY_RATE * problem.outcome.penalty_unit(criterion.min()) * shares / n_rows)
-    return Mixture(float(shares[best]), scored.recalibrations[best])
+def _lam_axis(problem: LearningProblem) -> Axis:
+    if problem.plan.lam is None:
+        lams = (1 + ROWS_TO_DOUBLE_LAM / problem.n_rows) * np.array(KERNEL_RIDGES) / (2 * problem.n_rows)
+        return Axis(tuple(lams.tolist()), usual=float(gmean(lams)))
+    return Axis.given("lam", problem.plan.lam, check_positive, falling=True)
+
+
+def refit_as_given(
+    problem: LearningProblem, subjects: Subjects, searched: Subjects, found: AsGivenSearch, rng: np.random.Generator
+) -> Components:
+    """The kernel is solved again on all the rows. The line and the trees are the means of the folds'."""
+    plan, folds = problem.plan, found.folds
+    seen = problem.examples(problem.usable(searched))
+    kernel = LearntKernel.pool(problem, [fold.kernel for fold in folds], seen, found.shares.kernel, rng)
+    coordinates = kernel.baseline(seen)
+    # A solution on the searched rows is a cheap start for one on all of them.
+    for rows in [seen] if len(searched) == len(subjects) else [seen, problem.examples(problem.usable(subjects))]:
+        solver = kernel.solver(rows.inputs, rows.y, coordinates, plan.memory / 2, plan.n_jobs)
+        coordinates = solver.solve(rows.weight, problem.ridge(found.search.best.lam))
+
+    lines = [fold.line for fold in folds if fold.line]
+    forests = [fold.boosted for fold in folds if fold.boosted]
+    line = replace(lines[0], coef=np.mean([line.coef for line in lines], axis=0)) if lines else None
+    return Components(kernel, coordinates, line, Boosted.mean(forests) if found.shares.trees else None)

@@ -2,75 +2,111 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from drkm4mc.learners.default.folds import WeightedFold
-from drkm4mc.learners.default.judging import damped_weights
+from drkm4mc.learners.default.as_given import AsGivenSearch
+from drkm4mc.learners.default.correction import CorrectionSearch
 from drkm4mc.learners.default.problem import LearningProblem
-from drkm4mc.learners.default.rule import LearntKernelRule
+from drkm4mc.learners.default.relevance import permutation_variance
+from drkm4mc.learners.default.rule import LearntKernelRule, MixedFunction
 from drkm4mc.learners.default.spread import Spread
-from drkm4mc.learners.default.tuning import Searches
-from drkm4mc.missing.subjects import Subjects
-from drkm4mc.outcomes.numbers import Numbers
+from drkm4mc.outcomes.numbers import numbers_of
 
-SPREAD_INPUTS = 60  # the most relevant, which a deviation may follow: time
-FINISHING_ROWS = 100  # of the weighted sample. With fewer, the paper's estimand is finished as the other: noise
-_RELEVANCE_ROWS = 1000
+SPREAD_INPUTS = 60  # a standard deviation may follow this many of the most relevant inputs. More cost time
 
 
 class _HeldOut(NamedTuple):
+    """Points of all the folds, and the outputs of the fits that did not see them."""
+
     X: np.ndarray
     y: np.ndarray
     weight: np.ndarray
     outputs: np.ndarray
 
+    @classmethod
+    def joined(cls, parts: Sequence["_HeldOut"]) -> "_HeldOut":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-def finished(
-    rule: LearntKernelRule, fold_rules: Sequence[LearntKernelRule], problem: LearningProblem, searches: Searches
+
+def _held_out_rows(problem: LearningProblem, rules: Sequence[LearntKernelRule], found: AsGivenSearch) -> _HeldOut:
+    parts = []
+    for rule, fold in zip(rules, found.rows, strict=True):
+        rows = problem.usable(fold.held)
+        parts.append(_HeldOut(rows.X, rows.y, rows.weight, rule.outputs(rule.as_given, rows.X)))
+    return _HeldOut.joined(parts)
+
+
+def _held_out_sample(rules: Sequence[LearntKernelRule], correction: CorrectionSearch, imputed_share: float) -> _HeldOut:
+    """With a share of the imputed points' weights."""
+    parts = []
+    for rule, fold in zip(rules, correction.folds, strict=True):
+        weights = fold.held_weights * fold.held.damping(imputed_share)
+        X, y, weights = fold.held.X[weights != 0], fold.held.y[weights != 0], weights[weights != 0]
+        parts.append(_HeldOut(X, y, weights, rule.outputs(rule.if_complete, X)))
+    return _HeldOut.joined(parts)
+
+
+def with_offsets(
+    rule: LearntKernelRule,
+    in_folds: Sequence[LearntKernelRule],
+    problem: LearningProblem,
+    found: AsGivenSearch,
+    correction: CorrectionSearch | None,
 ) -> LearntKernelRule:
-    if not (problem.outcome.has_spread or problem.outcome.needs_offsets):
-        return rule
-    as_given = _joined(
-        [_rows_as_given(own, problem, rows.held) for own, rows in zip(fold_rules, searches.as_given.rows, strict=True)]
-    )
-    finishing = _finishing(as_given, problem, searches)
-    rule = replace(rule, as_given=replace(rule.as_given, **finishing))
-    if searches.weighted and not searches.weighted.sample_fit.as_given_share:
-        # A spread cannot take negative weights, and a wrong imputer's copies would only widen it.
-        imputed_share = 0.0 if problem.outcome.has_spread else searches.chosen.imputed_share
-        folds = zip(fold_rules, searches.weighted.folds, strict=False)
-        complete = _joined([_complete_rows(own, fold, imputed_share) for own, fold in folds])
-        if len(complete.y) >= FINISHING_ROWS:
-            finishing = _finishing(complete, problem, searches)
-    return replace(rule, if_complete=replace(rule.if_complete, **finishing))
+    def fitted(function: MixedFunction, held: _HeldOut) -> MixedFunction:
+        offsets = problem.outcome.fit_offsets(held.outputs, held.y, held.weight * problem.row_worth)
+        return replace(function, offsets=offsets)
+
+    as_given = if_complete = rule.as_given
+    if problem.outcome.needs_offsets:
+        as_given = if_complete = fitted(rule.as_given, _held_out_rows(problem, in_folds, found))
+    if correction:
+        sample = _held_out_sample(in_folds, correction, correction.imputed_share)
+        if_complete = fitted(rule.if_complete, sample)
+    return replace(rule, as_given=as_given, if_complete=if_complete)
 
 
-def _rows_as_given(rule: LearntKernelRule, problem: LearningProblem, held: Subjects) -> _HeldOut:
-    rows = problem.usable(held)
-    return _HeldOut(rows.X, rows.y, rows.weight, rule.outputs(rule.as_given, rows.X))
-
-
-def _complete_rows(rule: LearntKernelRule, fold: WeightedFold, imputed_share: float) -> _HeldOut:
-    """The held-out weighted sample, with a share of its imputed points' weights."""
-    sample, weights = fold.trial.held, damped_weights(fold.trial, imputed_share)
-    used = weights != 0
-    return _HeldOut(sample.X[used], sample.y[used], weights[used], rule.outputs(rule.if_complete, sample.X[used]))
-
-
-def _joined(parts: list[_HeldOut]) -> _HeldOut:
-    return _HeldOut(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _finishing(held: _HeldOut, problem: LearningProblem, searches: Searches) -> dict[str, Any]:
-    """Fields of a `MixedFunction`."""
-    outcome = problem.outcome
-    if not isinstance(outcome, Numbers):
-        return {"offsets": outcome.fit_offsets(held.outputs, held.y, held.weight * problem.row_worth)}
+def with_spread(
+    rule: LearntKernelRule,
+    in_folds: Sequence[LearntKernelRule],
+    problem: LearningProblem,
+    found: AsGivenSearch,
+    correction: CorrectionSearch | None,
+) -> LearntKernelRule:
+    """For the paper's estimand the spread is rescaled to the complete rows, weighted by their inverse propensities."""
+    outcome, terms = numbers_of(problem), problem.terms
+    held = _held_out_rows(problem, in_folds, found)
     inputs = problem.inputs(held.X).astype(float)
-    relevance = searches.as_given.folds[0].kernel.weights.relevance(problem.terms, inputs[:_RELEVANCE_ROWS])
+    relevance = permutation_variance(rule.as_given.kernel, terms, inputs)
     is_flag = np.arange(inputs.shape[1]) >= len(problem.filling.used)
-    by_input = np.where(is_flag, np.inf, relevance[problem.terms.group] * inputs.var(axis=0))
+    by_input = np.where(is_flag, np.inf, relevance[terms.group] * inputs.var(axis=0))
     used = np.sort(np.argsort(-by_input, kind="stable")[: SPREAD_INPUTS + is_flag.sum()])
-    return {"spread": Spread.fit(outcome, held.outputs[:, 0], inputs, used, is_flag[used], held.y, held.weight)}
+    spread = of_complete_rows = Spread.fit(
+        outcome, held.outputs[:, 0], inputs, used, is_flag[used], held.y, held.weight
+    )
+    if correction:
+        complete = _held_out_sample(in_folds, correction, imputed_share=0)
+        deviation = spread.deviation(outcome, complete.outputs[:, 0], problem.inputs(complete.X).astype(float))
+        sizes = np.abs(complete.y - complete.outputs[:, 0]) / deviation
+        usual = np.abs(held.y - held.outputs[:, 0]) / spread.deviation(outcome, held.outputs[:, 0], inputs)
+        of_complete_rows = spread.rescaled(sizes / (np.average(usual, weights=held.weight) or 1), complete.weight)
+    as_given, if_complete = replace(rule.as_given, spread=spread), replace(rule.if_complete, spread=of_complete_rows)
+    return replace(rule, as_given=as_given, if_complete=if_complete)
+
+
+def balanced(
+    rule: LearntKernelRule, function: MixedFunction, X: np.ndarray, y: np.ndarray, weight: np.ndarray
+) -> MixedFunction:
+    """One of the rule's functions, with the intercept at which its weighted total at these points is that of `y`.
+
+    This is the balance property of a GLM, which shrinkage and stacking lose. Under a log link they can lose half.
+    """
+    is_used = weight != 0
+    if not is_used.all():
+        X, y, weight = X[is_used], y[is_used], weight[is_used]
+    outputs = replace(rule, verbose=False).outputs_in_threads(replace(function, spread=None), X)
+    coef = function.kernel.coef.copy()
+    coef[-1] += numbers_of(rule).fit_offsets(outputs, y, weight)[0]
+    return replace(function, kernel=replace(function.kernel, coef=coef))

@@ -4,109 +4,115 @@ from dataclasses import replace
 
 import numpy as np
 
-from drkm4mc.learners.default.bagging import regrow
-from drkm4mc.learners.default.balance import balanced
-from drkm4mc.learners.default.final_kernel import FinalKernel, fit_final_kernels
-from drkm4mc.learners.default.finishing import finished
-from drkm4mc.learners.default.fold_models import contrast_estimands, fold_models, fold_rules
-from drkm4mc.learners.default.mixing import mixed_functions
+from drkm4mc.learners.default.as_given import AsGivenSearch, refit_as_given, search_as_given
+from drkm4mc.learners.default.contrast import contrast_estimands
+from drkm4mc.learners.default.correction import CorrectionSearch, corrected, refit_correction, search_correction
+from drkm4mc.learners.default.finishing import balanced, with_offsets, with_spread
+from drkm4mc.learners.default.fold_models import fold_models, fold_rules
 from drkm4mc.learners.default.plan import DefaultPlan
-from drkm4mc.learners.default.problem import LearningProblem, prepare
+from drkm4mc.learners.default.problem import LEARNT_SEARCH_ROWS, make_folds, prepare, search_budget
 from drkm4mc.learners.default.relevance import as_shares, flags_by_column, relevance_of
-from drkm4mc.learners.default.rule import LearntKernelRule, MixedFunction
-from drkm4mc.learners.default.screening import flags_to_hear
-from drkm4mc.learners.default.trees.forest import Forest
-from drkm4mc.learners.default.tuning import Searches, tune
+from drkm4mc.learners.default.rule import LearntKernelRule
+from drkm4mc.learners.default.screening import select_flags
 from drkm4mc.learners.estimands import choose
 from drkm4mc.learners.result import LearnerFit
+from drkm4mc.learners.tuning.grid import floor_axis
 from drkm4mc.missing.imputation.mixed import mixed_population
 from drkm4mc.missing.imputation.small_strata import describing_large_strata
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.nuisance import rows_for_models
-from drkm4mc.missing.weighting.sample import WeightedSample
 from drkm4mc.options import Estimand
 from drkm4mc.outcomes.labelled import LabelledRows
-from drkm4mc.outcomes.numbers import Numbers
-
-REGROWN_SHARE = 0.8  # of the rows. If the search saw fewer, the trees are grown again on more: time
 
 
 def fit(rows: LabelledRows, subjects: Subjects, plan: DefaultPlan, streams: list[np.random.Generator]) -> LearnerFit:
-    """Inputs → searches → weighted sample → the function for rows as given → the function for complete rows."""
-    sample_rng, search_rng, tree_rng = streams
-    problem = prepare(subjects, rows.schema, plan, search_rng)
-    searches = tune(problem, subjects, search_rng, tree_rng)
-    filling_in_folds = problem.filling
-    problem = problem.hearing(flags_to_hear(problem, searches))
+    """Inputs → folds → the stack for rows as given → its correction for the paper's estimand → the final fits."""
+    sample_rng, search_rng, _ = streams
+    recipe, outcome = replace(plan.recipe, most_imputed=LEARNT_SEARCH_ROWS), subjects.outcome
+    floor_axis(plan.floor, recipe, subjects)  # refuses a wrong option before any slow work
+    in_search = prepare(subjects, rows.schema, plan)
+    budget = search_budget(in_search, subjects)
+    nuisance = recipe.nuisance(subjects, np.random.default_rng(0))
+    can_choose = recipe.needs_propensity(subjects) and recipe.method.uses_imputer
+    contrast = contrast_estimands(in_search, subjects, nuisance, budget.most_rows) if can_choose else None
+    searched = recipe.rows_to_search(subjects, budget.most_rows, search_rng)
+    folds = make_folds(in_search, searched, nuisance, budget, search_rng)
 
-    nuisance = plan.recipe.nuisance(subjects, sample_rng)
+    found = search_as_given(in_search, subjects, folds, budget, search_rng)
+    correction = None
+    if recipe.needs_propensity(subjects):
+        correction = search_correction(in_search, subjects, found, budget, search_rng)
+    chosen = (correction or found).search.best
+
+    problem = in_search.with_flags(select_flags(in_search, found))
+    components = refit_as_given(problem, subjects, searched, found, search_rng)
+    # A fit on a sample of the rows is shrunk more than one on all of them, and needs more recalibration.
+    searched_share = recipe.learning_rows(searched) / recipe.learning_rows(subjects)
+    as_given = if_complete = components.mixed(found.stack.partly_recalibrating(searched_share))
+    sample = nuisance.sample(subjects, [chosen.floor], sample_rng, plan.progress("sampling"))
+    if correction:
+        steps = refit_correction(problem, sample, components, correction)
+        if_complete = corrected(as_given, components, steps, correction.stack)
+
     modelled = rows_for_models(subjects, sample_rng, plan.memory)
-    is_small = subjects.is_small_stratum
-    population = describing_large_strata(mixed_population(nuisance.imputer, modelled), is_small)
-    sample = nuisance.sample(subjects, [searches.chosen.floor], sample_rng, plan.progress("sampling"))
-
-    first = searches.as_given
-    boosted = first.boosted
-    if boosted and searches.share < REGROWN_SHARE:
-        boosted = regrow(problem, subjects, first.rows, tree_rng)
-    kernel, weighted = fit_final_kernels(problem, subjects, searches, nuisance, sample, search_rng)
-    mixture = first.mixture._replace(recalibration=first.mixture.recalibration.partly(searches.share))
-    as_given, if_complete = mixed_functions(kernel.solution, weighted and weighted.solution, mixture)
-
-    def relevance_in(function: MixedFunction, final: FinalKernel) -> tuple[np.ndarray, np.ndarray]:
-        tree_share = mixture.tree_share if function.forest_weight else 0.0
-        return relevance_of(problem, final.solution, final.inputs, boosted, tree_share, rows.schema)
-
-    can_choose = plan.recipe.method.uses_imputer
-    contrast = contrast_estimands(searches) if searches.weighted and can_choose else None
-    by_value, by_flag = relevance_in(as_given, kernel)
+    population = describing_large_strata(mixed_population(nuisance.imputer, modelled), subjects.is_small_stratum)
+    inputs = problem.inputs(problem.usable(searched).X)
+    by_varying, by_flag = relevance_of(problem, as_given, components.boosted, found.shares.trees, inputs)
+    by_value = np.bincount(problem.column_of_group, by_varying, len(rows.schema.names))
     flags = problem.filling.flags.ranked(by_value[rows.schema.column_of], by_flag, np.isnan(modelled.X))
-    of_complete_rows, _ = relevance_in(if_complete, weighted or kernel)
-    relevance: dict[Estimand, np.ndarray] = {"random": as_shares(of_complete_rows)}
-    if can_choose:
+    relevance: dict[Estimand, np.ndarray] = {"random": as_shares(by_value)}
+    if recipe.method.uses_imputer:
         relevance["same"] = as_shares(by_value + flags_by_column(by_flag, flags, rows.schema))
-
     rule = LearntKernelRule(
         filling=replace(problem.filling, flags=flags),
         as_given=as_given,
         if_complete=if_complete,
-        forest=Forest.mean([own.forest for own in boosted]) if boosted else None,
-        future_gaps=choose(plan.future_gaps, contrast),
+        forest=components.forest,
+        future_gaps="random",
         relevance_by_estimand=relevance,
         completion=population,
-        outcome=subjects.outcome,
+        outcome=outcome,
         n_jobs=plan.n_jobs,
         verbose=plan.verbose,
     )
-    in_folds = fold_rules(searches, replace(rule, filling=filling_in_folds), is_small)
-    rule = finished(rule, in_folds, problem, searches)
-    if isinstance(subjects.outcome, Numbers):
-        rule = _with_balance(rule, problem, subjects, searches, sample)
+
+    in_folds = fold_rules(replace(rule, filling=in_search.filling), subjects, found, correction)
+    if not outcome.has_spread:
+        rule = with_offsets(rule, in_folds, problem, found, correction)
+    if outcome.has_spread:
+        rule = with_spread(rule, in_folds, problem, found, correction)
+        usable = problem.usable(subjects)
+        as_given = if_complete = balanced(rule, rule.as_given, usable.X, usable.y, usable.weight)
+        if correction:
+            weights = problem.point_weights(sample, chosen.floor, correction.imputed_share)
+            if_complete = balanced(rule, rule.if_complete, sample.X, sample.y, weights)
+        rule = replace(rule, as_given=as_given, if_complete=if_complete)
+
+    rule = replace(rule, future_gaps=choose(plan.future_gaps, contrast))
     return LearnerFit(
-        rule=rule.hiding_small_classes(is_small, subjects.stratum_shares),
+        rule=rule.hiding_small_classes(subjects.is_small_stratum, subjects.stratum_shares),
         population=population,
+        ranges=problem.ranges,
         sample=sample,
-        chosen=searches.chosen,
+        chosen=chosen,
         kernel="learnt",
-        loss=subjects.outcome.loss_name,
+        loss=outcome.loss_name,
         route="centres",
-        n_centres=len(if_complete.kernel.basis.centres),
-        cv_results=searches.results,
-        searched=searches.searched,
-        fold_models=fold_models(searches, in_folds, rule, can_choose),
+        n_centres=len(components.kernel.basis.centres),
+        cv_results=_cv_results(found, correction),
+        searched=searched,
+        fold_models=fold_models(in_folds, found, rule),
         contrast=contrast,
-        tree_share=mixture.tree_share,
+        imputed_share=correction.imputed_share if correction else 1.0,
+        tree_share=found.shares.trees,
+        line_share=found.shares.line,
     )
 
 
-def _with_balance(
-    rule: LearntKernelRule, problem: LearningProblem, subjects: Subjects, searches: Searches, sample: WeightedSample
-) -> LearntKernelRule:
-    """Each function keeps the total of the points that it stands for."""
-    quiet = replace(rule, verbose=False)
-    rows = problem.usable(subjects)
-    as_given = if_complete = balanced(quiet, rule.as_given, rows.X, rows.y, rows.weight)
-    if searches.weighted:
-        weights = problem.point_weights(sample, searches.chosen.floor, searches.chosen.imputed_share)
-        if_complete = balanced(quiet, rule.if_complete, sample.X, sample.y, weights)
-    return replace(rule, as_given=as_given, if_complete=if_complete)
+def _cv_results(found: AsGivenSearch, correction: CorrectionSearch | None) -> dict[str, np.ndarray]:
+    """Both searches in one table. `weighted` marks the second."""
+    tables = [found.search.results, *([correction.search.results] if correction else [])]
+    n_first = len(tables[0]["lam"])
+    tables[0] = dict.fromkeys(tables[-1], np.ones(n_first)) | tables[0]
+    joined = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+    return joined | {"weighted": np.arange(len(joined["lam"])) >= n_first}

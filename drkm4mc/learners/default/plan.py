@@ -9,9 +9,9 @@ from drkm4mc.options import ImputerName
 
 @dataclass(frozen=True)
 class DefaultPlan(FitPlan):
-    """`has_partners` lets the trees and the plain kernel share the work with the learnt kernel."""
+    """`is_stacked` if a line and boosted trees are stacked with the learnt kernel."""
 
-    has_partners: bool
+    is_stacked: bool
 
     keeps_ranks = True
 

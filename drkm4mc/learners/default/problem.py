@@ -1,5 +1,6 @@
 """What all the folds and the final fit share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -9,24 +10,31 @@ from joblib import effective_n_jobs
 from drkm4mc.learners.default.inputs.filling import Filling
 from drkm4mc.learners.default.kernel.ard import Examples
 from drkm4mc.learners.default.kernel.basis import MOST_ADDITIVE_AXES
-from drkm4mc.learners.default.kernel.terms import Steps, Terms
+from drkm4mc.learners.default.kernel.terms import Lines, Steps, Terms
 from drkm4mc.learners.default.plan import DefaultPlan
 from drkm4mc.learners.plan import FitPlan
+from drkm4mc.learners.tuning.folds import Split, make_splits
 from drkm4mc.missing.subjects import Subjects
-from drkm4mc.missing.weighting.nuisance import SEARCH_LEAST_ROWS, rows_for_models
+from drkm4mc.missing.weighting.nuisance import SEARCH_LEAST_ROWS, Nuisance, rows_for_models
 from drkm4mc.missing.weighting.sample import WeightedSample
 from drkm4mc.options import check_budget
 from drkm4mc.outcomes.outcome import Outcome
-from drkm4mc.parallel import SAMPLE_BLOCK_CELLS, blocks
+from drkm4mc.parallel import SAMPLE_BLOCK_CELLS, blocks, in_threads
+from drkm4mc.tables.ranges import Ranges
 from drkm4mc.tables.schema import Schema
 from drkm4mc.tables.warping import WARP_ROWS
 
-FULL_FLAG_GAPS = 300  # with fewer, a flag's first weight is below a column's, as the root: information against noise
-CENTRES = (400, 512)  # a twentieth of the rows, within these: fine interactions against time to fit and predict
-CENTRES_PER_ROW = 2  # at most, since more add nothing
-WIDE_CENTRES_PER_ROW = 0.4  # with more columns than rows, so that the centres cannot span the rows
-LEARNT_SEARCH_ROWS = 20_000  # a larger table's weights, λ and calibration come from a sample: time against noise
-LEARNT_SEARCH_CELLS = 10_000_000  # the same for a wide table
+FULL_FLAG_GAPS = 1500  # a flag with fewer gaps starts with less weight than a column, by the root of the ratio
+CENTRES = (320, 512)  # a twentieth of the rows, within these. More find finer interactions, and cost time
+SEARCH_IMPUTED_POINTS = 2000  # a fold draws fewer copies of each row once they would pass this, to save time
+LEARNT_SEARCH_ROWS = 20_000  # the folds of a larger table hold a sample of this many rows, to save time
+LEARNT_SEARCH_CELLS = 10_000_000  # and those of a wide table hold at most this many cells
+
+
+class FoldRows(NamedTuple):
+    train: Subjects
+    held: Subjects
+    nuisance: Nuisance
 
 
 @dataclass(frozen=True)
@@ -45,20 +53,27 @@ class LearningProblem:
 
     plan: DefaultPlan
     outcome: Outcome
+    ranges: Ranges
     filling: Filling
     terms: Terms
     column_of_group: np.ndarray
     row_worth: float
     n_rows: float
+    n_usable: int
     n_clusters: int
 
     def ridge(self, lam: float) -> float:
         """The penalty beside a sum of losses. It stands for a prior, so it is the same for any part of the rows."""
         return 2 * lam * self.n_rows
 
-    def hearing(self, is_heard: np.ndarray) -> Self:
-        """With only these flags."""
-        return replace(self, filling=replace(self.filling, flags=replace(self.filling.flags, is_heard=is_heard)))
+    def effective_rows_held(self, folds: Sequence[FoldRows]) -> int:
+        """The effective sample size of the rows that the folds hold out, each counted once."""
+        n_held = len(np.unique(np.concatenate([self.usable(fold.held).row for fold in folds])))
+        return max(1, round(self.n_rows * n_held / self.n_usable))
+
+    def with_flags(self, is_selected: np.ndarray) -> Self:
+        """With only these missingness indicators."""
+        return replace(self, filling=replace(self.filling, flags=replace(self.filling.flags, is_selected=is_selected)))
 
     def usable(self, subjects: Subjects) -> Subjects:
         return _usable(subjects, self.plan)
@@ -74,13 +89,6 @@ class LearningProblem:
         weight = subjects.weight * self.row_worth
         return Examples(self.inputs(subjects.X), subjects.y, weight, subjects.cluster, subjects.outcome)
 
-    def imputed_examples(self, sample: WeightedSample, subjects: Subjects) -> Examples:
-        """The complete rows and the imputed copies of a sample of these subjects, without the corrections."""
-        anchors = np.flatnonzero(sample.anchor)
-        weight = self.point_weights(sample, 1.0)[anchors]
-        cluster = subjects.cluster[sample.subject[anchors]]
-        return Examples(self.inputs(sample.X[anchors]), sample.y[anchors], weight, cluster, subjects.outcome)
-
     def point_weights(self, sample: WeightedSample, floor: float, imputed_share: float = 1.0) -> np.ndarray:
         """Signed weights, on the scale of those of `examples`."""
         weights = sample.weights(floor) * sample.damping(imputed_share) * sample.row_weight * self.row_worth
@@ -89,8 +97,9 @@ class LearningProblem:
         return weights * self.row_worth * sample.row_weight.sum() / weights.sum()
 
     def n_centres(self, n_rows: int) -> int:
-        per_row = WIDE_CENTRES_PER_ROW if len(self.terms.group) > self.n_rows else CENTRES_PER_ROW
-        usual = min(np.clip(n_rows // 20, *CENTRES), per_row * min(n_rows, self.n_clusters))
+        n_people = min(n_rows, self.n_clusters)
+        is_wide = len(self.terms.group) > self.n_rows  # then as many centres as people would span them, and show them
+        usual = min(np.clip(n_rows // 20, *CENTRES), n_people // 3 if is_wide else np.inf)
         return self.plan.n_components or max(1, int(usual))
 
 
@@ -99,11 +108,12 @@ def _usable(subjects: Subjects, plan: FitPlan) -> Subjects:
     return subjects if plan.recipe.method.uses_imputer else subjects.take(subjects.patterns.complete)
 
 
-def prepare(subjects: Subjects, schema: Schema, plan: DefaultPlan, rng: np.random.Generator) -> LearningProblem:
+def prepare(subjects: Subjects, schema: Schema, plan: DefaultPlan) -> LearningProblem:
     """Everything that needs no outcome. CC and WCC see only the complete rows."""
     usable = _usable(subjects, plan)
-    modelled = rows_for_models(usable, rng, plan.memory)
-    filling = Filling.fit(modelled.X, modelled.weight, schema, modelled.people)
+    modelled = rows_for_models(usable, np.random.default_rng(0), plan.memory)
+    ranges = Ranges.of(usable.people.for_quantiles(usable.X), schema)
+    filling = Filling.fit(modelled.X, modelled.weight, schema, modelled.people, ranges)
 
     column_of_group, group = np.unique(schema.column_of[filling.used], return_inverse=True)
     n_flags = len(filling.flags.rate)
@@ -114,15 +124,17 @@ def prepare(subjects: Subjects, schema: Schema, plan: DefaultPlan, rng: np.rando
     steps = Steps.fit(inputs, np.append(filling.warping.is_graded, np.zeros(n_flags, bool)))
 
     n_rows = usable.effective_size
-    terms = Terms(group, first_guess, steps)
+    terms = Terms(group, first_guess, steps, Lines.fit(inputs, filling.warping))
     return LearningProblem(
         plan,
         subjects.outcome,
+        ranges,
         filling,
         terms,
         column_of_group,
         n_rows / usable.weight.sum(),
         n_rows,
+        len(usable),
         subjects.cluster.max() + 1,
     )
 
@@ -160,3 +172,21 @@ def search_budget(problem: LearningProblem, subjects: Subjects) -> SearchBudget:
     stored_bytes = min(plan.memory / 4, 4 * n_rows * points_per_row * (n_centres + n_additive + 1))
     n_jobs = np.clip(plan.memory // (thread_bytes + stored_bytes), 1, effective_n_jobs(plan.n_jobs))
     return SearchBudget(int(n_jobs), n_rows, stored_bytes)
+
+
+def make_folds(
+    problem: LearningProblem, searched: Subjects, nuisance: Nuisance, budget: SearchBudget, rng: np.random.Generator
+) -> list[FoldRows]:
+    """They share the propensity model of `nuisance`, but each has an imputer of its own."""
+    assert problem.plan.folding is not None
+    splits = make_splits(problem.plan.folding, searched, rng)
+    recipe = replace(problem.plan.recipe, most_imputed=SEARCH_IMPUTED_POINTS)
+
+    def make_fold(task: tuple[Split, np.random.Generator]) -> FoldRows:
+        split, fold_rng = task
+        train, held = map(searched.take, split)
+        if len(problem.usable(train)) == 0 or len(held) == 0:
+            raise ValueError("A fold has no usable training rows or no held-out rows. Use other folds, such as cv=5.")
+        return FoldRows(train, held, nuisance.with_imputer_from(train, recipe.copies(train), fold_rng))
+
+    return list(in_threads(make_fold, list(zip(splits, rng.spawn(len(splits)), strict=True)), budget.n_jobs))

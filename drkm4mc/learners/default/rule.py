@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from drkm4mc.learners.default.inputs.filling import Filling
-from drkm4mc.learners.default.kernel.basis import BASIS_BLOCKS_PER_TASK, LearntFunction
+from drkm4mc.learners.default.kernel.basis import LearntFunction
 from drkm4mc.learners.default.small_classes import with_constant_small_classes, without_small_classes
 from drkm4mc.learners.default.spread import Spread
 from drkm4mc.learners.default.trees.forest import Forest
@@ -116,7 +116,7 @@ class LearntKernelRule:
             is_whole &= mixed.offsets is None or mixed.offsets.shape == self.outcome.offset.shape
             is_whole &= (mixed.spread is not None) == self.outcome.has_spread
             is_whole &= (function.coef.shape, basis.scales.shape) == ((len(basis), n_functions), (n_inputs,))
-            is_whole &= bool(np.isin(basis.steps.source, np.arange(n_inputs)).all())
+            is_whole &= bool(np.isin(np.append(basis.steps.source, basis.lines.source), np.arange(n_inputs)).all())
         is_whole &= self.forest is None or self.forest.base.shape == (n_functions,)
         if not is_whole or self.future_gaps not in self.relevance_by_estimand:
             raise ValueError("The functions' arrays do not fit together.")
@@ -126,7 +126,7 @@ class LearntKernelRule:
         return "predicting" if self.verbose else None
 
     def outputs_in_threads(self, function: MixedFunction, X: np.ndarray) -> np.ndarray:
-        tasks = blocks(len(X), function.kernel.basis.block_rows * BASIS_BLOCKS_PER_TASK)
+        tasks = blocks(len(X), function.kernel.basis.task_rows)
         if len(tasks) < 2:
             return self.outputs(function, X)
         by_task = in_threads(lambda task: self.outputs(function, X[task]), tasks, self.n_jobs, self._label)

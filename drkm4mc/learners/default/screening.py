@@ -1,44 +1,44 @@
-"""Silencing the flags that say nothing, whose chance effects would move a risk when a useless cell is left blank."""
+"""Selecting missingness indicators. The chance effect of a useless one would move a risk when its cell is blank."""
 
 import numpy as np
 
+from drkm4mc.learners.default.as_given import AsGivenSearch
 from drkm4mc.learners.default.inputs.flags import USED_SHARE
 from drkm4mc.learners.default.problem import LearningProblem
-from drkm4mc.learners.default.tuning import Searches
+from drkm4mc.learners.default.relevance import permutation_variance
 from drkm4mc.outcomes.outcome import Outcome
 
-FLAG_EVIDENCE = 6.6  # the χ² that a flag needs to be heard: weak evidence against chance effects of a blank cell
-_RELEVANCE_ROWS = 1000
+FLAG_EVIDENCE = 6.6  # the χ² at which the flag of an unused column is kept: its 1% point
 
 
-def flags_to_hear(problem: LearningProblem, searches: Searches) -> np.ndarray:
+def select_flags(problem: LearningProblem, found: AsGivenSearch) -> np.ndarray:
     """Those that tell of the outcome, and those of a used column, which make up for its filling. Shape (n_flags,)."""
     n_flags = len(problem.filling.flags.rate)
     if n_flags == 0:
         return np.zeros(0, bool)
-    inputs = problem.inputs(problem.usable(searches.searched).X[:: 1 + len(searches.searched) // _RELEVANCE_ROWS])
+    inputs = problem.inputs(problem.usable(found.rows[0].train).X)
     relevance = np.mean(
-        [fold.kernel.weights.relevance(problem.terms, inputs) for fold in searches.as_given.folds], axis=0
+        [permutation_variance(fold.mixed(found.stack).kernel, problem.terms, inputs) for fold in found.folds], axis=0
     )
     is_used = relevance > USED_SHARE * relevance.max()
     flag_of_score = problem.filling.flags.flag_of[problem.filling.used]
     has_used_column = np.isin(np.arange(n_flags), flag_of_score[is_used[problem.terms.group[:-n_flags]]])
-    return has_used_column | is_used[-n_flags:] | _tells_of_the_outcome(problem, searches, n_flags)
+    return has_used_column | is_used[-n_flags:] | _tells_of_the_outcome(problem, found, n_flags)
 
 
-def _tells_of_the_outcome(problem: LearningProblem, searches: Searches, n_flags: int) -> np.ndarray:
+def _tells_of_the_outcome(problem: LearningProblem, found: AsGivenSearch, n_flags: int) -> np.ndarray:
     """Whether each flag goes with the outcome, or explains what the folds' fits miss without any flag.
 
     These are score tests: of the flag itself, and of its product with each input and with the fit's values.
     """
-    judges = [fold.trial.held for fold in searches.as_given.folds]
+    judges = [problem.usable(rows.held) for rows in found.rows]
     by_fold = [problem.inputs(rows.X) for rows in judges]
     flags = np.concatenate([inputs[:, -n_flags:] for inputs in by_fold])
     values = []
-    for fold, inputs in zip(searches.as_given.folds, by_fold, strict=True):
+    for fold, inputs in zip(found.folds, by_fold, strict=True):
         inputs[:, -n_flags:] = 0
-        values.append(fold.kernel.values(inputs, [fold.path[searches.as_given.kernel.search.place]])[:, 0])
-    without_flags = searches.as_given.kernel.recalibration(np.concatenate(values))
+        values.append(fold.kernel.values(inputs, [fold.coordinates])[0])
+    without_flags = np.concatenate(values)
 
     y, weight = (np.concatenate([getattr(rows, name) for rows in judges]) for name in ("y", "weight"))
     one = np.ones((len(y), 1))

@@ -12,16 +12,12 @@ from scipy.special import ndtr, ndtri
 from drkm4mc.outcomes.numbers import Numbers
 from drkm4mc.tables.handful import HANDFUL
 
-SPREAD_KNOTS = 7  # along the mean, between which the log deviation is straight: its detail against noise
-SPREAD_RIDGES = (3.0, 10.0, 30.0, 100.0, 300.0, 1000.0, 1e4)  # for the inputs, of which the best is taken: time
-SPREAD_MEAN_RIDGE = 2.0  # for the terms in the mean: noise against bias
-SPREAD_FLAG_RIDGE = 8.0  # at most, for the flags, since a gap is expected to widen an interval: the same
-ROWS_PER_SHAPE = 300  # shapes that follow the mean against noise in their tails
-MOST_SHAPES = 6
-_SCORING_STEPS = 8
-_LARGEST_RATIO = 8.0
-_NORMAL_SCORES = np.linspace(-3.3, 3.3, 67)
-_NOMINAL_LEVELS = np.linspace(0, 1, 101)[1:-1]
+SPREAD_KNOTS = 7  # the most along the mean, for the deviation and for the shape. More follow detail, and noise
+SPREAD_RIDGES = np.logspace(4, 0.5, 5)  # the candidates for the inputs. The least also serves the mean and the flags
+ROWS_PER_SHAPE = 300  # a shape for each so many rows, since fewer leave its tails to noise
+SCORING_STEPS = 8  # of Fisher scoring, for each ridge
+LARGEST_RATIO = 8.0  # a residual pulls on the deviation as if it were at most this many times as large
+NORMAL_SCORES = np.linspace(-3.3, 3.3, 67)  # at whose probabilities a shape's quantiles are kept
 
 
 @dataclass(frozen=True)
@@ -75,12 +71,12 @@ class Spread:
         ratios = residuals / np.exp(left_out)
         size = np.sqrt(np.average(ratios**2, weights=weight)) or 1.0
         coef[-1] += np.log(size * outcome.scale)
-        shape_knots = _knots(place, int(np.clip(len(y) // ROWS_PER_SHAPE, 1, MOST_SHAPES)))
+        shape_knots = _knots(place, int(np.clip(len(y) // ROWS_PER_SHAPE, 1, SPREAD_KNOTS)))
         near = _hats(place, shape_knots).T * weight + 1e-9
         shapes = np.array([_quantiles(ratios / size, own) for own in near])
         is_heaped = np.column_stack([y == outcome.floor, y == outcome.ceiling])
         heaps = near @ is_heaped / near.sum(axis=1, keepdims=True)
-        spread = cls(knots, used, coef, shape_knots, _NORMAL_SCORES, shapes, heaps, np.array([[0.0, 1], [0, 1]]))
+        spread = cls(knots, used, coef, shape_knots, NORMAL_SCORES, shapes, heaps, np.array([[0.0, 1], [0, 1]]))
         if not (outcome.is_count or is_heaped.any()):
             return spread
         outputs = np.column_stack([mean, size * outcome.scale * np.exp(left_out)])
@@ -89,11 +85,18 @@ class Spread:
     def _calibrated_levels(
         self, outcome: Numbers, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray
     ) -> np.ndarray:
-        bounds = self.quantiles(outcome, outputs, np.append(1 - _NOMINAL_LEVELS, 1 + _NOMINAL_LEVELS) / 2)
+        nominal = 2 * ndtr(NORMAL_SCORES[NORMAL_SCORES > 0.01]) - 1
+        bounds = self.quantiles(outcome, outputs, np.append(1 - nominal, 1 + nominal) / 2)
         low, high = np.hsplit(bounds, 2)
         coverage = weight @ ((low <= y[:, None]) & (y[:, None] <= high)) / weight.sum()
-        rising = np.maximum(coverage, _NOMINAL_LEVELS) * (1 - 1e-6) + 1e-6 * _NOMINAL_LEVELS
-        return np.array([[0, *rising, 1], [0, *_NOMINAL_LEVELS, 1]])
+        rising = np.maximum(coverage, nominal) * (1 - 1e-6) + 1e-6 * nominal
+        return np.array([[0, *rising, 1], [0, *nominal, 1]])
+
+    def rescaled(self, ratios: np.ndarray, weight: np.ndarray) -> Self:
+        """For rows whose absolute residuals are these `ratios` of what is expected, shrunk towards no change."""
+        counts = weight * weight.sum() / (weight @ weight or 1)
+        factor = (counts @ ratios + HANDFUL) / (counts.sum() + HANDFUL)
+        return replace(self, coef=np.append(self.coef[:-1], self.coef[-1] + np.log(factor)))
 
     def deviation(self, outcome: Numbers, mean: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         return np.exp(_design(outcome.to_link(mean), self.knots, inputs[:, self.inputs]) @ self.coef)
@@ -146,26 +149,26 @@ def _fit_log_deviation(
     gram = weighted @ design
     coef = np.append(np.zeros(design.shape[1] - 1), np.log(np.average(sizes, weights=weight)))
     fits = []
-    for ridge in SPREAD_RIDGES[::-1]:
-        by_input = np.where(is_flag, min(ridge, SPREAD_FLAG_RIDGE), ridge)
-        penalty = np.concatenate([np.full(n_knots, SPREAD_MEAN_RIDGE), by_input, np.full(len(by_input), ridge), [1e-6]])
+    for ridge in SPREAD_RIDGES:
+        by_input = np.where(is_flag, SPREAD_RIDGES[-1], ridge)
+        penalty = np.concatenate([np.full(n_knots, SPREAD_RIDGES[-1]), by_input, np.full(len(by_input), ridge), [1e-6]])
         inverse = np.linalg.inv(gram + np.diag(penalty))
-        for _ in range(_SCORING_STEPS):
+        for _ in range(SCORING_STEPS):
             fitted = design @ coef
-            working = fitted + np.minimum(sizes / np.exp(fitted), _LARGEST_RATIO) - 1
+            working = fitted + np.minimum(sizes / np.exp(fitted), LARGEST_RATIO) - 1
             coef = coef + 0.8 * (inverse @ (weighted @ working) - coef)
         leverage = np.minimum(weight * np.vecdot(design @ inverse, design), 0.8)
         fitted = design @ coef
-        left_out = fitted - (np.minimum(sizes / np.exp(fitted), _LARGEST_RATIO) - 1) * leverage / (1 - leverage)
-        fits.append((weight @ (np.minimum(sizes / np.exp(left_out), 2 * _LARGEST_RATIO) + left_out), coef, left_out))
+        left_out = fitted - (np.minimum(sizes / np.exp(fitted), LARGEST_RATIO) - 1) * leverage / (1 - leverage)
+        fits.append((weight @ (np.minimum(sizes / np.exp(left_out), 2 * LARGEST_RATIO) + left_out), coef, left_out))
     return min(fits, key=lambda fit: fit[0])[1:]
 
 
 def _quantiles(ratios: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """At `_NORMAL_SCORES`. Beyond what the rows reach, the tails go on as a normal distribution's."""
+    """At `NORMAL_SCORES`. Beyond what the rows reach, the tails go on as a normal distribution's."""
     order = np.argsort(ratios)
     one_row = weight @ weight / weight.sum()
     below = (np.cumsum(weight[order]) - weight[order] / 2 + one_row / 2) / (weight.sum() + one_row)
     reach = -ndtri(one_row / (weight.sum() + one_row))
-    within = _NORMAL_SCORES.clip(-reach, reach)
-    return np.interp(ndtr(within), below, ratios[order]) + _NORMAL_SCORES - within
+    within = NORMAL_SCORES.clip(-reach, reach)
+    return np.interp(ndtr(within), below, ratios[order]) + NORMAL_SCORES - within

@@ -20,6 +20,7 @@ from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.outcomes.log_odds import recalibrate_log_odds
 from drkm4mc.outcomes.recalibration import Recalibration
+from drkm4mc.tables.ranges import Ranges
 from drkm4mc.tables.scaling import Scaling
 
 
@@ -67,6 +68,7 @@ def fit(rows: LabelledRows, subjects: Subjects, plan: PaperPlan, streams: list[n
     return LearnerFit(
         rule=rule,
         population=population,
+        ranges=Ranges.of(rows.people.for_quantiles(rows.X), rows.schema),
         sample=sample,
         chosen=tuning.chosen,
         kernel=fits.functions.kernel.name,

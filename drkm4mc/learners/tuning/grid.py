@@ -14,7 +14,6 @@ from drkm4mc.options import Candidates, check_fraction
 FLOORS = (1.0, 0.3, 0.1, 0.02)  # a lower floor trusts the imputer less, and gives noisier weights
 PENALTY_RATE = 2.0  # times 1/n, for each squared decade from the usual values: luck against adaptation
 PENALTY_PER_FLOOR_DECADE = 2.0  # in squared decades: how much a correction must show before it is used
-DAMPING_PENALTY = 2.0  # the same for leaving out the imputed points, and with them double robustness
 PENALTY_LEAST_ROWS = 50  # below this the penalty stops growing, so that a clear winner can still win
 JUDGING_FLOOR_RATE = 4.0  # over √n: the held-out weights' bias against their noise
 JUDGING_FLOOR_RANGE = (0.04, 0.2)
@@ -25,7 +24,6 @@ class Candidate(NamedTuple):
     lam: float
     floor: float
     sigma: float | None
-    imputed_share: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -58,9 +56,9 @@ class Axis:
 NO_FLOOR = Axis((0.0,))
 
 
-def floor_axis(floor: Candidates, recipe: Recipe, subjects: Subjects) -> Axis:
+def floor_axis(floor: Candidates, recipe: Recipe, subjects: Subjects, usual: tuple[float, ...] = FLOORS) -> Axis:
     if floor is None:
-        axis = Axis((1.0,) if recipe.lacks_complete_rows(subjects) else FLOORS, usual=1.0)
+        axis = Axis((1.0,) if recipe.lacks_complete_rows(subjects) else usual, usual=1.0)
     else:
         axis = Axis.given("min_propensity", floor, check_fraction, falling=True)
     if not recipe.needs_propensity(subjects):
@@ -86,13 +84,6 @@ class Grid:
     rows: int
     sigmas: Axis | None = None
     penalty_rate: float = PENALTY_RATE
-    imputed_shares: tuple[float, ...] = (1.0,)
-
-    @property
-    def corrections(self) -> list[tuple[float, float]]:
-        """Each floor with each share of the imputed points. Without a correction they must keep all their weight."""
-        pairs = product(self.imputed_shares, self.floors.values)
-        return [(floor, share) for share, floor in pairs if floor < 1 or share == 1]
 
     @property
     def sigma_values(self) -> tuple[float | None, ...]:
@@ -100,9 +91,9 @@ class Grid:
 
     @property
     def candidates(self) -> list[Candidate]:
-        """By σ, then correction, then λ: the order in which they are fitted."""
-        combinations = product(self.sigma_values, self.corrections, self.lams.values)
-        return [Candidate(lam, floor, sigma, share) for sigma, (floor, share), lam in combinations]
+        """By σ, then floor, then λ: the order in which they are fitted."""
+        combinations = product(self.sigma_values, self.floors.values, self.lams.values)
+        return [Candidate(lam, floor, sigma) for sigma, floor, lam in combinations]
 
     def for_share(self, share: float) -> Self:
         """The grid for a search on this share of the rows."""
@@ -121,10 +112,9 @@ class Grid:
         On few rows, the best of 140 noisy scores is mostly the luckiest. The penalty falls as 1/n, faster
         than the noise, so with enough rows the scores alone decide.
         """
-        lam, floor, sigma, imputed_share = np.array(self.candidates, float).T
+        lam, floor, sigma = np.array(self.candidates, float).T
         distance = self.lams.decades_from_usual(lam) ** 2
         if self.sigmas:
             distance += self.sigmas.decades_from_usual(sigma) ** 2
         distance += PENALTY_PER_FLOOR_DECADE * self.floors.decades_from_usual(floor)
-        distance += DAMPING_PENALTY * (1 - imputed_share)
         return self.penalty_rate * distance / max(self.rows, PENALTY_LEAST_ROWS)

@@ -37,12 +37,11 @@ class Search(NamedTuple):
     def of(cls, grid: Grid, folds: Sequence[Fold], scores: Sequence[np.ndarray], unit: float = 1.0) -> Self:
         """Pool each fold's `scores` of all the candidates. `unit` is that of the penalties."""
         error, criterion = pooled_scores(folds, scores)
-        lam, floor, sigma, imputed_share = np.array(grid.candidates, float).T
+        lam, floor, sigma = np.array(grid.candidates, float).T
         results = {
             "lam": lam,
             **({"sigma": sigma} if grid.sigmas else {}),
             "min_propensity": floor,
-            **({"imputed_share": imputed_share} if len(grid.imputed_shares) > 1 else {}),
             "criterion": criterion,
             "penalty": unit * grid.penalties(),
             "error": np.maximum(error, 0),

@@ -3,7 +3,7 @@
 import warnings
 
 import numpy as np
-from scipy.special import expit, log_expit, log_ndtr, ndtr
+from scipy.special import expit, log_expit, log_ndtr, logit, ndtr, ndtri
 from sklearn.exceptions import ConvergenceWarning
 
 _MAX_NEWTON_STEPS = 50
@@ -40,23 +40,27 @@ def binary_regression(
     penalty = np.concatenate([[1e-10], np.full(n_terms, max(ridge, 1e-10))])
     log_probability = log_expit if link == "logit" else log_ndtr
 
-    def objective(coef: np.ndarray) -> float:
-        return weight @ log_probability(signed_design @ coef) - penalty @ coef**2 / 2
-
-    coef = np.zeros(1 + n_terms)
-    for _ in range(_MAX_NEWTON_STEPS):
+    def evaluate(coef: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """The objective, the margins and the rows' log likelihoods."""
         margin = signed_design @ coef
         log_likelihood = log_probability(margin)
+        return weight @ log_likelihood - penalty @ coef**2 / 2, margin, log_likelihood
+
+    coef = np.zeros(1 + n_terms)
+    share = (weight @ outcome + 0.5) / (weight.sum() + 1)
+    coef[0] = logit(share) if link == "logit" else ndtri(share)
+    objective, margin, log_likelihood = evaluate(coef)
+    for _ in range(_MAX_NEWTON_STEPS):
         score, curvature = _score_and_curvature(margin, log_likelihood, link)
         gradient = (weight * score) @ signed_design - penalty * coef
-        information = (signed_design.T * (weight * curvature)) @ signed_design + np.diag(penalty)
-        step = np.linalg.solve(information, gradient)
-        if gradient @ step < 1e-10:
+        rooted = signed_design * np.sqrt(weight * curvature)[:, None]
+        step = np.linalg.solve(rooted.T @ rooted + np.diag(penalty), gradient)
+        if gradient @ step < 1e-7:  # convergence is quadratic, so this last step leaves next to nothing
             return coef + step
-        current_objective = weight @ log_likelihood - penalty @ coef**2 / 2
-        while objective(coef + step) < current_objective - 1e-8:
+        while (after := evaluate(coef + step))[0] < objective - 1e-8:
             step /= 2
         coef = coef + step
+        objective, margin, log_likelihood = after
     warnings.warn(
         f"The propensity model did not converge in {_MAX_NEWTON_STEPS} steps, so its weights may be off. "
         "Look for a column that tells exactly which rows are complete, or raise min_propensity.",

@@ -1,7 +1,8 @@
 """Fitting a method's propensity and imputation models, and drawing a weighted sample with them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from copy import copy
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -121,6 +122,7 @@ class Nuisance:
         self.method = method
         self.copies = copies
         self.memory = memory
+        self.imputer_option = imputer
         self.missingness: Nested | Crossing | None = None
         self.imputer: Drawer | None = None
 
@@ -136,6 +138,22 @@ class Nuisance:
                 self.missingness = Crossing(subjects, propensity, scaling, seed, models_pool)
         if method.uses_imputer:
             self.imputer = fitted or fit_imputer(imputer, subjects, seed)
+
+    def with_imputer_from(self, subjects: Subjects, copies: CopyCounts, rng: np.random.Generator) -> Self:
+        """For a fold, whose imputer would leak the held-out outcomes if it had seen them."""
+        for_fold = copy(self)
+        for_fold.copies = copies
+        if self.imputer is not None:
+            modelled = rows_for_models(subjects, rng, self.memory)
+            for_fold.imputer = fit_imputer(self.imputer_option, modelled, int(rng.integers(2**31)))
+        return for_fold
+
+    def completed(self, subjects: Subjects, rng: np.random.Generator) -> np.ndarray:
+        """The subjects' X with one draw in each gap."""
+        rows = np.flatnonzero(~subjects.patterns.complete)
+        X = subjects.X.copy()
+        X[rows] = self._impute(X[rows], subjects, rows, 1, rng)[:, 0]
+        return X
 
     def sample(
         self, subjects: Subjects, floors: Sequence[float], rng: np.random.Generator, label: str | None = None

@@ -11,7 +11,6 @@ from sklearn.linear_model import LogisticRegression
 
 from drkm4mc.learners.default.kernel import solver as solving
 from drkm4mc.learners.default.kernel.ard import (
-    INTERCEPT_SHARE,
     ArdWeights,
     Examples,
     LogWeights,
@@ -22,10 +21,11 @@ from drkm4mc.learners.default.kernel.arithmetic import matern
 from drkm4mc.learners.default.kernel.basis import make_basis
 from drkm4mc.learners.default.kernel.feature_matrix import FeatureMatrix
 from drkm4mc.learners.default.kernel.solver import Solver
-from drkm4mc.learners.default.kernel.terms import Steps, Terms
+from drkm4mc.learners.default.kernel.terms import Lines, Steps, Terms
 from drkm4mc.learners.numerics.factorising import inverse_of_lower, lower_factor
 from drkm4mc.outcomes.classes import Classes
 from drkm4mc.outcomes.log_odds import class_probabilities, recalibrate_log_odds
+from drkm4mc.tables.warping import Warping
 
 
 def plain_matern(A, B):
@@ -38,7 +38,7 @@ def plain_kernel(terms, weights, A, B):
 
     def additive(X):
         stairs = steps.height * np.tanh(steps.sharpness * (X[:, steps.source] - steps.position)) - steps.mean
-        return np.hstack([X, stairs]) * weights.additive_scales(terms)
+        return np.hstack([X, stairs, X[:, :3] / 2]) * weights.additive_scales(terms)
 
     scales = np.sqrt(weights.by_group[0, terms.group])
     return weights.amplitude * plain_matern(A * scales, B * scales) + additive(A) @ additive(B).T
@@ -49,8 +49,10 @@ def problem(n_classes=2, n=300, n_columns=3):
     X = rng.normal(size=(n, n_columns)).astype(np.float32)
     y = np.digitize(X[:, 0] * X[:, 1] + X[:, 2] + rng.normal(size=n), np.linspace(-1, 1, n_classes + 1)[1:-1])
     group = np.maximum(np.arange(n_columns) - 1, 0)
-    terms = Terms(group, np.full(n_columns - 1, 1 / n_columns), Steps.fit(X, np.arange(n_columns) < 3))
-    weights = ArdWeights(rng.uniform(0.2, 1, (3, n_columns - 1)) / n_columns, 2.0)
+    knots = np.tile([-9.0, 0, 9], (3, 1))
+    halves = Lines(np.arange(3), Warping(knots, knots / 2))
+    terms = Terms(group, np.full(n_columns - 1, 1 / n_columns), Steps.fit(X, np.arange(n_columns) < 3), halves)
+    weights = ArdWeights(rng.uniform(0.2, 1, (4, n_columns - 1)) / n_columns, 2.0)
     rows = Examples(X, y, np.ones(n), np.arange(n), Classes.of(np.arange(n_classes)))
     return terms, weights, rows, make_basis(terms, weights, rows, np.ones(n), 150, rng)
 
@@ -66,16 +68,16 @@ def test_the_gradient_is_that_of_the_marginal_likelihood():
     targets = (2.0 * rows.y - 1).astype(np.float32)[:, None]
 
     def unpack(vector):
-        return LogWeights(vector[:6].reshape(3, 2), vector[6:9], vector[9], vector[10])
+        return LogWeights(vector[:8].reshape(4, 2), vector[8:12], vector[12], vector[13])
 
     def log_likelihood(vector):
         logs = unpack(vector)
         X = rows.inputs.astype(float)
-        covariance = plain_kernel(terms, logs.weights(terms), X, X) + INTERCEPT_SHARE
+        covariance = plain_kernel(terms, logs.weights(terms), X, X)
         covariance += (logs.free_noise + Classes.least_noise) * np.eye(60)
         return multivariate_normal(cov=covariance).logpdf(targets[:, 0])
 
-    at = np.random.default_rng(1).normal(size=11) / 2
+    at = np.random.default_rng(1).normal(size=14) / 2
     gradient, _ = _gradient(unpack(at), terms, rows.inputs, terms.additive(rows.inputs), targets, rows.outcome)
     np.testing.assert_allclose(np.concatenate(gradient, axis=None), approx_fprime(at, log_likelihood, 1e-6), atol=2e-3)
 
@@ -122,7 +124,7 @@ def test_the_solver_agrees_with_scikit_learn(n_classes, memory, monkeypatch):
 
 
 def nearly_separable_solver():
-    """Six classes that one column all but decides, which a Hessian shared by the classes describes badly."""
+    """Six classes that one column all but decides, which the first Hessians describe badly."""
     _, _, rows, (basis, prior) = problem()
     y = np.digitize(rows.inputs[:, 0], np.linspace(-1.2, 1.2, 5))
     classes = Classes.of(np.arange(6))
@@ -139,7 +141,7 @@ def test_nearly_separable_classes_converge_in_few_steps_and_a_solver_that_does_n
     expected = peer.fit(features.astype(float), solver.y).predict_proba(features)
     np.testing.assert_allclose(class_probabilities(solver.values), expected, atol=0.03)
 
-    monkeypatch.setattr(solving, "HESSIAN_RENEWALS", ())
+    monkeypatch.setattr(solving, "HESSIAN_STEPS", 100)
     with pytest.warns(ConvergenceWarning, match="stopped after 50 steps"):
         nearly_separable_solver()[0].solve(np.ones(300), ridge=1e-3)
 
@@ -159,18 +161,20 @@ def test_negative_weights_keep_their_sign(monkeypatch):
         FeatureMatrix(basis, prior, rows.inputs, 1e9), rows.outcome, rows.y, np.zeros((prior.size, 1)), tol=1e-5
     )
     solver.solve(np.maximum(weight, 0), ridge=2.0)
-    signed = solver.branch()
-    signed.solve(weight, ridge=2.0)
+    uncorrected = solver.values
+    solver.trust_this_solution()
+    solver.solve(weight, ridge=2.0)
 
     features = prior.whitened(basis(rows.inputs)).astype(float) * (2 * rows.y - 1)[:, None]
 
     def objective(coef):
         margin = features @ coef
-        return coef @ coef - weight @ log_expit(margin), 2 * coef - (weight * expit(-margin)) @ features
+        step = coef - solver.centre[:, 0]
+        return step @ step - weight @ log_expit(margin), 2 * step - (weight * expit(-margin)) @ features
 
     best = minimize(objective, np.zeros(prior.size), jac=True, method="L-BFGS-B", tol=1e-13).x
-    np.testing.assert_allclose(signed.values[:, 0] * (2 * rows.y - 1), features @ best, atol=0.01)
-    assert np.abs(signed.values - solver.values).max() > 0.1
+    np.testing.assert_allclose(solver.values[:, 0] * (2 * rows.y - 1), features @ best, atol=0.01)
+    assert np.abs(solver.values - uncorrected).max() > 0.1
 
 
 def test_a_large_negative_weight_cannot_run_away():
@@ -180,9 +184,10 @@ def test_a_large_negative_weight_cannot_run_away():
         FeatureMatrix(basis, prior, rows.inputs, 1e9), rows.outcome, rows.y, np.zeros((prior.size, 1)), tol=1e-5
     )
     solver.solve(np.maximum(weight, 0), ridge=0.01)
-    signed = solver.branch()
-    signed.solve(weight, ridge=0.01)
-    assert np.abs(signed.values - solver.values).max() < 20  # the plain signed loss moves it by hundreds
+    uncorrected = solver.values
+    solver.trust_this_solution()
+    solver.solve(weight, ridge=0.01)
+    assert np.abs(solver.values - uncorrected).max() < 20  # the plain signed loss moves it by hundreds
 
 
 def test_recalibration_finds_the_slope_and_offset_under_signed_weights():

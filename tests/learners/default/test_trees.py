@@ -9,9 +9,8 @@ import pytest
 from scipy.special import expit
 
 import drkm4mc as km
-from drkm4mc.learners.default import as_given
 from drkm4mc.learners.default.kernel.ard import Examples
-from drkm4mc.learners.default.trees import boosting
+from drkm4mc.learners.default.trees import boosting, reading
 from drkm4mc.learners.default.trees.forest import Forest, score_levels
 from drkm4mc.outcomes.classes import Classes
 from drkm4mc.tables.people import People
@@ -38,10 +37,10 @@ def test_the_arrays_predict_as_lightgbm_does(n_classes):
     X, y, _ = staircase(2000, 0, n_classes)
     scores = (X / [20, 1, 1]).to_numpy()
     objective = {"objective": "binary"} if n_classes == 2 else {"objective": "multiclass", "num_class": 3}
-    settings = objective | {"min_data_in_leaf": 60, "max_depth": boosting.MOST_DEPTH, "num_threads": 1, "verbose": -1}
+    settings = objective | {"min_data_in_leaf": 60, "num_threads": 1, "verbose": -1}
     booster = lightgbm.train(settings, lightgbm.Dataset(score_levels(scores), y), 15)
     n_functions = booster.num_model_per_iteration()
-    forest = boosting.read_trees(
+    forest = reading.read_trees(
         booster.model_to_string(), np.zeros(n_functions), n_functions, scores, People.one_to_a_row(len(scores))
     )
     scores[::7, 0] = np.nan  # which training never lacked
@@ -55,7 +54,7 @@ def rows_in_leaves(forest, scores):
     levels, counts = score_levels(scores), []
     for start in np.cumsum(forest.sizes) - forest.sizes:
         node = np.full(len(scores), start)
-        for _ in range(boosting.MOST_DEPTH):
+        for _ in range(boosting.MOST_LEAVES):
             level = levels[np.arange(len(scores)), forest.source[node] // 2]
             goes_high = np.where(np.isnan(level), forest.source[node] % 2, level > forest.cut[node]).astype(int)
             node = start + forest.children[node, goes_high]
@@ -69,10 +68,15 @@ def test_no_leaf_has_a_handful_of_rows(monkeypatch):
     scores = rng.normal(size=(3000, 3))
     y = (rng.random(3000) < expit(3 * scores[:, 0])).astype(int)
     rows = Examples(scores, y, np.where(np.arange(3000) < 30, 50, 0.5), np.arange(3000), Classes.of(np.arange(2)))
-    monkeypatch.setattr(boosting, "MOST_ROUNDS", 60)
-    assert rows_in_leaves(boosting.boost(rows, rows, 0).forest, scores).min() >= 5
-    monkeypatch.setattr(boosting, "HANDFUL", 1)
-    assert rows_in_leaves(boosting.boost(rows, rows, 0).forest, scores).min() < 5
+    monkeypatch.setattr(boosting, "ROUNDS", range(0, 61, 60))
+
+    def smallest_leaf():
+        (boosted,) = boosting.boost_together([rows], [rows], np.random.default_rng(0))
+        return rows_in_leaves(boosted.forest, scores).min()
+
+    assert smallest_leaf() >= 5
+    monkeypatch.setattr(reading, "HANDFUL", 1)
+    assert smallest_leaf() < 5
 
 
 def test_trees_take_a_share_where_they_help(fit):
@@ -89,7 +93,7 @@ def test_trees_take_a_share_where_they_help(fit):
 def test_the_summary_describes_the_whole_model(fit):
     scores = fit.summary().observed_scores
     X, y, _ = staircase(20_000, 3)
-    assert scores.low < 1 - fit.score(X, y) < scores.high
+    assert scores.error == pytest.approx(1 - fit.score(X, y), abs=0.025)  # the kernel alone is 0.15 worse
 
 
 def test_blanking_a_useless_column_moves_the_trees_little(fit):
@@ -115,22 +119,18 @@ def test_arrays_that_point_outside_the_trees_are_refused(fit, field):
         replace(forest, **{field: getattr(forest, field) + 100})(np.zeros((1, 3)))
 
 
-def count_calls(monkeypatch, name):
-    calls = []
-    original = getattr(as_given, name)
-    monkeypatch.setattr(as_given, name, lambda *given, **named: calls.append(1) or original(*given, **named))
-    return calls
+def test_boosting_stops_once_the_held_out_rows_gain_nothing():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=(2, 2000, 3))
 
+    def n_trees(log_odds):
+        y = (rng.random(log_odds.shape) < expit(log_odds)).astype(int)
+        classes = Classes.of(np.arange(2))
+        train, held = (Examples(*part, np.ones(2000), np.arange(2000), classes) for part in zip(scores, y, strict=True))
+        return sum(len(forest.sizes) for forest, _ in boosting.boost_together([train], [held], rng))
 
-def test_a_part_that_the_pilot_finds_useless_is_not_fitted_again(monkeypatch):
-    kernels, forests = count_calls(monkeypatch, "fit_as_given"), count_calls(monkeypatch, "grow")
-    km.dr(*staircase(11_000, 1)[:2], random_state=0)
-    assert (len(kernels), len(forests)) == (1, 5)
-
-    kernels.clear(), forests.clear()
-    X = np.random.default_rng(0).normal(size=(1500, 12))
-    km.dr(X, X.sum(axis=1) > 0, random_state=0)
-    assert (len(kernels), len(forests)) == (5, 2)
+    assert n_trees(np.zeros((2, 2000))) == 0
+    assert 0 < n_trees(3 * np.sign(scores[..., 0])) < boosting.ROUNDS[-1]
 
 
 def test_the_trees_learn_from_the_rows_that_the_search_left_out(monkeypatch):
@@ -140,6 +140,12 @@ def test_the_trees_learn_from_the_rows_that_the_search_left_out(monkeypatch):
         np.abs(km.dr(X[:n], y[:n], random_state=0).predict_proba(new) - truth).mean() for n in (2000, None)
     )
     assert of_all < 0.7 * of_few
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_lightgbm_prints_nothing(n_jobs, capfd):
+    km.dr(*staircase(300, 1)[:2], n_jobs=n_jobs, random_state=0)
+    assert capfd.readouterr().out == ""
 
 
 def test_a_class_of_a_handful_gets_no_tree():
@@ -197,16 +203,3 @@ def test_thousands_of_useless_levels_do_not_flatter_the_summary():
     X, _ = sites(8000, np.zeros(1000), rng)
     fit = km.dr(X, rng.random(8000) < 0.5, kernel="learnt", random_state=0)
     assert fit.summary().observed_scores.auc < 0.53
-
-
-def test_the_plain_kernel_has_a_share_where_all_columns_matter_alike():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(150, 12))
-    noise = rng.normal(size=150)
-
-    def largest_relevance(y, kernel):
-        return km.dr(X, y, kernel=kernel, random_state=0).relevance_.max()
-
-    alike, one = X.sum(axis=1) + 3 * noise > 0, X[:, 0] + 0.3 * noise > 0
-    assert largest_relevance(alike, "auto") < largest_relevance(alike, "learnt")
-    assert largest_relevance(one, "auto") > 0.9 * largest_relevance(one, "learnt")

@@ -10,6 +10,7 @@ from drkm4mc.missing.imputation.levels import FULLY_SCORED_LEVELS
 from drkm4mc.missing.imputation.lone_cells import hide_lone_cells
 from drkm4mc.missing.imputation.normal import ScoreNormals, fit_scores
 from drkm4mc.tables.people import People
+from drkm4mc.tables.ranges import Ranges
 from drkm4mc.tables.schema import Schema
 from drkm4mc.tables.warping import Warping
 
@@ -36,9 +37,11 @@ class Filling:
     flags: Flags
 
     @classmethod
-    def fit(cls, X: np.ndarray, weight: np.ndarray, schema: Schema, people: People) -> Self:
+    def fit(cls, X: np.ndarray, weight: np.ndarray, schema: Schema, people: People, ranges: Ranges) -> Self:
         ranked = _with_ranks(X, schema.ordered_spans)
         whole = Warping.fit(people.for_quantiles(ranked))
+        numbers = np.array(list(schema.numeric_columns.values()), int)
+        whole = whole.reaching(numbers, ranges.least[numbers], ranges.most[numbers])
         varies = whole.scores.any(axis=1)
         used = np.flatnonzero(varies) if varies.any() else np.array([0])
 

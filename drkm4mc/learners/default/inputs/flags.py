@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import isqrt
 from typing import Self
 
 import numpy as np
 
+from drkm4mc.tables.handful import HANDFUL
 from drkm4mc.tables.people import People
 
-FAMILIAR_GAPS = 5  # a column that fewer people lack in training gets no flag, and its gaps are averaged over
 FAMILIAR_ROW_SHARE = 0.02  # a row with more gaps than this share of the rows had is unfamiliar: time against bias
 USED_SHARE = 0.15  # of the largest relevance, below which a column's gap leaves the others as they are
-MOST_FLAGS = 64  # for the commonest gaps: what the rest might say against noise and time
-ROWS_PER_FLAG = 8  # the same trade in a short table
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Flags:
         Each column's flag, or -1.
     rate : ndarray of shape (n_flags,)
         The share of the training rows with each flag.
-    is_heard : ndarray of bool, shape (n_flags,)
+    is_selected : ndarray of bool, shape (n_flags,)
         The others say nothing of the label, and stay at their mean.
     familiar : ndarray of bool, shape (n_encoded_columns,)
         The columns that were missing often enough to learn from.
@@ -41,7 +40,7 @@ class Flags:
 
     flag_of: np.ndarray
     rate: np.ndarray
-    is_heard: np.ndarray
+    is_selected: np.ndarray
     familiar: np.ndarray
     raises_flag: np.ndarray
     counted: np.ndarray
@@ -51,9 +50,9 @@ class Flags:
     def fit(cls, gaps: np.ndarray, people: People) -> Self:
         """Before the model is fitted, no column is known to be used. `ranked` supplies that."""
         counts = gaps.sum(axis=0)
-        familiar = people.count(gaps) >= FAMILIAR_GAPS
+        familiar = people.count(gaps) >= HANDFUL
         commonest_first = np.argsort(-counts * familiar, kind="stable")[: familiar.sum()]
-        most_flags = min(MOST_FLAGS, max(1, len(gaps) // ROWS_PER_FLAG))
+        most_flags = isqrt(len(gaps))  # for the commonest gaps. What the rest might say is not worth the noise
         flag_of = np.full(gaps.shape[1], -1)
         flags: dict[bytes, int] = {}
         rates = []
@@ -63,14 +62,14 @@ class Flags:
                 flags[rows] = len(flags)
                 rates.append(counts[column] / len(gaps))
             flag_of[column] = flags.get(rows, -1)
-        is_heard = np.ones(len(rates), bool)
-        return cls(flag_of, np.array(rates, float), is_heard, familiar, flag_of >= 0, np.empty(0, int), most_gaps=0)
+        is_selected = np.ones(len(rates), bool)
+        return cls(flag_of, np.array(rates, float), is_selected, familiar, flag_of >= 0, np.empty(0, int), most_gaps=0)
 
     def ranked(self, by_value: np.ndarray, by_flag: np.ndarray, gaps: np.ndarray) -> Self:
         """With the relevance of each encoded column's values and of each flag, and the training rows' `gaps`."""
         raises_flag, counted = rank_gaps(self.flag_of, self.familiar, by_value, by_flag, USED_SHARE)
         n_gaps = np.sort(gaps[:, counted].sum(axis=1))
-        n_rarest = min(len(gaps), max(FAMILIAR_GAPS, int(FAMILIAR_ROW_SHARE * len(gaps))))
+        n_rarest = min(len(gaps), max(HANDFUL, int(FAMILIAR_ROW_SHARE * len(gaps))))
         return replace(self, raises_flag=raises_flag, counted=counted, most_gaps=max(1, int(n_gaps[-n_rarest])))
 
     @cached_property
@@ -95,7 +94,7 @@ class Flags:
 
     def __call__(self, gaps: np.ndarray) -> np.ndarray:
         """Centred flags of rows whose gaps are all familiar, shape (n_rows, n_flags)."""
-        return 2 * self.is_heard * (gaps[:, self._first_columns] - self.rate)
+        return 2 * self.is_selected * (gaps[:, self._first_columns] - self.rate)
 
     def unfamiliar(self, gaps: np.ndarray) -> np.ndarray:
         """The gaps of a kind that training did not see, shape (n_rows, n_encoded_columns).

@@ -14,22 +14,14 @@ from drkm4mc.learners.default.kernel.terms import Terms
 from drkm4mc.learners.numerics.factorising import inverse_of_lower, lower_factor
 from drkm4mc.outcomes.outcome import Outcome
 
-FIRST_TERM_WEIGHTS = (0.3, 0.2, 0.08)  # the prior's centre for the Matérn, linear and step weights, over all columns
-FIRST_AMPLITUDE = 0.7  # the same for the Matérn term, in variances of the label
-PLAIN_TERM_WEIGHTS = (0.6, 0.0, 0.0)  # the plain kernel's, which are not learnt: smoothness against detail
-FIRST_NOISE = 0.6  # where the noise variance starts, beyond the outcome's least
-INTERCEPT_SHARE = 0.1  # the variance of a block's mean label
-WEIGHT_SEARCH = (20, 256, 0.4)  # in a fold: steps, rows in a block, and a log weight's move. Time is cubic in the rows
-WEIGHT_REFINEMENT = (6, 640, 0.13)  # the same for the final kernel, from the folds' mean: finer shapes against time
-NUMBER_SEARCH, NUMBER_REFINEMENT = (14, 192, 0.5), (4, 448, 0.15)  # the same for a number, whose rows each say more
-WEIGHT_MEMORY = (0.7, 0.9)  # of Adam's mean and square: smoothing against lag
-BLOCK_BALANCE = 0.5  # 0 draws blocks like the table, and 1 with equal strata: a rare one's say against bias
-WEIGHT_PRIOR_SPREAD = 1.3  # of the log weights: dropping useless columns against chasing noise
-COMMON_PRIOR_SPREAD = 2.2  # of each term's common weight: finding the kind of shape against chasing noise
-WEIGHT_PRIOR_ROWS = 600  # the spread is at most √(rows over this)
-WEIGHT_PRIOR_CORRELATION = 0.6  # among a column's three weights: sharing evidence against telling shapes apart
-
-MATERN, LINEAR, STEPS = range(3)
+PRIOR_TERM_WEIGHTS = (0.5, 0.05, 0.05, 0.05)  # the prior's centre for w, u, v and t, each summed over the columns
+WEIGHT_SEARCH = (16, 256, 0.45)  # in a fold: the steps, the rows in a block, and the step size. Time is cubic in rows
+WEIGHT_REFINEMENT = (4, 448, 0.15)  # the same for the final kernel, which starts from the mean of the folds'
+ADAM_DECAY = (0.7, 0.9)  # Adam's β₁ and β₂, which are low because it takes few steps
+BLOCK_BALANCE = 0.5  # 0 draws blocks like the table, and 1 with equal strata, so that a rare class has its say
+WEIGHT_PRIOR_SPREAD = 1.3  # the prior's standard deviation of a log weight. More drops useless columns, and fits noise
+WEIGHT_PRIOR_ROWS = 600  # with few rows that is at most √(rows / this), which keeps the weights alike
+WEIGHT_PRIOR_CORRELATION = 0.6  # among one column's weights, so that evidence for one term counts for the others
 
 
 class Examples(NamedTuple):
@@ -63,8 +55,8 @@ class ArdWeights:
 
     Attributes
     ----------
-    by_group : ndarray of shape (3, n_groups)
-        w, u and v of `terms`, in the rows `MATERN`, `LINEAR` and `STEPS`.
+    by_group : ndarray of shape (4, n_groups)
+        w, u, v and t of `terms`.
     amplitude : float
     """
 
@@ -73,34 +65,17 @@ class ArdWeights:
 
     def times(self, variance: float) -> "ArdWeights":
         """The weights of the kernel that is this many times as large."""
-        return ArdWeights(self.by_group * np.array([1, variance, variance])[:, None], self.amplitude * variance)
-
-    def towards(self, other: "ArdWeights", share: float) -> "ArdWeights":
-        """For a function that has this `share` of the other's. A part's variance goes as the square of its share."""
-        own, others = (1 - share) ** 2, share**2
-        by_group = own * self.by_group + others * other.by_group
-        amplitudes = [own * self.amplitude, others * other.amplitude]
-        by_group[MATERN] = np.average([self.by_group[MATERN], other.by_group[MATERN]], axis=0, weights=amplitudes)
-        return ArdWeights(by_group, sum(amplitudes))
+        return ArdWeights(
+            self.by_group * np.array([1, variance, variance, variance])[:, None], self.amplitude * variance
+        )
 
     def matern_scales(self, terms: Terms) -> np.ndarray:
         """What multiplies each input before distances are taken, shape (n_inputs,)."""
-        return np.sqrt(self.by_group[MATERN, terms.group])
+        return np.sqrt(self.by_group[0, terms.group])
 
     def additive_scales(self, terms: Terms) -> np.ndarray:
         """What multiplies each of `terms.additive`."""
-        step_group = terms.group[terms.steps.source]
-        return np.sqrt(np.concatenate([self.by_group[LINEAR, terms.group], self.by_group[STEPS, step_group]]))
-
-    def relevance(self, terms: Terms, inputs: np.ndarray) -> np.ndarray:
-        """The variance over these rows that the kernel expects from each group, shape (n_groups,)."""
-        spread = np.bincount(terms.group, inputs.var(axis=0) * self.matern_scales(terms) ** 2, len(terms.first_guess))
-        typical_distance = np.sqrt(6 * spread.sum())
-        matern_variance = self.amplitude * (1 - (1 + typical_distance) * np.exp(-typical_distance))
-        additive_variance = terms.additive(inputs).var(axis=0) * self.additive_scales(terms) ** 2
-        additive_group = np.concatenate([terms.group, terms.group[terms.steps.source]])
-        matern_share = spread / max(spread.sum(), 1e-300)
-        return matern_variance * matern_share + np.bincount(additive_group, additive_variance, len(spread))
+        return np.sqrt(self.by_group[terms.of_additive])
 
 
 class LogWeights(NamedTuple):
@@ -108,9 +83,9 @@ class LogWeights(NamedTuple):
 
     Attributes
     ----------
-    own : ndarray of shape (3, n_groups)
+    own : ndarray of shape (4, n_groups)
         Each group's departure from the common value.
-    common : ndarray of shape (3,)
+    common : ndarray of shape (4,)
     amplitude, noise : ndarray of shape ()
     """
 
@@ -124,25 +99,21 @@ class LogWeights(NamedTuple):
         return cls(*(np.mean(parts, axis=0) for parts in zip(*several, strict=True)))
 
     def weights(self, terms: Terms) -> ArdWeights:
-        """On the scale of the standardised targets."""
-        first_guess = np.outer(FIRST_TERM_WEIGHTS, terms.first_guess)
+        """On the scale of the standardised targets. The Matérn term and the noise each start with half the variance."""
+        first_guess = np.outer(PRIOR_TERM_WEIGHTS, terms.first_guess)
         by_group = first_guess * np.exp(self.own + self.common[:, None])
-        return ArdWeights(by_group, FIRST_AMPLITUDE * float(np.exp(self.amplitude)))
+        return ArdWeights(by_group, float(np.exp(self.amplitude)) / 2)
 
     @property
     def free_noise(self) -> float:
-        return FIRST_NOISE * float(np.exp(self.noise))
+        return float(np.exp(self.noise)) / 2
 
 
 class Learnt(NamedTuple):
-    """`plain` has one weight for all the columns.
-
-    `loo_error`, shape (n_rows,), is each row's squared leave-one-out residual in its last block, or 0.
-    """
+    """`loo_error`, shape (n_rows,), is each row's squared leave-one-out residual in its last block, or 0."""
 
     logs: LogWeights
     weights: ArdWeights
-    plain: ArdWeights
     loo_error: np.ndarray
 
 
@@ -156,16 +127,13 @@ def learn_weights(terms: Terms, rows: Examples, rng: np.random.Generator, start:
     probability /= probability.sum()
     targets, target_variance = _standardised_targets(rows, probability)
     n_independent = rows.weight.sum()
-    search, refinement = (
-        (NUMBER_SEARCH, NUMBER_REFINEMENT) if rows.outcome.has_spread else (WEIGHT_SEARCH, WEIGHT_REFINEMENT)
-    )
-    n_steps, block_rows, full_rate = search if start is None else refinement
-    if start is not None and n_independent <= search[1]:
+    n_steps, block_rows, full_rate = WEIGHT_SEARCH if start is None else WEIGHT_REFINEMENT
+    if start is not None and n_independent <= WEIGHT_SEARCH[1]:
         n_steps = 0  # the blocks were already whole, and a mean over folds is steadier than one more fit
     block_size = int(np.clip(np.ceil(n_independent - 1e-6), 1, min(block_rows, len(probability))))
     additive = terms.additive(rows.inputs)
 
-    logs = start or LogWeights(np.zeros((3, len(terms.first_guess))), np.zeros(3), np.zeros(()), np.zeros(()))
+    logs = start or LogWeights(np.zeros((4, len(terms.first_guess))), np.zeros(4), np.zeros(()), np.zeros(()))
     optimisers = [_Adam() for _ in logs]
     loo_error = np.zeros(len(rows.y))
     for step in range(n_steps):
@@ -179,9 +147,7 @@ def learn_weights(terms: Terms, rows: Examples, rng: np.random.Generator, start:
         moves = (optimiser.move(part) for optimiser, part in zip(optimisers, gradient, strict=True))
         logs = LogWeights(*(value + rate * move for value, move in zip(logs, moves, strict=True)))
     gain = rows.outcome.link_variance(target_variance, logs.free_noise + rows.outcome.least_noise)
-    plain_gain = rows.outcome.link_variance(target_variance, FIRST_NOISE + rows.outcome.least_noise)
-    plain = ArdWeights(np.outer(PLAIN_TERM_WEIGHTS, terms.first_guess), FIRST_AMPLITUDE)
-    return Learnt(logs, logs.weights(terms).times(gain), plain.times(plain_gain), loo_error)
+    return Learnt(logs, logs.weights(terms).times(gain), loo_error)
 
 
 def _standardised_targets(rows: Examples, probability: np.ndarray) -> tuple[np.ndarray, float]:
@@ -216,7 +182,6 @@ def _gradient(
     matern, decay = matern_and_decay(scaled)
     covariance = features @ features.T
     covariance += amplitude * matern
-    covariance += np.float32(INTERCEPT_SHARE)
     covariance.flat[:: len(covariance) + 1] += logs.free_noise + outcome.least_noise
 
     inverse_factor = inverse_of_lower(lower_factor(covariance))
@@ -233,14 +198,9 @@ def _gradient(
     n_groups = len(terms.first_guess)
     decay *= sensitivity
     by_input = -3 * amplitude * (decay.sum(axis=1) @ scaled**2 - np.einsum("ij,ij->j", decay @ scaled, scaled))
-    by_line, by_step = np.split(np.einsum("ij,ij->j", sensitivity @ features, features), [len(by_input)])
-    own = np.array(
-        [
-            np.bincount(terms.group, by_input, n_groups),
-            np.bincount(terms.group, by_line, n_groups),
-            np.bincount(terms.group[terms.steps.source], by_step, n_groups),
-        ]
-    )
+    own = np.zeros_like(logs.own)
+    own[0] = np.bincount(terms.group, by_input, n_groups)
+    np.add.at(own, terms.of_additive, np.einsum("ij,ij->j", sensitivity @ features, features))
     by_amplitude = amplitude * np.vdot(sensitivity, matern)
     return LogWeights(own, own.sum(axis=1), by_amplitude, logs.free_noise * np.trace(sensitivity)), loo_error
 
@@ -249,14 +209,8 @@ def _prior_gradient(logs: LogWeights, n_rows: float) -> LogWeights:
     """Normal priors. A group's three weights are correlated, and few rows hold them near the common values."""
     spread = min(WEIGHT_PRIOR_SPREAD, np.sqrt(max(n_rows, 1) / WEIGHT_PRIOR_ROWS))
     correlation = WEIGHT_PRIOR_CORRELATION
-    covariance = spread**2 * ((1 - correlation) * np.eye(3) + correlation)
-    common_variance = COMMON_PRIOR_SPREAD**2
-    return LogWeights(
-        own=-np.linalg.inv(covariance) @ logs.own,
-        common=-logs.common / common_variance,
-        amplitude=-logs.amplitude / common_variance,
-        noise=np.zeros(()),
-    )
+    covariance = spread**2 * ((1 - correlation) * np.eye(4) + correlation)
+    return LogWeights(-np.linalg.inv(covariance) @ logs.own, -logs.common / 4, -logs.amplitude / 4, np.zeros(()))
 
 
 class _Adam:
@@ -268,7 +222,7 @@ class _Adam:
         self.count = 0
 
     def move(self, gradient: np.ndarray) -> np.ndarray:
-        mean_memory, square_memory = WEIGHT_MEMORY
+        mean_memory, square_memory = ADAM_DECAY
         self.count += 1
         self.mean = mean_memory * self.mean + (1 - mean_memory) * gradient
         self.square = square_memory * self.square + (1 - square_memory) * gradient**2

@@ -10,9 +10,9 @@ from scipy.linalg import qr
 
 from drkm4mc.learners.default.kernel.ard import ArdWeights, Examples
 from drkm4mc.learners.default.kernel.arithmetic import matern
-from drkm4mc.learners.default.kernel.terms import Steps, Terms
+from drkm4mc.learners.default.kernel.terms import Lines, Steps, Terms
 from drkm4mc.learners.numerics.factorising import inverse_of_lower, lower_factor
-from drkm4mc.parallel import blocks
+from drkm4mc.parallel import SAMPLE_BLOCK_CELLS, blocks
 from drkm4mc.tables.people import People
 
 CENTRE_NEIGHBOURS = 12  # people mixed into a centre: hiding each against staying near the data
@@ -21,12 +21,11 @@ CENTRE_JITTER = 1e-4  # on the diagonal among centres: single precision against 
 MOST_ADDITIVE_AXES = 500  # weak columns of a wide table against time, which grows as the square
 INTERCEPT_SPREAD = 10.0  # the intercept's prior, on the scale of the link: all but free
 BASIS_BLOCK_CELLS = 2**17  # the processor's cache against Python's overhead
-BASIS_BLOCKS_PER_TASK = 64
 
 
 @dataclass(frozen=True)
 class Basis:
-    """The raw features: the Matérn kernel at each centre, the inputs, the steps, and 1.
+    """The raw features: the Matérn kernel at each centre, the inputs, the steps, the lines, and 1.
 
     Attributes
     ----------
@@ -38,31 +37,46 @@ class Basis:
     scales: np.ndarray
     centres: np.ndarray
     steps: Steps
+    lines: Lines
+
+    @classmethod
+    def linear(cls, n_inputs: int) -> "Basis":
+        """The inputs and 1 alone."""
+        return cls(np.zeros(n_inputs), np.empty((0, n_inputs)), Steps.none(), Lines.none())
+
+    @property
+    def first_line(self) -> int:
+        return len(self.centres) + len(self.scales) + len(self.steps.source)
 
     def __len__(self) -> int:
-        return len(self.centres) + len(self.scales) + len(self.steps.source) + 1
+        return self.first_line + len(self.lines.source) + 1
 
     @property
     def block_rows(self) -> int:
         return max(16, BASIS_BLOCK_CELLS // len(self))
 
+    @property
+    def task_rows(self) -> int:
+        """Enough rows to be worth a thread's while."""
+        return max(self.block_rows, SAMPLE_BLOCK_CELLS // len(self))
+
     def in_double_precision(self) -> "Basis":
-        return Basis(self.scales.astype(float), self.centres.astype(float), self.steps)
+        return Basis(self.scales.astype(float), self.centres.astype(float), self.steps, self.lines)
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         """Shape (n_rows, n_features), in the precision of `inputs`."""
         one = np.ones((len(inputs), 1), inputs.dtype)
-        return np.concatenate([self._kernels(inputs), inputs, self.steps(inputs), one], axis=1)
+        return np.concatenate([self._kernels(inputs), inputs, self.steps(inputs), self.lines(inputs), one], axis=1)
 
     def combine(self, inputs: np.ndarray, coef: np.ndarray) -> np.ndarray:
         """`self(inputs) @ coef`, without joining the features."""
-        first_line = len(self.centres)
-        first_step = first_line + len(self.scales)
-        coef = coef.astype(inputs.dtype, copy=False)
-        values = self._kernels(inputs) @ coef[:first_line]
-        values += inputs @ coef[first_line:first_step]
-        values += self.steps(inputs) @ coef[first_step:-1]
-        return values + coef[-1]
+        starts = [len(self.centres), len(self.centres) + len(self.scales), self.first_line, -1]
+        of_centres, of_inputs, of_steps, of_lines, intercept = np.split(coef.astype(inputs.dtype, copy=False), starts)
+        values = self._kernels(inputs) @ of_centres
+        values += inputs @ of_inputs
+        values += self.steps(inputs) @ of_steps
+        values += self.lines(inputs) @ of_lines
+        return values + intercept
 
     def _kernels(self, inputs: np.ndarray) -> np.ndarray:
         scales, centres = (array.astype(inputs.dtype, copy=False) for array in (self.scales, self.centres))
@@ -137,8 +151,16 @@ def make_basis(
     whiten = inverse_of_lower(lower_factor(among_centres)).T * np.sqrt(weights.amplitude)
 
     additive_scales = weights.additive_scales(terms).astype(np.float32)
-    axes = _additive_axes(terms, rows.inputs, additive_scales, rng)
-    return Basis(scales, centres, terms.steps), Prior(whiten.astype(np.float32), additive_scales, axes)
+    axes = (
+        _leading_axes(terms.additive(rows.inputs) * additive_scales) if _is_wide(additive_scales, rows.inputs) else None
+    )
+    return Basis(scales, centres, terms.steps, terms.lines), Prior(whiten.astype(np.float32), additive_scales, axes)
+
+
+def linear_prior(inputs: np.ndarray) -> Prior:
+    """For `Basis.linear`: a plain ridge."""
+    scales = np.ones(inputs.shape[1], np.float32)
+    return Prior(np.empty((0, 0), np.float32), scales, _leading_axes(inputs) if _is_wide(scales, inputs) else None)
 
 
 def _draw_centres(
@@ -177,12 +199,14 @@ def _nearest_people(nearness: np.ndarray, people: People) -> np.ndarray:
     return np.array([rows[~pd.Index(people.person[rows]).duplicated()][:n_neighbours] for rows in nearest_first])
 
 
-def _additive_axes(terms: Terms, inputs: np.ndarray, scales: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
-    """Orthonormal directions that hold all of the rows' additive features, or the leading part of them."""
-    n_axes = min(len(inputs), MOST_ADDITIVE_AXES)
-    if len(scales) <= 1.5 * n_axes:
-        return None
-    features = terms.additive(inputs) * scales
-    if len(inputs) > n_axes:
-        features = (features @ rng.standard_normal((len(scales), n_axes), np.float32)).T @ features
+def _is_wide(scales: np.ndarray, inputs: np.ndarray) -> bool:
+    """Whether fewer axes would save more than it costs to find them."""
+    return len(scales) > 1.5 * min(len(inputs), MOST_ADDITIVE_AXES)
+
+
+def _leading_axes(features: np.ndarray) -> np.ndarray:
+    """Orthonormal directions that hold all of the rows' features, or the leading part of them."""
+    if len(features) > MOST_ADDITIVE_AXES:
+        probes = np.random.default_rng(0).standard_normal((features.shape[1], MOST_ADDITIVE_AXES), np.float32)
+        features = (features @ probes).T @ features
     return qr(features.T, mode="economic", check_finite=False)[0]

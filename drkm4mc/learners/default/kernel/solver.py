@@ -1,7 +1,7 @@
 """Penalised maximum likelihood on a basis, under signed weights.
 
-It minimises ½·ridge·‖f‖² + Σ weight · -log P(y | f), by conjugate gradients with a Hessian from some of the points.
-The functions share one at first. A solve that is slow, as when classes are nearly separable, gets one for each.
+It minimises ½·ridge·‖f − centre‖² + Σ weight · -log P(y | f), by conjugate gradients. Each function is
+preconditioned by its own Hessian, from some of the points. The Hessians serve later solves too, until one is slow.
 
 A negative weight keeps its sign, where the paper's machine moves it to the opposite label. The corrections then
 cancel exactly, and the probabilities stay right. Such a point would gain without end from being mispredicted, so
@@ -9,7 +9,6 @@ its pull fades once its outcome is much less likely than under a fit without cor
 """
 
 import warnings
-from copy import copy
 
 import numpy as np
 from scipy.linalg import cho_solve
@@ -19,29 +18,28 @@ from drkm4mc.learners.default.kernel.feature_matrix import FeatureMatrix
 from drkm4mc.learners.numerics.factorising import lower_factor
 from drkm4mc.outcomes.outcome import Outcome
 
+SOLVER_TOL = 0.05  # twice the log likelihood that may be left to gain, far below its sampling noise
 FADING_SHARE = 0.2  # of its trusted likelihood, below which a negative weight fades: bias against running away
-HESSIAN_RENEWALS = (12, 30, 60, 120)  # the steps at which each function gets its own Hessian: cost against steps
+HESSIAN_STEPS = 10  # the Hessians are found anew after each so many steps of a solve. Fewer cost more than they save
 TOL_PER_ROW = 4e-6  # the same for a large table, where each step is a slow pass
-ROUNDING_TOLS = 20  # tolerances that may be left where the gradient is mostly rounding, as with many equal rows
 LINE_SEARCH_SHARE = 0.15  # of the first slope, at which a line search stops: its passes against more steps
 _MAX_STEPS = 200
-_MAX_LINE_STEPS = 30
 
 
 def _factor(hessian: np.ndarray, ridge: float) -> np.ndarray:
-    hessian.flat[:: len(hessian) + 1] += ridge + 1e-6 * hessian.diagonal().max()  # the latter for rounding
-    return lower_factor(hessian)
+    """The Cholesky factor of the penalised Hessian, with a little more on the diagonal for rounding."""
+    return lower_factor(hessian + np.diag(np.full(len(hessian), ridge + 1e-6 * hessian.diagonal().max())))
 
 
 class Solver:
     """Solves a series of problems on one set of points, each from the solution before.
 
-    It stops when Newton's method expects to gain less than half of `tol`, or a little more that is only the rounding
-    of single precision. It warns if it runs out of steps first.
+    It stops when Newton's method expects to gain less than half of `tol`, or when the gradient is mostly the
+    rounding of single precision. It warns if it runs out of steps first.
     """
 
     def __init__(
-        self, features: FeatureMatrix, outcome: Outcome, y: np.ndarray, coordinates: np.ndarray, tol: float
+        self, features: FeatureMatrix, outcome: Outcome, y: np.ndarray, coordinates: np.ndarray, tol: float = SOLVER_TOL
     ) -> None:
         self.tol = tol
         self.features = features
@@ -50,26 +48,23 @@ class Solver:
         self.coordinates = coordinates
         self.values = features.values(coordinates)
         self.trusted_likelihood = np.zeros(len(y))
+        self.centre = np.zeros_like(coordinates)
+        self.hessians: list[np.ndarray] = []
 
-    def branch(self) -> "Solver":
-        """A solver that goes on from here, and whose negative weights may not pull far from the present solution."""
-        other = copy(self)
-        other.trusted_likelihood = self.outcome.likelihood(self.values, self.y)
-        return other
+    def trust_this_solution(self) -> None:
+        """From now on the ridge shrinks towards it, and negative weights may not pull far from it."""
+        self.centre = self.coordinates
+        self.trusted_likelihood = self.outcome.likelihood(self.values, self.y)
 
-    def preconditioner(self, weight: np.ndarray, ridge: float) -> np.ndarray:
-        """The Cholesky factor of a rough Hessian at the present solution, which all the functions share."""
-        curvature = self.outcome.curvature(self.values, self.y).sum(axis=1) / self.outcome.n_free_functions
-        return _factor(self.features.rough_hessian(curvature * np.maximum(weight, 0)), ridge)
+    def _preconditioners(self, weight: np.ndarray, ridge: float, renew: bool) -> list[np.ndarray]:
+        """A Cholesky factor for each function."""
+        if renew:
+            curvatures = self.outcome.curvature(self.values, self.y).T * np.maximum(weight, 0)
+            self.hessians = list(map(self.features.hessian, curvatures))
+        return [_factor(hessian, ridge) for hessian in self.hessians]
 
-    def _sharper_preconditioners(self, weight: np.ndarray, ridge: float) -> list[np.ndarray]:
-        """A factor for each function, from the points where it is in doubt."""
-        curvatures = self.outcome.curvature(self.values, self.y).T * np.maximum(weight, 0)
-        return [_factor(self.features.hessian(curvature), ridge) for curvature in curvatures]
-
-    def solve(self, weight: np.ndarray, ridge: float, factor: np.ndarray | None = None) -> np.ndarray:
-        """The solution's coordinates, shape (n_coordinates, n_functions). `factor` is from `preconditioner`."""
-        factors = [self.preconditioner(weight, ridge) if factor is None else factor]
+    def solve(self, weight: np.ndarray, ridge: float) -> np.ndarray:
+        """The solution's coordinates, shape (n_coordinates, n_functions)."""
         fading = np.where(weight < 0, FADING_SHARE * self.trusted_likelihood, 0.0)
         tol = max(self.tol, TOL_PER_ROW * weight.sum())
 
@@ -77,10 +72,10 @@ class Solver:
         direction = previous_gradient = np.zeros_like(self.coordinates)
         previous_decrement = np.inf
         for step in range(_MAX_STEPS):
-            if step in HESSIAN_RENEWALS:
-                factors = self._sharper_preconditioners(weight, ridge)
+            if step % HESSIAN_STEPS == 0:
+                factors = self._preconditioners(weight, ridge, renew=step > 0 or not self.hessians)
                 previous_decrement = np.inf
-            gradient = self.features.gradient(residuals) + ridge * self.coordinates
+            gradient = self.features.gradient(residuals) + ridge * (self.coordinates - self.centre)
             newton_step = self._newton_step(factors, gradient)
             decrement = -np.vdot(gradient, newton_step)
             if decrement < tol:
@@ -90,9 +85,9 @@ class Solver:
             if np.vdot(gradient, direction) >= 0:
                 direction = newton_step
             change = self.features.values(direction)
-            slope = np.vdot(residuals, change) + ridge * np.vdot(self.coordinates, direction)
+            slope = np.vdot(residuals, change) + ridge * np.vdot(self.coordinates - self.centre, direction)
             is_rounding = slope > np.vdot(gradient, direction) / 2  # in exact arithmetic the two slopes are equal
-            if is_rounding and decrement < ROUNDING_TOLS * tol:
+            if is_rounding:
                 return self.coordinates
             residuals = self._descend(direction, change, np.vdot(gradient, direction), weight, fading, ridge)
             previous_gradient, previous_decrement = gradient, decrement
@@ -105,9 +100,8 @@ class Solver:
         return self.coordinates
 
     def _newton_step(self, factors: list[np.ndarray], gradient: np.ndarray) -> np.ndarray:
-        """`factors` has one Cholesky factor for all the functions, or one for each."""
-        parts = zip(factors, np.hsplit(gradient, len(factors)), strict=True)
-        step = np.hstack([cho_solve((factor, True), -part, check_finite=False) for factor, part in parts])
+        parts = zip(factors, gradient.T, strict=True)
+        step = np.column_stack([cho_solve((factor, True), -part, check_finite=False) for factor, part in parts])
         if len(factors) > self.outcome.n_free_functions:
             step -= step.mean(axis=1, keepdims=True)
         return step
@@ -128,11 +122,11 @@ class Solver:
         short, short_slope = 0.0, first_slope
         far, far_slope = np.inf, 0.0
         length = 1.0
-        for _ in range(_MAX_LINE_STEPS):
+        for _ in range(_MAX_STEPS):
             values = self.values + length * change
             coordinates = self.coordinates + length * direction
             residuals = self.outcome.gradient(values, self.y, weight, fading)
-            slope = np.vdot(residuals, change) + ridge * np.vdot(coordinates, direction)
+            slope = np.vdot(residuals, change) + ridge * np.vdot(coordinates - self.centre, direction)
             if abs(slope) < -LINE_SEARCH_SHARE * first_slope:
                 break
             if slope < 0:

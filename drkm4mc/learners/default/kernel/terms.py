@@ -1,22 +1,22 @@
 """The terms of the learnt kernel, before any label is seen.
 
-    k(x, x′) = amplitude · Matérn(Σ wⱼ (xⱼ - x′ⱼ)²) + Σ uⱼ xⱼ x′ⱼ + Σ vⱼ Σ stepsⱼ(x) stepsⱼ(x′)
+    k(x, x′) = amplitude · Matérn(Σ wⱼ (zⱼ - z′ⱼ)²) + Σ uⱼ zⱼ z′ⱼ + Σ vⱼ Σ stepsⱼ(z) stepsⱼ(z′) + Σ tⱼ xⱼ x′ⱼ
 
-The first term finds interactions. The others are additive: a straight line and a staircase in each column.
+Here z is the robust score of x. The first term finds interactions. The others are additive: for each column a line in
+its score, a staircase, and a line in its own units.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from drkm4mc.learners.default.kernel.arithmetic import fill_steps
+from drkm4mc.tables.warping import Warping
 
-STEPS_PER_COLUMN = (9, 27)  # finer additive shapes against time
-ROWS_PER_STEP = 80  # sets their number within those: sharp thresholds against noise
-MOST_STEPS = 300  # in all, so that a wide table has fewer in each column, and a very wide one none
-STEP_REACH = 2.1  # the outermost step, in standard deviations
-STEP_SHARPNESS = 2.0  # over their spacing: thresholds against smooth curves
+STEPS_PER_COLUMN = 14  # more give finer additive shapes, and cost time
+MOST_STEPS = 240  # in all, so that a wide table has fewer in each column, and a very wide one none
 
 
 @dataclass(frozen=True)
@@ -41,17 +41,20 @@ class Steps:
             raise ValueError("The steps' arrays do not fit together.")  # compiled code trusts them
 
     @classmethod
+    def none(cls) -> Self:
+        return cls(np.empty(0, int), np.empty(0), np.empty(0), np.empty(0), 0.0)
+
+    @classmethod
     def fit(cls, inputs: np.ndarray, is_graded: np.ndarray) -> Self:
-        """Evenly spaced steps in the inputs marked `is_graded`, leaving out those that split the rows no further."""
+        """Even steps within two standard deviations, in the inputs marked `is_graded`, where they split the rows."""
         graded = np.flatnonzero(is_graded)
-        n_supported = int(np.clip(len(inputs) // ROWS_PER_STEP, *STEPS_PER_COLUMN))
-        n_each = min(n_supported, MOST_STEPS // max(1, len(graded)))
-        positions = np.linspace(-STEP_REACH, STEP_REACH, n_each if n_each > 2 else 0)
+        n_each = min(STEPS_PER_COLUMN, MOST_STEPS // max(1, len(graded)))
+        positions = np.linspace(-2, 2, n_each if n_each > 2 else 0)
         rows_below = (inputs[:, graded, None] < positions).sum(axis=0)
         is_new = (np.diff(rows_below, axis=1, prepend=0) > 0) & (rows_below < len(inputs))
         column, step = np.nonzero(is_new)
         height = 1 / np.sqrt(is_new.sum(axis=1)[column])
-        sharpness = STEP_SHARPNESS * n_each / (2 * STEP_REACH)
+        sharpness = n_each / 2  # so that each step takes about the distance to the next to rise
         uncentred = cls(graded[column], positions[step], height, np.zeros(len(step)), sharpness)
         return replace(uncentred, mean=uncentred(inputs).mean(axis=0, dtype=float))
 
@@ -61,6 +64,32 @@ class Steps:
         settings = (array.astype(values.dtype, copy=False) for array in (self.position, self.height, self.mean))
         fill_steps(values, *settings, self.sharpness)
         return values
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Some inputs in their columns' own units, standardised. `unwarping` maps those that `source` lists."""
+
+    source: np.ndarray
+    unwarping: Warping
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(np.empty(0, int), Warping(np.empty((0, 3)), np.empty((0, 3))))
+
+    @classmethod
+    def fit(cls, inputs: np.ndarray, warping: Warping) -> Self:
+        """For the leading inputs, which are scores from this `warping`, if they have more than two values."""
+        source = np.flatnonzero(warping.is_graded)
+        scores, knots = warping.scores[source], warping.knots[source]
+        values = (knots - knots[:, :1]) / np.ptp(knots, axis=1, keepdims=True)  # from 0 to 1, so no square overflows
+        in_own_units = Warping(scores, values)(inputs[:, source])
+        mean, deviation = in_own_units.mean(axis=0)[:, None], in_own_units.std(axis=0)[:, None]
+        return cls(source, Warping(scores, (values - mean) / np.where(deviation > 0, deviation, np.inf)))
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        """Shape (n_rows, n_lines), in the precision of `inputs`."""
+        return self.unwarping(inputs[:, self.source]).astype(inputs.dtype, copy=False)
 
 
 @dataclass(frozen=True)
@@ -78,7 +107,20 @@ class Terms:
     group: np.ndarray
     first_guess: np.ndarray
     steps: Steps
+    lines: Lines
 
     def additive(self, inputs: np.ndarray) -> np.ndarray:
-        """The inputs themselves, then their steps: shape (n_rows, n_inputs + n_steps)."""
-        return np.concatenate([inputs, self.steps(inputs)], axis=1)
+        """The inputs themselves, their steps, then their lines: shape (n_rows, n_additive)."""
+        return np.concatenate([inputs, self.steps(inputs), self.lines(inputs)], axis=1)
+
+    @cached_property
+    def of_additive(self) -> tuple[np.ndarray, np.ndarray]:
+        """The term, counted from 1, and the group of each of `additive`."""
+        groups = [self.group, self.group[self.steps.source], self.group[self.lines.source]]
+        return np.repeat([1, 2, 3], list(map(len, groups))), np.concatenate(groups)
+
+    def in_own_units(self, inputs: np.ndarray) -> np.ndarray:
+        """With each graded score replaced by its line."""
+        replaced = inputs.copy()
+        replaced[:, self.lines.source] = self.lines(inputs)
+        return replaced

@@ -1,7 +1,7 @@
 """A sum of trees as plain arrays, and the loop that walks them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
@@ -14,8 +14,6 @@ LEVELS_PER_SCORE = 128  # so that a cut tells no row's value, yet follows a thre
 HIGHEST_LEVEL = 2000
 WALKED_ROWS = 24  # up to which that is quicker than putting all the rows to every split
 _BLOCK_ROWS = 1024
-_BY_TREE = ("sizes", "function")
-_BY_NODE = ("source", "cut", "children", "value")
 
 
 def score_levels(scores: np.ndarray) -> np.ndarray:
@@ -116,25 +114,24 @@ class Forest:
             raise ValueError("The trees' arrays do not fit together.")
 
     @classmethod
-    def constant(cls, base: np.ndarray) -> Self:
-        none = np.empty(0, int)
-        children = np.empty((0, 2), np.int16)
-        return cls(base, none, none, none.astype(np.int32), none.astype(np.int16), children, none.astype(np.float32))
-
-    @classmethod
     def mean(cls, forests: Sequence["Forest"]) -> Self:
-        joined = {name: np.concatenate([getattr(own, name) for own in forests]) for name in _BY_TREE + _BY_NODE}
+        joined = {
+            field.name: np.concatenate([getattr(forest, field.name) for forest in forests]) for field in fields(cls)
+        }
         joined["value"] /= len(forests)
-        return cls(np.mean([forest.base for forest in forests], axis=0), **joined)
+        joined["base"] = np.mean([forest.base for forest in forests], axis=0)
+        return cls(**joined)
 
     def without(self, is_dropped: np.ndarray) -> Self:
         """Without the trees of some functions, shape (n_functions,)."""
         is_kept = ~is_dropped[self.function]
-        by_tree = {name: getattr(self, name)[is_kept] for name in _BY_TREE}
-        by_node = {name: getattr(self, name)[np.repeat(is_kept, self.sizes)] for name in _BY_NODE}
+        by_tree = {name: getattr(self, name)[is_kept] for name in ("sizes", "function")}
+        by_node = {
+            name: getattr(self, name)[np.repeat(is_kept, self.sizes)] for name in ("source", "cut", "children", "value")
+        }
         return replace(self, **by_tree, **by_node)
 
-    def deaf_to(self, is_ignored: np.ndarray, usual: np.ndarray) -> Self:
+    def with_constant_scores(self, is_ignored: np.ndarray, usual: np.ndarray) -> Self:
         """The trees with some scores always taken at their `usual` values. Both have the shape (n_scores,)."""
         score = self.source // 2
         always = np.where(score_levels(usual)[score] > self.cut, self.children[:, 1], self.children[:, 0])

@@ -1,0 +1,149 @@
+"""A small change in a table makes a small change in its model. Each threshold is tried from both sides."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import drkm4mc as km
+from drkm4mc.learners.default import problem
+
+pytestmark = pytest.mark.filterwarnings("ignore::drkm4mc.GapsMatterWarning", "ignore::drkm4mc.TableWarning")
+
+
+def coded_effects(n, seed):
+    """Fifty integer codes have effects of their own, which only trees can follow."""
+    rng = np.random.default_rng(seed)
+    code, dose = rng.integers(50, size=n), rng.normal(size=n)
+    truth = expit(2 * np.random.default_rng(0).normal(size=50)[code] + dose)
+    return pd.DataFrame({"code": code, "dose": dose}), rng.random(n) < truth, truth
+
+
+def with_doses_seen(X, y, in_controls):
+    return X.assign(dose=X["dose"].where(np.random.default_rng(9).random(len(y)) < np.where(y, 0.85, in_controls)))
+
+
+@pytest.mark.parametrize("in_controls", [0.7, 0.55, 0.3])
+def test_the_papers_estimand_keeps_the_trees_however_far_gaps_depend_on_the_label(in_controls):
+    (X, y, _), (new, _, truth) = coded_effects(4000, 1), coded_effects(4000, 2)
+    fit = km.dr(with_doses_seen(X, y, in_controls), y, future_gaps="random", random_state=0)
+    errors = fit.predict_proba(new)[:, 1] - truth
+    assert np.abs(errors).mean() < 0.1  # the kernel alone has 0.14
+    assert abs(errors.mean()) < 0.02
+    assert fit.summary().tree_share > 0.5 < fit.model_.rule.if_complete.forest_weight
+
+
+def test_the_seed_does_not_choose_the_estimand():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(1000, 2)), columns=["age", "dose"])
+    y = rng.random(1000) < expit(X["age"] + X["dose"])
+    taken = set()
+    for in_controls in (0.7, 0.6, 0.5, 0.4):
+        fits = [km.dr(with_doses_seen(X, y, in_controls), y, cv=2, random_state=seed) for seed in range(3)]
+        assert len({(fit.future_gaps_, fit.summary().questions.distance) for fit in fits}) == 1
+        taken.add(fits[0].future_gaps_)
+    assert taken == {"same", "random"}
+
+
+def root_mean_squared_error(fit, X, y):
+    return np.sqrt(np.mean((fit.predict(X) - y) ** 2))
+
+
+def test_one_more_level_than_can_have_indicators_costs_little():
+    def error(n_levels):
+        rng = np.random.default_rng(0)
+        level, dose = np.arange(9000) % n_levels, rng.normal(size=9000)
+        X = pd.DataFrame({"site": [f"site {number}" for number in level], "dose": dose})
+        y = rng.normal(size=201)[level] + 3 * dose + 0.5 * rng.normal(size=9000)
+        fit = km.dr(X[:4000], y[:4000], random_state=0)
+        assert bool(fit.model_.schema.level_means) == (n_levels == 201)
+        return root_mean_squared_error(fit, X[4000:], y[4000:])
+
+    assert error(201) < 1.03 * error(200) < 0.56
+
+
+def test_two_large_categories_are_each_adjusted_for_the_other():
+    rng = np.random.default_rng(0)
+    rater, item = rng.integers(300, size=(2, 12_000))
+    X = pd.DataFrame({"rater": [f"r {number}" for number in rater], "item": [f"i {number}" for number in item]})
+    y = 3 * rng.normal(size=300)[rater] + rng.normal(size=300)[item] + 0.5 * rng.normal(size=12_000)
+    assert root_mean_squared_error(km.dr(X[:8000], y[:8000], random_state=0), X[8000:], y[8000:]) < 0.58
+
+
+def test_a_straight_line_is_straight_to_the_ends_of_its_range():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 10, size=(1000, 2))
+    fit = km.dr(X, 2 * X[:, 0] + np.sin(X[:, 1]) + rng.normal(size=1000), random_state=0)
+    along = np.linspace(0, 10, 11)
+    effect = np.array([fit.predict(np.column_stack([np.full(1000, x), X[:, 1]])).mean() for x in along])
+    assert effect[-1] - effect[0] == pytest.approx(20, rel=0.03)
+    np.testing.assert_allclose(effect - effect.mean(), 2 * along - 10, atol=0.35)
+
+
+def test_beyond_its_range_a_model_follows_the_trend_or_warns():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"year": rng.integers(2015, 2021, 1200), "age": rng.normal(size=1200)})
+    fit = km.dr(
+        X, 100 + 5 * (X["year"] - 2015) + X["age"] + rng.normal(size=1200), outcome="continuous", random_state=0
+    )
+    warned = []
+    for year in range(2005, 2031):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            (predicted,) = fit.predict(pd.DataFrame({"year": [year], "age": [0.0]}))
+        if any(warning.category is km.FarValueWarning for warning in caught):
+            warned.append(year)
+        else:
+            assert predicted == pytest.approx(100 + 5 * (year - 2015), abs=2)
+    assert not set(range(2015, 2022)) & set(warned)
+
+
+def test_collinear_channels_get_the_line():
+    rng = np.random.default_rng(0)
+    shapes = np.cos(np.outer(np.arange(6), np.linspace(0, np.pi, 60)))
+    amounts = rng.normal(size=(1150, 6))
+    X = np.exp(amounts[:, :1]) + amounts @ (shapes * 0.2 ** np.arange(1, 7)[:, None])
+    y = 3 * amounts[:, 3] + 0.3 * rng.normal(size=1150)
+    stacked, alone = (km.dr(X[:150], y[:150], kernel=kernel, random_state=0) for kernel in ("auto", "learnt"))
+    assert stacked.summary().line_share > 0.5
+    assert f"linear model {stacked.summary().line_share:.0%}" in str(stacked.summary())
+    errors = [np.median(np.abs(fit.predict(X[150:]) - y[150:])) for fit in (stacked, alone)]
+    assert errors[0] < errors[1] / 2
+
+
+def brier_score(n_rows, n_columns=4):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(8000, n_columns))
+    y = rng.random(8000) < expit(X[:, 0] + X[:, 1] * X[:, 2])
+    fit = km.dr(X[:n_rows], y[:n_rows], random_state=0)
+    return np.mean((fit.predict_proba(X[3000:])[:, 1] - y[3000:]) ** 2)
+
+
+def test_one_row_more_than_the_folds_take_costs_little(monkeypatch):
+    monkeypatch.setattr(problem, "LEARNT_SEARCH_ROWS", 2000)
+    assert brier_score(2001) == pytest.approx(brier_score(2000), rel=0.03)
+
+
+def test_one_row_fewer_than_there_are_columns_costs_little():
+    assert brier_score(59, n_columns=60) == pytest.approx(brier_score(60, n_columns=60), rel=0.03)
+
+
+def test_a_wrong_imputer_loses_its_say_and_a_right_one_keeps_it():
+    rng = np.random.default_rng(0)
+    first, second = rng.normal(size=(2, 8000))
+    y = 2 * second + rng.normal(size=8000)
+    is_seen = rng.logistic(size=8000) < 0.3 + 0.5 * y + 0.3 * first
+
+    def fitted(bend):
+        full = np.column_stack([first, bend * (first**2 - 1) + second / 2])
+        gappy = np.where(is_seen[:, None] | [True, False], full, np.nan)
+        fit = km.dr(gappy[:3000], y[:3000], imputer="regression", future_gaps="random", random_state=0)
+        assert root_mean_squared_error(fit, full[3000:], y[3000:]) < 1.1
+        return fit.summary()
+
+    wrong, right = fitted(bend=1), fitted(bend=0)
+    assert wrong.imputed_share < 0.2
+    assert "a right propensity model" in wrong.assumption
+    assert right.imputed_share == 1
