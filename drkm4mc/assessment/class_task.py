@@ -1,21 +1,25 @@
 """What is asked of a classifier."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from drkm4mc.assessment.measures import MEASURES, ranked_probability_score
 from drkm4mc.assessment.points import Measure, Points, Scorers
 from drkm4mc.assessment.predictions import LEAST_CLASS_ROWS, ClassPoints
-from drkm4mc.assessment.tasks import NEED_PROBABILITIES, Task
+from drkm4mc.assessment.tasks import NEED_PROBABILITIES, Figure, Task
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.fitted import FittedModel
+from drkm4mc.model.scores import Scores
 from drkm4mc.options import check_fraction
 from drkm4mc.outcomes.classes import Classes
 from drkm4mc.outcomes.log_odds import class_probabilities
 from drkm4mc.outcomes.one_vs_rest import count_functions, indicators, signs
 from drkm4mc.tables.frames import TableLike
+from drkm4mc.tables.levels import match_levels
 
 
 @dataclass(frozen=True)
@@ -126,6 +130,54 @@ class ClassTask(Task):
         called = 0.5 if self.threshold is None else self.threshold
         chosen = "" if self.row_thresholds is None else " Each fold was judged at a threshold chosen without its rows."
         return [f"The positive class is {self.positive_label!r}, predicted from a probability of {called:.3g}.{chosen}"]
+
+    def for_model(self, model: FittedModel) -> "ClassTask":
+        if self.threshold is not None and not model.rule.has_probabilities:
+            raise ValueError("A threshold needs probabilities. Fit with cv=5 rather than cv=None.")
+        return replace(self, has_probabilities=model.rule.has_probabilities)
+
+    def for_estimator(self, has_probabilities: bool) -> "ClassTask":
+        return replace(self, has_probabilities=has_probabilities, row_thresholds=None)
+
+    def summary_scores(self, leading: Figure, value_of: Callable[[str], Any]) -> Scores:
+        return Scores(*leading, value_of("auc"), value_of("brier"))
+
+    def informative_rows(self, y: np.ndarray) -> np.ndarray:
+        return y != np.bincount(y).argmax()
+
+    def observed_and_expected(self, outputs: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of the positive class or, with more than two, of each in order."""
+        shown = self.classes.order[-1:] if len(self.classes) == 2 else self.classes.order
+        return indicators(y, len(self.classes))[:, shown], class_probabilities(outputs)[:, shown]
+
+    def deviance(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
+        return float(-2 * weight @ np.log(np.maximum(class_probabilities(outputs)[np.arange(len(y)), y], 1e-300)))
+
+    def stratum_probabilities(self, model: FittedModel, X: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """They are of the rows as they truly are, so class weights come out."""
+        unweighted = model.probabilities(outputs) / self.classes.weight
+        return unweighted / unweighted.sum(axis=1, keepdims=True)
+
+    def explanation(self, headline: np.ndarray, sought: np.ndarray, ranges: dict[str, np.ndarray]) -> pd.DataFrame:
+        label = self.classes.labels[sought if self.positive is None else np.full(len(sought), self.positive)]
+        return pd.DataFrame({"probability": headline} | ranges | {"class": label})
+
+    def decisions_in(self, column: pd.DataFrame) -> np.ndarray | None:
+        """Indicators of each row's class, if the column names classes, or says 0 or 1 for the positive one."""
+        if column.shape[1] > 1:
+            return None
+        called = match_levels(column.iloc[:, 0], self.classes.labels.tolist())
+        if (called < 0).any() and self.positive is not None:
+            called = np.array([1 - self.positive, self.positive, -1])[match_levels(column.iloc[:, 0], [0, 1])]
+        return None if (called < 0).any() else indicators(called, len(self.classes)).astype(float)
+
+    def headline_odds_weights(self) -> tuple[float, float]:
+        assert self.positive is not None
+        return self.classes.weight[self.positive], np.delete(self.classes.weight, self.positive).mean()
+
+    @property
+    def headline_title(self) -> str:
+        return f"risk of {self.positive_label!r}"
 
 
 def _are_decisions(forecasts: np.ndarray) -> bool:

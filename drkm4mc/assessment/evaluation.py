@@ -1,11 +1,9 @@
 """Judging a fitted model on new labelled rows that may have gaps."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from drkm4mc.assessment.class_task import ClassTask
 from drkm4mc.assessment.cohort import Cohort, Forecaster, Run, run_of
 from drkm4mc.assessment.tasks import Task
 from drkm4mc.missing.subjects import Subjects
@@ -19,10 +17,7 @@ from drkm4mc.outcomes.labelled import LabelledRows
 def model_run(
     model: FittedModel, rows: LabelledRows, task: Task, min_propensity: float | None, random_state: Seed
 ) -> Run:
-    if isinstance(task, ClassTask):
-        if task.threshold is not None and not model.rule.has_probabilities:
-            raise ValueError("A threshold needs probabilities. Fit with cv=5 rather than cv=None.")
-        task = replace(task, has_probabilities=model.rule.has_probabilities)
+    task = task.for_model(model)
     model.warn_of_far_values(rows.X)
     subjects = Subjects.from_rows(rows)
     Recipe(DR).check(subjects)

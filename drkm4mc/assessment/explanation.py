@@ -5,12 +5,10 @@ import pandas as pd
 from scipy.special import ndtri
 from scipy.stats import qmc
 
-from drkm4mc.assessment.class_task import ClassTask
 from drkm4mc.assessment.evaluation import headlines
 from drkm4mc.assessment.tasks import Task
 from drkm4mc.missing.imputation.population import COMPLETION_BLOCK_CELLS
 from drkm4mc.model.fitted import FittedModel
-from drkm4mc.outcomes.classes import Classes
 from drkm4mc.parallel import blocks, single_threaded_blas
 
 EXPLANATION_DRAWS = 128  # of each row's gaps for each class: the quantiles' accuracy against time
@@ -20,7 +18,7 @@ _SOBOL_GAPS = 64
 def explain_gaps(model: FittedModel, X: np.ndarray, level: float, task: Task) -> pd.DataFrame:
     """Of the task's headline or, with more than two classes, of the probability of each row's predicted class."""
     outputs = model.values(X)
-    strata = _stratum_probabilities(model, X, outputs)
+    strata = task.stratum_probabilities(model, X, outputs)
     of_rows = task.headline(model, outputs)
     sought = of_rows.argmax(axis=1)
     risk = of_rows[np.arange(len(X)), sought]
@@ -43,18 +41,7 @@ def explain_gaps(model: FittedModel, X: np.ndarray, level: float, task: Task) ->
         measure_next[rows] = _most_telling(model, np.isnan(X[rows]), points, risks, shares)
     # Under future_gaps="same" the gap is itself evidence, which a row's completions lack.
     explained = {"low": np.minimum(low, risk), "high": np.maximum(high, risk), "measure_next": measure_next}
-    if not isinstance(task, ClassTask):
-        return pd.DataFrame({task.headline_names[0].split()[0]: risk} | explained)
-    label = task.classes.labels[sought if task.positive is None else np.full(len(X), task.positive)]
-    return pd.DataFrame({"probability": risk} | explained | {"class": label})
-
-
-def _stratum_probabilities(model: FittedModel, X: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    """By which each row's draws are mixed. They are of the rows as they truly are, so class weights come out."""
-    if not isinstance(model.outcome, Classes):
-        return model.population.normals.posterior(model.population.modelled(X))
-    unweighted = model.probabilities(outputs) / model.outcome.weight
-    return unweighted / unweighted.sum(axis=1, keepdims=True)
+    return task.explanation(risk, sought, explained)
 
 
 def _nodes() -> np.ndarray:

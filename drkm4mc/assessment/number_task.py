@@ -1,5 +1,6 @@
 """What is asked of a model of a number."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from drkm4mc.assessment.number_measures import INTERVAL_LEVEL, NUMBER_MEASURES, NumberPoints
 from drkm4mc.assessment.points import Measure, Scorers
-from drkm4mc.assessment.tasks import Task, one_column
+from drkm4mc.assessment.tasks import Figure, Task, one_column
 from drkm4mc.model.fitted import FittedModel, model_in
+from drkm4mc.model.scores import NumberScores
 from drkm4mc.outcomes.numbers import Numbers, numbers_of
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.user_estimators import last_step
@@ -22,11 +24,16 @@ class NumberTask(Task):
     compared = ("rmse", "mae", "r2")
     loss_title = "mean squared error"
     word = "mean"
+    limits = (-np.inf, np.inf)
 
     @property
     def measures(self) -> dict[str, Measure]:
-        has_ratio = self.numbers.floor >= 0
-        return {name: own for name, own in NUMBER_MEASURES.items() if has_ratio or name != "observed_over_expected"}
+        left_out = [] if self.has_ratio_scale else ["observed_over_expected"]
+        return {name: measure for name, measure in NUMBER_MEASURES.items() if name not in left_out}
+
+    @property
+    def has_ratio_scale(self) -> bool:
+        return self.numbers.floor >= 0
 
     def unavailable(self, forecasts: np.ndarray) -> dict[str, str]:
         return {} if forecasts.shape[1] > 1 else dict.fromkeys(["coverage", "width"], "a model with predict_interval")
@@ -57,3 +64,16 @@ class NumberTask(Task):
     @property
     def headline_names(self) -> list[str]:
         return ["prediction"]
+
+    def summary_scores(self, leading: Figure, value_of: Callable[[str], Any]) -> NumberScores:
+        return NumberScores(*leading, value_of("mae"), value_of("r2"))
+
+    def informative_rows(self, y: np.ndarray) -> np.ndarray:
+        return y > 0 if self.numbers.is_log else np.ones(len(y), bool)
+
+    def observed_and_expected(self, outputs: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return y[:, None], outputs[:, :1]
+
+    def deviance(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
+        loss = self.numbers.loss.derivatives(self.numbers.loss.to_link(outputs[:, :1]), y).loss
+        return float(weight.sum() * np.log(max(weight @ loss, 1e-300)))

@@ -45,6 +45,15 @@ class Points(ABC):
     def squared_misses(self) -> np.ndarray:
         """Each point's Brier score or squared error, shape (n_points,)."""
 
+    @property
+    def lacks_rows_of_an_outcome(self) -> bool:
+        """Whether those with the outcome, or those without, are only a handful."""
+        return False
+
+    def noise_variance(self, predicted: np.ndarray) -> np.ndarray:
+        """The least variance that outcomes have about these predictions of them, if those are right."""
+        return np.zeros_like(predicted)
+
     @cached_property
     def ranked(self) -> Scorers:
         return self.scorers or Scorers(np.zeros(len(self.y), int), self.forecasts)

@@ -9,6 +9,7 @@ from scipy.special import logit
 from drkm4mc.assessment.points import Points
 from drkm4mc.criteria.ranking import Ranking
 from drkm4mc.outcomes.one_vs_rest import indicators
+from drkm4mc.tables.handful import HANDFUL
 
 LEAST_CLASS_ROWS = 5  # a smaller class is left out of a mean over classes: its noise would swamp the others
 _LEAST_PROBABILITY = np.finfo(float).eps
@@ -40,6 +41,13 @@ class ClassPoints(Points):
         """The subjects in each class, shape (n_classes,)."""
         first_points = np.unique(self.subject, return_index=True)[1]
         return np.bincount(self.y[first_points], minlength=self.probabilities.shape[1])
+
+    @property
+    def lacks_rows_of_an_outcome(self) -> bool:
+        return bool(np.sum(self.class_rows >= HANDFUL) < 2)
+
+    def noise_variance(self, predicted: np.ndarray) -> np.ndarray:
+        return predicted * (1 - predicted)
 
     @cached_property
     def sought(self) -> list[int]:

@@ -10,16 +10,12 @@ import pandas as pd
 
 from drkm4mc.advice import Advice, option
 from drkm4mc.assessment.aipw import WithheldWarning
-from drkm4mc.assessment.class_task import ClassTask
-from drkm4mc.assessment.cohort import Cohort, Run, run_of
+from drkm4mc.assessment.cohort import Run, run_of
 from drkm4mc.assessment.given_table import GivenTable, quietly
 from drkm4mc.assessment.intervals import estimate
 from drkm4mc.assessment.metrics import LEVEL
 from drkm4mc.assessment.time_measures import TimePoints
-from drkm4mc.assessment.time_task import TimeTask
-from drkm4mc.outcomes.one_vs_rest import indicators
 from drkm4mc.tables.alignment import check_same_order
-from drkm4mc.tables.levels import match_levels
 
 # A rival's distance from the fit on all the rows, as a share of its distance from the held-out forecasts.
 ROUNDING_SHARE = 0.05  # within which it is that fit: rounded columns against a distinct model
@@ -34,14 +30,14 @@ def runs_of_estimator(other: Any, runs: Sequence[Run], table: GivenTable) -> lis
         raise ValueError(
             f"The other model needs {absent}, which this one lacks. Pass its evaluation, or its predictions."
         )
-    cohort = _for_a_rival(runs[0].cohort, has_probabilities=hasattr(other, "predict_proba"))
+    cohort = replace(runs[0].cohort, task=runs[0].cohort.task.for_estimator(hasattr(other, "predict_proba")))
 
     def forecast(X: Any) -> np.ndarray:
         with quietly():
             return cohort.task.forecast_by(other, X[names] if names else X)
 
     rival = run_of(cohort, lambda X, row: forecast(table.restore(X, row)), forecast(table.take(cohort.subjects.row)))
-    if isinstance(cohort.task, TimeTask):
+    if cohort.task.scores_alone(rival.predictions.as_given.forecasts) is not None:
         _check_direction(rival)
     return [rival.in_the_folds_of(run) for run in runs]
 
@@ -55,10 +51,11 @@ def runs_of_column(
     """
     cohort = runs[0].cohort
     given = _for_each_row(column, table)
-    decisions = _as_decisions(given, cohort.task) if isinstance(cohort.task, ClassTask) else None
-    cohort = _for_a_rival(cohort, has_probabilities=decisions is None)
+    decisions = cohort.task.decisions_in(given)
+    cohort = replace(cohort, task=cohort.task.for_estimator(has_probabilities=decisions is None))
     forecasts = cohort.task.from_column(_as_numbers(given)) if decisions is None else decisions
-    readings = [forecasts, forecasts[:, :1]] if isinstance(cohort.task, TimeTask) and not as_risk else [forecasts]
+    scores = None if as_risk else cohort.task.scores_alone(forecasts)
+    readings = [forecasts] if scores is None else [forecasts, scores]
 
     def run_with(reading: np.ndarray) -> Run:
         return run_of(cohort, lambda _, row: reading[row], reading[cohort.subjects.row])._replace(is_fixed=True)
@@ -68,8 +65,8 @@ def runs_of_column(
             return [run.like(rival)._replace(cohort=cohort) for run in runs]
     rival = run_with(forecasts)
     _check_direction(rival)
-    if isinstance(cohort.task, TimeTask) and not as_risk and _may_be_a_score(rival, runs[0]):
-        rival = run_with(forecasts[:, :1])
+    if scores is not None and _may_be_a_score(rival, runs[0]):
+        rival = run_with(scores)
     return [rival.in_the_folds_of(run) for run in runs]
 
 
@@ -101,12 +98,6 @@ def may_have_seen_the_rows(evidence: str) -> ValueError:
     )
 
 
-def _for_a_rival(cohort: Cohort, has_probabilities: bool) -> Cohort:
-    if not isinstance(cohort.task, ClassTask):
-        return cohort
-    return replace(cohort, task=replace(cohort.task, has_probabilities=has_probabilities, row_thresholds=None))
-
-
 def _for_each_row(column: Any, table: GivenTable) -> pd.DataFrame:
     given = pd.DataFrame(column)
     if len(given) != table.rows.n_given:
@@ -126,16 +117,6 @@ def _as_numbers(given: pd.DataFrame) -> np.ndarray:
             f"{given.index[is_missing.argmax()]}. Judge both models on the rows that both can predict."
         )
     return values
-
-
-def _as_decisions(given: pd.DataFrame, task: ClassTask) -> np.ndarray | None:
-    """Indicators of each row's class, if the column names classes, or says 0 or 1 for the positive one."""
-    if given.shape[1] > 1:
-        return None
-    called = match_levels(given.iloc[:, 0], task.classes.labels.tolist())
-    if (called < 0).any() and task.positive is not None:
-        called = np.array([1 - task.positive, task.positive, -1])[match_levels(given.iloc[:, 0], [0, 1])]
-    return None if (called < 0).any() else indicators(called, len(task.classes)).astype(float)
 
 
 def _check_direction(rival: Run) -> None:

@@ -11,8 +11,6 @@ from drkm4mc.assessment.aipw import withheld_note
 from drkm4mc.assessment.cohort import Run
 from drkm4mc.assessment.given_table import GivenTable
 from drkm4mc.assessment.metrics import COLUMNS, estimate_all, estimate_names, undefined_notes
-from drkm4mc.assessment.predictions import ClassPoints
-from drkm4mc.assessment.time_measures import TimePoints
 from drkm4mc.assessment.time_task import ShortFollowUpError
 from drkm4mc.options import check_choice
 from drkm4mc.tables.alignment import check_same_order
@@ -99,14 +97,7 @@ def _measure(runs: Sequence[Run], is_member: np.ndarray) -> tuple[pd.DataFrame, 
 
 def _too_noisy(run: Run) -> list[str]:
     """The measures that set rows with the outcome against those without, if either are only a handful."""
-    points = run.predictions.as_given
-    if isinstance(points, TimePoints):
-        rows_by_outcome = points.is_known_at_horizon.sum(axis=1)
-    elif isinstance(points, ClassPoints):
-        rows_by_outcome = points.class_rows
-    else:
-        return []
-    if np.sum(rows_by_outcome >= HANDFUL) > 1:
+    if not run.predictions.as_given.lacks_rows_of_an_outcome:
         return []
     measures = run.cohort.task.measures
     return [

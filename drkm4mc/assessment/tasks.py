@@ -1,19 +1,24 @@
 """What is asked of a model when it is judged or explained. Each kind of outcome has its own task."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from drkm4mc.assessment.points import Measure, Points, Scorers
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.fitted import FittedModel
+from drkm4mc.model.scores import AnyScores
 from drkm4mc.tables.frames import TableLike
 
 NEED_PROBABILITIES = (
     *("brier", "log_loss", "ranked_probability_score"),
     *("observed_over_expected", "calibration_intercept", "calibration_slope"),
 )
+
+Figure = tuple[float, float | None, float | None]
 
 
 def one_column(predictions: np.ndarray, what: str) -> np.ndarray:
@@ -32,6 +37,7 @@ class Task(ABC):
     compared: ClassVar[tuple[str, ...]]  # those by which models are ranked
     loss_title: ClassVar[str]  # of the mean of `Points.squared_misses`
     word: ClassVar[str]  # for the headline
+    limits: ClassVar[tuple[float, float]] = (0, 1)  # of the headline, and of the measures that a summary keeps
 
     @property
     @abstractmethod
@@ -84,3 +90,56 @@ class Task(ABC):
 
     def notes(self, points: Points) -> list[str]:
         return []
+
+    def for_model(self, model: FittedModel) -> "Task":
+        """Ready to judge one of our own."""
+        return self
+
+    def for_estimator(self, has_probabilities: bool) -> "Task":
+        """Ready to judge another estimator, which may have no `predict_proba`."""
+        return self
+
+    @abstractmethod
+    def summary_scores(self, leading: Figure, value_of: Callable[[str], Any]) -> AnyScores:
+        """What a fit's summary keeps, from the `leading` measure with its interval and any measure's value."""
+
+    @abstractmethod
+    def informative_rows(self, y: np.ndarray) -> np.ndarray:
+        """A mask of those whose number limits what a recalibration can learn: the events, or their like."""
+
+    @abstractmethod
+    def observed_and_expected(self, outputs: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What each row adds to the totals that right outputs would keep, each of the shape (n_rows, n_totals)."""
+
+    @abstractmethod
+    def deviance(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
+        """Minus twice the log likelihood, up to a constant."""
+
+    def stratum_probabilities(self, model: FittedModel, X: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """By which the draws of each row's gaps are mixed, shape (n_rows, n_strata)."""
+        return model.population.normals.posterior(model.population.modelled(X))
+
+    def explanation(self, headline: np.ndarray, sought: np.ndarray, ranges: dict[str, np.ndarray]) -> pd.DataFrame:
+        """The table of `explain_gaps`. `sought` is which of its headlines each row has."""
+        return pd.DataFrame({self.headline_names[0].split()[0]: headline} | ranges)
+
+    def decisions_in(self, column: pd.DataFrame) -> np.ndarray | None:
+        """The forecasts that another model's column stands for, if it holds decisions."""
+        return None
+
+    def scores_alone(self, forecasts: np.ndarray) -> np.ndarray | None:
+        """The same forecasts as a mere ranking, if a user's column might be meant as one."""
+        return None
+
+    def headline_odds_weights(self) -> tuple[float, float]:
+        """What the user's options multiply the headline's probability, and its complement, by."""
+        return 1.0, 1.0
+
+    @property
+    def has_ratio_scale(self) -> bool:
+        """Whether the outcome is never negative, so that a ratio of totals means something."""
+        return True
+
+    @property
+    def headline_title(self) -> str:
+        return self.headline_names[0]

@@ -12,6 +12,7 @@ from drkm4mc.assessment.concordance import tally_pairs
 from drkm4mc.assessment.measures import MEASURES, Worth, trials_of_pairs
 from drkm4mc.assessment.points import Measure, Measured, Points, Scorers, ratio_of_sums, weighted_mean
 from drkm4mc.assessment.predictions import ClassPoints
+from drkm4mc.tables.handful import HANDFUL
 
 FITTED_SCORE_WIDENING = 1.2  # of standard errors under strata of the prognostic score: coverage against width
 
@@ -51,6 +52,10 @@ class TimePoints(Points):
         """Whether each point was seen free of the event then, and whether it had had it. Shape (2, n_points)."""
         has_event = self.y["event"] & (self.y["time"] <= self.times[-1])
         return np.array([~has_event & (self.y["time"] >= self.times[-1]), has_event])
+
+    @property
+    def lacks_rows_of_an_outcome(self) -> bool:
+        return bool(self.is_known_at_horizon.sum(axis=1).min() < HANDFUL)
 
     @cached_property
     def _horizon_states(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -8,11 +8,12 @@ import numpy as np
 
 from drkm4mc.assessment.censoring import Censoring, CensoringModels
 from drkm4mc.assessment.points import Measure, Points, Scorers
-from drkm4mc.assessment.tasks import NEED_PROBABILITIES, Task, one_column
+from drkm4mc.assessment.tasks import NEED_PROBABILITIES, Figure, Task, one_column
 from drkm4mc.assessment.time_measures import TIME_MEASURES, TimePoints
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.description import three_digits
 from drkm4mc.model.fitted import FittedModel, model_in
+from drkm4mc.model.scores import TimeScores
 from drkm4mc.model.summary import round_outwards
 from drkm4mc.outcomes.baseline_hazard import StepFunction
 from drkm4mc.outcomes.survival import TimeToEvent, times_of
@@ -167,6 +168,24 @@ class TimeTask(Task):
             "They use inverse probability of censoring weights. "
             f"{_ASSUMPTIONS[self.follow_up.censoring.conditioning]}.",
         ]
+
+    def scores_alone(self, forecasts: np.ndarray) -> np.ndarray:
+        return forecasts[:, :1]
+
+    def summary_scores(self, leading: Figure, value_of: Callable[[str], Any]) -> TimeScores:
+        return TimeScores(*leading, value_of("brier"), float(self.times[-1]))
+
+    def informative_rows(self, y: np.ndarray) -> np.ndarray:
+        return y["event"]
+
+    def observed_and_expected(self, outputs: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The event, and the cumulative hazard that the row ran, both within the baseline's follow-up."""
+        hazards = np.exp(outputs) * self.outcome.by_period(y["exposure"])
+        return self.outcome.events_by_period(y).sum(axis=1, keepdims=True), hazards.sum(axis=1, keepdims=True)
+
+    def deviance(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
+        losses = np.exp(outputs) * self.outcome.by_period(y["exposure"]) - outputs * self.outcome.events_by_period(y)
+        return float(2 * weight @ losses.sum(axis=1))
 
 
 def _last_pair_time(models: CensoringModels) -> float:

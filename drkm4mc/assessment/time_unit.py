@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from drkm4mc.assessment.choosing_task import make_task
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.outcomes.survival import TimeToEvent
@@ -18,7 +19,7 @@ def doubt_about_the_unit(model: FittedModel, rows: LabelledRows) -> str | None:
     if follow_up / UNIT_RATIO < longest < follow_up * UNIT_RATIO:
         return None
     outputs = replace(model, updates={}).values(rows.X)
-    observed, expected = (rows.weight @ own[:, 0] for own in outcome.observed_and_expected(outputs, rows.y))
+    observed, expected = (rows.weight @ own[:, 0] for own in make_task(outcome).observed_and_expected(outputs, rows.y))
     ratio = observed / max(expected, 1e-300)
     if not (ratio > UNIT_RATIO if longest < follow_up else ratio < 1 / UNIT_RATIO):
         return None

@@ -1,16 +1,20 @@
 """Recalibrating a model for a new site: its level and, if the rows support that, its slope."""
 
 from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import singledispatch
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from drkm4mc.assessment.choosing_task import make_task
 from drkm4mc.assessment.number_measures import INTERVAL_LEVEL
 from drkm4mc.learners.default.rule import LearntKernelRule, MixedFunction
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.description import three_digits
 from drkm4mc.model.fitted import FittedModel
+from drkm4mc.options import Estimand
 from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.outcomes.numbers import Numbers, numbers_of
 from drkm4mc.outcomes.outcome import Outcome
@@ -25,21 +29,37 @@ _SLOPES = (0.05, 4.0)
 def recalibrated(model: FittedModel, rows: LabelledRows) -> FittedModel:
     """For each estimand that the model offers. An earlier update is replaced."""
     subjects = Subjects.from_rows(rows)
-    n_events = int(subjects.people.count(model.outcome.informative_rows(rows.y)))
+    n_events = int(subjects.people.count(make_task(model.outcome).informative_rows(rows.y)))
     _check(model, subjects, n_events)
     model.warn_of_far_values(rows.X)
-    original = replace(model, updates={})
-    if isinstance(model.outcome, Numbers):
-        original = _with_bounds(original, model.outcome.holding(rows.y, subjects.people))
-    weight = subjects.weight * subjects.effective_size / subjects.weight.sum()
-    updates = {}
-    for estimand in getattr(model.rule, "relevance_by_estimand", ["random"]):
-        outputs = original.for_estimand(estimand).calibrated_outputs(rows.X)
-        updates[estimand] = _fit_update(original.outcome, outputs, rows.y, weight, n_events >= SLOPE_ROWS)
-        if model.outcome.has_spread:
-            updates[estimand] = _with_new_spread(original.for_estimand(estimand), outputs, updates[estimand], subjects)
-    updated = replace(original, updates=updates)
+    updated = _with_updates(model.outcome, replace(model, updates={}), subjects, may_turn=n_events >= SLOPE_ROWS)
     return replace(updated, summary=replace(model.summary, recalibrated=_note(model, updated, subjects)))
+
+
+@singledispatch
+def _with_updates(outcome: Outcome, model: FittedModel, subjects: Subjects, may_turn: bool) -> FittedModel:
+    return replace(model, updates={estimand: update for estimand, _, update in _updates(model, subjects, may_turn)})
+
+
+@_with_updates.register
+def _with_updates_of_a_number(outcome: Numbers, model: FittedModel, subjects: Subjects, may_turn: bool) -> FittedModel:
+    """Its bounds and its intervals follow the new rows too."""
+    model = _with_bounds(model, outcome.holding(subjects.y, subjects.people))
+    updates = {
+        estimand: _with_new_spread(model.for_estimand(estimand), outputs, update, subjects)
+        for estimand, outputs, update in _updates(model, subjects, may_turn)
+    }
+    return replace(model, updates=updates)
+
+
+def _updates(
+    model: FittedModel, subjects: Subjects, may_turn: bool
+) -> Iterator[tuple[Estimand, np.ndarray, Recalibration]]:
+    """Each estimand, the model's outputs for the subjects, and their update."""
+    weight = subjects.weight * subjects.effective_size / subjects.weight.sum()
+    for estimand in getattr(model.rule, "relevance_by_estimand", ["random"]):
+        outputs = model.for_estimand(estimand).calibrated_outputs(subjects.X)
+        yield estimand, outputs, _fit_update(model.outcome, outputs, subjects.y, weight, may_turn)
 
 
 def _note(model: FittedModel, updated: FittedModel, subjects: Subjects) -> str:
@@ -56,12 +76,10 @@ def _note(model: FittedModel, updated: FittedModel, subjects: Subjects) -> str:
 
 def _observed_over_expected(model: FittedModel, subjects: Subjects) -> str:
     """As a fraction of two means, for an outcome that may be negative."""
-    outcome = model.outcome
+    task = make_task(model.outcome)
     outputs = model.values(subjects.X) if model.update else model.calibrated_outputs(subjects.X)
-    observed, expected = (
-        subjects.weight @ own / len(own) for own in outcome.observed_and_expected(outputs, subjects.y)
-    )
-    if isinstance(outcome, Numbers) and outcome.floor < 0:
+    observed, expected = (subjects.weight @ own / len(own) for own in task.observed_and_expected(outputs, subjects.y))
+    if not task.has_ratio_scale:
         return f"{three_digits(observed[0])}/{three_digits(expected[0])}"
     return ", ".join(f"{ratio:.2f}" for ratio in observed / np.maximum(expected, 1e-300))
 
@@ -102,7 +120,7 @@ def _fit_update(
         return Recalibration(slope, outcome.fit_offsets(turned, y, weight))
 
     def deviance(slope: float) -> float:
-        return outcome.deviance(outcome.updated(outputs, with_slope(slope)), y, weight)
+        return make_task(outcome).deviance(outcome.updated(outputs, with_slope(slope)), y, weight)
 
     if not may_turn:
         return with_slope(1.0)

@@ -1,6 +1,7 @@
 """`drkm4mc predict`: apply a saved model to a file."""
 
 from argparse import Namespace
+from functools import singledispatch
 
 import numpy as np
 import pandas as pd
@@ -47,16 +48,34 @@ def _predictions(model: FittedModel, X: pd.DataFrame, args: Namespace) -> pd.Dat
     encoded = model.read(X)
     outputs = model.values(encoded)
     results = pd.DataFrame({"prediction": model.outcome.predict(outputs)}, X.index)
-    if isinstance(task, NumberTask):
-        results[["low", "high"]] = model.spread.interval(task.numbers, outputs, args.level or INTERVAL_LEVEL)
-    elif isinstance(task, TimeTask):
-        for horizon in args.horizon:
-            results[f"risk_by_{horizon:g}"] = 1 - task.outcome.survival(outputs, [horizon])[:, 0]
-    elif isinstance(task, ClassTask) and (model.rule.has_probabilities or args.threshold is not None):
-        classes, probabilities = task.classes, model.probabilities(outputs)
-        results["prediction"] = classes.labels[task.decide(probabilities)]
-        results[[f"probability_{label}" for label in classes.labels[classes.order]]] = probabilities[:, classes.order]
+    results = results.assign(**_further_columns(task, model, outputs, args))
     return results.join(_explanations(model, task, X, encoded)) if args.explain else results
+
+
+@singledispatch
+def _further_columns(task: Task, model: FittedModel, outputs: np.ndarray, args: Namespace) -> dict[str, np.ndarray]:
+    raise NotImplementedError
+
+
+@_further_columns.register
+def _interval(task: NumberTask, model: FittedModel, outputs: np.ndarray, args: Namespace) -> dict[str, np.ndarray]:
+    low, high = model.spread.interval(task.numbers, outputs, args.level or INTERVAL_LEVEL).T
+    return {"low": low, "high": high}
+
+
+@_further_columns.register
+def _risks(task: TimeTask, model: FittedModel, outputs: np.ndarray, args: Namespace) -> dict[str, np.ndarray]:
+    return {f"risk_by_{horizon:g}": 1 - task.outcome.survival(outputs, [horizon])[:, 0] for horizon in args.horizon}
+
+
+@_further_columns.register
+def _probabilities(task: ClassTask, model: FittedModel, outputs: np.ndarray, args: Namespace) -> dict[str, np.ndarray]:
+    """Also the prediction again, under any threshold."""
+    if not model.rule.has_probabilities and args.threshold is None:
+        return {}
+    labels, probabilities = task.classes.labels, model.probabilities(outputs)
+    by_class = {f"probability_{labels[place]}": probabilities[:, place] for place in task.classes.order}
+    return {"prediction": labels[task.decide(probabilities)], **by_class}
 
 
 def _explanations(model: FittedModel, task: Task, X: pd.DataFrame, encoded: np.ndarray) -> pd.DataFrame:

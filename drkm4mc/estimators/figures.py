@@ -9,13 +9,11 @@ from drkm4mc.assessment.choosing_task import make_task
 from drkm4mc.assessment.cohort import Cohort, points_at_rows
 from drkm4mc.assessment.intervals import COMPARED_FITS, Units, estimate
 from drkm4mc.assessment.metrics import LEVEL
-from drkm4mc.assessment.number_task import NumberTask
 from drkm4mc.assessment.points import Measure, Points, Scorers, by_own_fold
 from drkm4mc.assessment.tasks import Task
-from drkm4mc.assessment.time_task import TimeTask
 from drkm4mc.learners.result import FoldModel, LearnerFit
 from drkm4mc.missing.subjects import Subjects
-from drkm4mc.model.scores import AnyScores, Figures, NumberScores, Scores, TimeScores
+from drkm4mc.model.scores import AnyScores, Figures
 from drkm4mc.options import Estimand
 
 SUMMARY_IMPUTATIONS = 5  # copies of each row: the draws' noise against time
@@ -103,13 +101,7 @@ def _scores(
         return found and found.value
 
     with_interval = _with_interval(task.measures[task.leading], points, units, by_fit, aipw)
-    if with_interval is None:
-        return None
-    if isinstance(task, TimeTask):
-        return TimeScores(*with_interval, value("brier"), float(task.times[-1]))
-    if isinstance(task, NumberTask):
-        return NumberScores(*with_interval, value("mae"), value("r2"))
-    return Scores(*with_interval, value("auc"), value("brier"))
+    return with_interval and task.summary_scores(with_interval, value)
 
 
 def _with_interval(

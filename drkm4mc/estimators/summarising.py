@@ -9,9 +9,9 @@ from drkm4mc.learners.plan import FitPlan
 from drkm4mc.learners.result import LearnerFit
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.sample import WeightedSample
-from drkm4mc.model.description import commonest_patterns, three_digits
+from drkm4mc.model.description import commonest_patterns
 from drkm4mc.model.fitted import Propensities
-from drkm4mc.model.scores import AnyScores, Figures, NumberScores
+from drkm4mc.model.scores import Figures
 from drkm4mc.model.summary import Summary, leading_columns, round_outwards
 from drkm4mc.options import Estimand
 from drkm4mc.outcomes.classes import Classes
@@ -39,16 +39,12 @@ def _with_comparison(contrast: EstimandContrast | None, figures: dict[Estimand, 
         "if future rows are complete": (same.if_complete, random.if_complete),
     }
     parts = [
-        f"{case}, {_as_text(first)} with 'same' and {_as_text(second)} with 'random'"
+        f"{case}, {first.loss_as_text} with 'same' and {second.loss_as_text} with 'random'"
         for case, (first, second) in pairs.items()
         if first and second
     ]
     title = same.as_given.loss_title if same.as_given else ""
     return replace(contrast, comparison=f"{title}: {'; '.join(parts)}." if parts else "")
-
-
-def _as_text(scores: AnyScores) -> str:
-    return three_digits(scores.rmse) if isinstance(scores, NumberScores) else f"{scores.loss:.3f}"
 
 
 def summarise(

@@ -90,11 +90,11 @@ def _without_handfuls(rows: LabelledRows, plan: FitPlan) -> LabelledRows:
     if plan.holds_rows:
         return rows
     rows = without_rare_values(rows, counted, keeps_ranks=plan.keeps_ranks)
-    if not rows.outcome.has_function_for_each_stratum:
+    is_few = rows.people.are_few_by_code(rows.outcome.strata(rows.y), rows.outcome.n_strata)
+    is_small = rows.outcome.small_classes(is_few)
+    if not is_small.any():
         return rows
-    small = classes_of(rows).labels[rows.people.are_few_by_code(rows.y, rows.outcome.n_strata)].tolist()
-    if not small:
-        return rows
+    small = classes_of(rows).labels[is_small].tolist()
     note = (
         f"Only a handful of rows or groups are of the class {', '.join(map(repr, small))}. That is too few to "
         "learn from or to keep, so the columns do not move its probability. Supply more such rows, or merge classes."

@@ -94,7 +94,7 @@ class Subjects:
         size = float(self.weight.sum() ** 2 / (self.weight @ self.weight))
         if not self.is_clustered:
             return size
-        targets = self.outcome.as_targets(self.y)
+        targets = self.outcome.loss.as_targets(self.y)
         residuals = self.weight * (targets - np.average(targets, axis=0, weights=self.weight)).T
         by_cluster = sum((np.bincount(self.cluster, own) ** 2).sum() for own in residuals)
         design_effect = by_cluster / max((residuals**2).sum(), 1e-300)

@@ -29,8 +29,8 @@ class Scores:
     loss_title: ClassVar[str] = "Brier score"
 
     @property
-    def loss(self) -> float | None:
-        return self.brier
+    def loss_as_text(self) -> str:
+        return f"{self.brier:.3f}"
 
     @property
     def by_name(self) -> dict[str, float | None]:
@@ -63,6 +63,10 @@ class NumberScores:
     loss = error
 
     @property
+    def loss_as_text(self) -> str:
+        return three_digits(self.rmse)
+
+    @property
     def by_name(self) -> dict[str, float | None]:
         return {"rmse": self.rmse, "mae": self.mae, "r2": self.r2}
 
@@ -90,8 +94,8 @@ class TimeScores:
         return 1 - self.concordance
 
     @property
-    def loss(self) -> float:
-        return self.brier
+    def loss_as_text(self) -> str:
+        return f"{self.brier:.3f}"
 
     @property
     def by_name(self) -> dict[str, float | None]:

@@ -11,12 +11,13 @@ from sklearn.utils.class_weight import compute_class_weight
 from drkm4mc.advice import Advice, option
 from drkm4mc.outcomes.log_odds import (
     class_probabilities,
-    log_loss_gradient,
     log_odds_of,
     material_risk,
 )
-from drkm4mc.outcomes.one_vs_rest import class_columns, count_functions, indicators, signs, winners
-from drkm4mc.outcomes.outcome import Derivatives, Outcome, StrayOutcomeError
+from drkm4mc.outcomes.losses.logistic import LogLoss
+from drkm4mc.outcomes.losses.loss import Loss
+from drkm4mc.outcomes.one_vs_rest import class_columns, signs, winners
+from drkm4mc.outcomes.outcome import Outcome, StrayOutcomeError
 from drkm4mc.tables.levels import case_twins, match_levels
 
 MAX_CLASSES = 50
@@ -66,6 +67,10 @@ class Classes(Outcome):
     def kind(self) -> str:
         return "classes"
 
+    @cached_property
+    def loss(self) -> Loss:
+        return LogLoss(len(self))
+
     def describe(self, y: np.ndarray, weight: np.ndarray) -> str:
         counts, shares = np.bincount(y, minlength=len(self)), np.bincount(y, weight, len(self)) / weight.sum()
         return ", ".join(f"{self.labels[code]}: {counts[code]:,} ({shares[code]:.1%})" for code in self.order)
@@ -103,23 +108,15 @@ class Classes(Outcome):
     def strata(self, y: np.ndarray) -> np.ndarray:
         return y
 
+    @property
+    def stratum_names(self) -> list[str]:
+        return [f"class {label}" for label in self.labels]
+
+    def small_classes(self, is_small_stratum: np.ndarray) -> np.ndarray:
+        return is_small_stratum
+
     def as_predictors(self, y: np.ndarray) -> np.ndarray:
         return class_columns(y, len(self))
-
-    def as_targets(self, y: np.ndarray) -> np.ndarray:
-        return indicators(y, len(self))[:, -self.n_functions :]
-
-    def link_variance(self, target_variance: float, noise_share: float) -> float:
-        """As in discriminant analysis, log odds are the regression of the label over its residual variance."""
-        return 1 / (target_variance * noise_share**2)
-
-    @property
-    def n_functions(self) -> int:
-        return count_functions(len(self))
-
-    @property
-    def n_free_functions(self) -> int:
-        return len(self) - 1
 
     @cached_property
     def offset(self) -> np.ndarray:
@@ -134,54 +131,15 @@ class Classes(Outcome):
     def predict(self, outputs: np.ndarray) -> np.ndarray:
         return self.labels[winners(outputs)]
 
-    def errors(self, values: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return winners(values) != y[:, None]
-
-    def baseline(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        """Each class gets half a row more, since a fold may have none of it."""
-        return log_odds_of(np.bincount(y, weight, len(self))[None] + 0.5)[0]
-
     def baseline_error(self, y: np.ndarray, weight: np.ndarray) -> float:
         return float(1 - np.bincount(y, weight).max() / weight.sum())
-
-    def likelihood(self, values: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return class_probabilities(values)[np.arange(len(y)), y]
-
-    def gradient(self, values: np.ndarray, y: np.ndarray, weight: np.ndarray, fading: np.ndarray) -> np.ndarray:
-        return log_loss_gradient(values, y, weight, fading)
-
-    def curvature(self, values: np.ndarray, y: np.ndarray) -> np.ndarray:
-        probabilities = class_probabilities(values)[:, -self.n_functions :]
-        return probabilities * (1 - probabilities)
 
     def distance(self, values: np.ndarray, others: np.ndarray) -> np.ndarray:
         """In total variation: with two classes, the difference of the risks."""
         return np.abs(class_probabilities(values) - class_probabilities(others)).sum(axis=1) / 2
 
-    def derivatives(self, values: np.ndarray, y: np.ndarray) -> Derivatives:
-        probabilities = class_probabilities(values)
-        loss = -np.log(np.maximum(probabilities[np.arange(len(y)), y], 1e-300))
-        probabilities = probabilities[:, -self.n_functions :]
-        return Derivatives(loss, probabilities - self.as_targets(y), probabilities * (1 - probabilities))
-
-    def score(self, values: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Twice the Brier score, which is about on the scale of the log loss and, unlike it, bounded."""
-        probabilities = class_probabilities(values)
-        misses = probabilities - indicators(y, len(self))
-        pulls = probabilities * misses
-        gradient = 4 * (pulls - probabilities * pulls.sum(axis=1, keepdims=True))
-        return 2 * (misses**2).sum(axis=1), gradient[:, -self.n_functions :]
-
     def material_distance(self, y: np.ndarray, weight: np.ndarray) -> float:
         return material_risk(self.baseline_error(y, weight))
-
-    def informative_rows(self, y: np.ndarray) -> np.ndarray:
-        return y != np.bincount(y).argmax()
-
-    def observed_and_expected(self, outputs: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of the positive class or, with more than two, of each in order."""
-        shown = self.order[-1:] if len(self) == 2 else self.order
-        return indicators(y, len(self))[:, shown], class_probabilities(outputs)[:, shown]
 
     def fit_offsets(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """By proportional fitting. A class without a row counts as half of one."""
@@ -194,9 +152,6 @@ class Classes(Outcome):
             if np.abs(step).max() < 1e-6:
                 break
         return offsets
-
-    def deviance(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
-        return float(-2 * weight @ np.log(np.maximum(class_probabilities(outputs)[np.arange(len(y)), y], 1e-300)))
 
 
 def classes_of(holder: Any, who: str = "This") -> Classes:

@@ -178,7 +178,7 @@ def read_labelled(
         _check_known_propensity(known, encoded)
 
     cluster, about_clusters = find_clusters(
-        encoded, schema, label_numbers(codes), found.as_targets(codes), group_numbers, are_counts(weighting)
+        encoded, schema, label_numbers(codes), found.loss.as_targets(codes), group_numbers, are_counts(weighting)
     )
     people = People.of(cluster)
     if people.are_grouped:
@@ -186,7 +186,7 @@ def read_labelled(
     places = {name: schema.spans[schema.names.index(name)].start for name in by_means}
     others = np.delete(encoded, list(places.values()), axis=1) if by_means else encoded
     for name, (means, out_of_fold) in fit_level_means(
-        by_means, others, found.as_targets(codes), weight, people
+        by_means, others, found.loss.as_targets(codes), weight, people
     ).items():
         schema = replace(schema, level_means=schema.level_means | {name: means})
         encoded[:, places[name]] = out_of_fold

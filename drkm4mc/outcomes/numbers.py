@@ -1,16 +1,16 @@
 """A continuous outcome or a count. The loss is the squared error or Poisson's, under both of which a fit is a mean."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import xlogy
 
 from drkm4mc.advice import Advice, option
-from drkm4mc.outcomes.outcome import Derivatives, StrayOutcomeError
+from drkm4mc.outcomes.losses.means import MeanLoss, PoissonDeviance, SquaredError
+from drkm4mc.outcomes.outcome import Outcome, StrayOutcomeError
 from drkm4mc.outcomes.recalibration import Recalibration
-from drkm4mc.outcomes.smooth import SmoothOutcome
 from drkm4mc.tables.people import People
 from drkm4mc.tables.ranges import rounded
 
@@ -18,12 +18,11 @@ LOG_LINK_SKEW = 2.0  # an outcome that is never negative, and more skewed, gets 
 HEAP_SHARE = 0.03  # of the rows. If so many have the least or the greatest value, no prediction goes beyond it
 MATERIAL_DEVIATIONS = 0.15  # of the outcome, by which the two estimands' means may differ: noise against bias
 UNBOUNDED = 1e300
-_LONGEST_LOG_STEP = 3.0
 _OFFSET_PASSES = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Numbers(SmoothOutcome):
+class Numbers(Outcome):
     """`y` is in the user's units. The outputs are the mean and the standard deviation, in those too.
 
     Attributes
@@ -43,9 +42,7 @@ class Numbers(SmoothOutcome):
     floor: float
     ceiling: float
 
-    least_noise = 0.02
-    has_spread = True
-    n_strata = n_functions = 1
+    n_strata = 1
 
     @classmethod
     def find(cls, labels: np.ndarray, weight: np.ndarray, people: People, is_count: bool) -> tuple[Self, np.ndarray]:
@@ -78,9 +75,9 @@ class Numbers(SmoothOutcome):
     def kind(self) -> str:
         return "count" if self.is_count else "continuous"
 
-    @property
-    def loss_name(self) -> str:
-        return "Poisson" if self.is_log else "quadratic"
+    @cached_property
+    def loss(self) -> MeanLoss:
+        return (PoissonDeviance if self.is_log else SquaredError)(self.centre, self.scale)
 
     def encode(self, labels: np.ndarray) -> np.ndarray:
         return _as_numbers(labels, self.is_count)
@@ -102,35 +99,13 @@ class Numbers(SmoothOutcome):
 
     def as_predictors(self, y: np.ndarray) -> np.ndarray:
         standardised = (self.as_covariates(y) - self.centre) / self.scale
-        return np.hstack([standardised, self.as_targets(y)]) if self.is_log else standardised
-
-    def as_targets(self, y: np.ndarray) -> np.ndarray:
-        """Under the log link, the root, whose noise is about even."""
-        if self.is_log:
-            return (
-                2
-                * (np.sqrt(np.maximum(self.as_covariates(y), 0) / self.centre) - 1)
-                / min(1.0, self.scale / self.centre)
-            )
-        return (self.as_covariates(y) - self.centre) / self.scale
-
-    def link_variance(self, target_variance: float, noise_share: float) -> float:
-        """The loss takes the noise for 1, so the signal is in units of that."""
-        return 1 / noise_share
-
-    @property
-    def longest_step(self) -> float:
-        return _LONGEST_LOG_STEP if self.is_log else 0.0
-
-    def to_link(self, mean: np.ndarray) -> np.ndarray:
-        return np.log(np.maximum(mean / self.centre, 1e-12)) if self.is_log else (mean - self.centre) / self.scale
-
-    def _from_link(self, value: np.ndarray) -> np.ndarray:
-        return self.centre * np.exp(value.clip(-30, 30)) if self.is_log else self.centre + self.scale * value
+        return np.hstack([standardised, self.loss.as_targets(y)]) if self.is_log else standardised
 
     def outputs(self, values: np.ndarray) -> np.ndarray:
         """The standard deviation is left at 0."""
-        return np.column_stack([self._from_link(values[:, 0]).clip(self.floor, self.ceiling), np.zeros(len(values))])
+        return np.column_stack(
+            [self.loss.from_link(values[:, 0]).clip(self.floor, self.ceiling), np.zeros(len(values))]
+        )
 
     @property
     def offset(self) -> np.ndarray:
@@ -150,24 +125,8 @@ class Numbers(SmoothOutcome):
     def predict(self, outputs: np.ndarray) -> np.ndarray:
         return outputs[:, 0].copy()
 
-    def baseline(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        """With half a row at the centre, since a fold may have nothing but zeros."""
-        return self.to_link((weight @ self.as_covariates(y) + self.centre / 2) / (weight.sum() + 0.5))
-
     def baseline_error(self, y: np.ndarray, weight: np.ndarray) -> float:
         return _moments(y, weight)[1]
-
-    def derivatives(self, values: np.ndarray, y: np.ndarray) -> Derivatives:
-        y = self.as_covariates(y)
-        if not self.is_log:
-            misses = values - self.to_link(y)
-            return Derivatives(misses[:, 0] ** 2 / 2, misses, np.ones_like(values))
-        values = values.clip(-30, 30)
-        mean, y = np.exp(values), np.maximum(y, 0) / self.centre
-        return Derivatives((xlogy(y, y) - y * values - y + mean)[:, 0], mean - y, mean)
-
-    def dispersion(self, mean_loss: float) -> float:
-        return max(2 * mean_loss, 1e-6)
 
     @property
     def moved(self) -> str:
@@ -180,28 +139,18 @@ class Numbers(SmoothOutcome):
         """Under the log link a long tail inflates the standard deviation, so the mean is the unit if it is less."""
         return MATERIAL_DEVIATIONS * (min(1.0, self.scale / self.centre) if self.is_log else 1.0)
 
-    def informative_rows(self, y: np.ndarray) -> np.ndarray:
-        return y > 0 if self.is_log else np.ones(len(y), bool)
-
     def updated(self, outputs: np.ndarray, update: Recalibration) -> np.ndarray:
         """The first offset moves the mean on the scale of the link, and the second the log of the deviation."""
-        mean = self._from_link(update.slope * self.to_link(outputs[:, 0]) + update.offset[0])
+        mean = self.loss.from_link(update.slope * self.loss.to_link(outputs[:, 0]) + update.offset[0])
         return np.column_stack([mean.clip(self.floor, self.ceiling), outputs[:, 1] * np.exp(update.offset[1])])
 
-    def observed_and_expected(self, outputs: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return y[:, None], outputs[:, :1]
-
     def fit_offsets(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        wanted = self.to_link(np.average(y, weights=weight))
+        wanted = self.loss.to_link(np.average(y, weights=weight))
         offsets = np.zeros(2)
         for _ in range(_OFFSET_PASSES):  # one would do, but for the floor and the ceiling
             mean = self.updated(outputs, Recalibration(1.0, offsets))[:, 0]
-            offsets[0] += wanted - self.to_link(np.average(mean, weights=weight))
+            offsets[0] += wanted - self.loss.to_link(np.average(mean, weights=weight))
         return offsets
-
-    def deviance(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
-        loss = self.derivatives(self.to_link(outputs[:, :1]), y).loss
-        return float(weight.sum() * np.log(max(weight @ loss, 1e-300)))
 
 
 def numbers_of(holder: Any) -> Numbers:

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import singledispatch
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from drkm4mc.outcomes.leaks import (
     check_no_copy_of_times,
 )
 from drkm4mc.outcomes.numbers import Numbers
+from drkm4mc.outcomes.outcome import Outcome
 from drkm4mc.outcomes.start_stop import check_not_start_stop
 from drkm4mc.outcomes.survival import TimeToEvent
 
@@ -35,30 +37,38 @@ def as_checked() -> Iterator[None]:
 
 
 def check_training_rows(rows: LabelledRows, keep_extremes: bool) -> None:
-    if _is_part_of_a_checked_table.get():
-        return
-    _check_extremes(rows, keep_extremes, is_new=False)
-    if isinstance(rows.outcome, TimeToEvent):
-        check_not_start_stop(rows)
-        check_no_copy_of_times(rows)
-        check_no_copy_of_events(rows)
-    elif isinstance(rows.outcome, Numbers):
-        check_no_copy_of_numbers(rows)
-    else:
-        check_no_copy_of_classes(rows)
+    if not _is_part_of_a_checked_table.get():
+        _check(rows.outcome, rows, check_flag("keep_extremes", keep_extremes), is_new=False)
 
 
 def check_new_rows(rows: LabelledRows, keep_extremes: bool) -> None:
     """For those on which a fitted model is judged or updated."""
-    _check_extremes(rows, keep_extremes, is_new=True)
-    if isinstance(rows.outcome, TimeToEvent):
-        check_not_start_stop(rows)
+    _check(rows.outcome, rows, check_flag("keep_extremes", keep_extremes), is_new=True)
 
 
-def _check_extremes(rows: LabelledRows, keep_extremes: bool, is_new: bool) -> None:
-    if check_flag("keep_extremes", keep_extremes) or not isinstance(rows.outcome, Numbers):
-        return
-    least_reach = rows.outcome.scale if is_new else 0.0
+@singledispatch
+def _check(outcome: Outcome, rows: LabelledRows, keep_extremes: bool, is_new: bool) -> None:
+    if not is_new:
+        check_no_copy_of_classes(rows)
+
+
+@_check.register
+def _check_times(outcome: TimeToEvent, rows: LabelledRows, keep_extremes: bool, is_new: bool) -> None:
+    check_not_start_stop(rows)
+    if not is_new:
+        check_no_copy_of_times(rows)
+        check_no_copy_of_events(rows)
+
+
+@_check.register
+def _check_numbers(outcome: Numbers, rows: LabelledRows, keep_extremes: bool, is_new: bool) -> None:
+    if not keep_extremes:
+        _check_extremes(rows, least_reach=outcome.scale if is_new else 0.0)
+    if not is_new:
+        check_no_copy_of_numbers(rows)
+
+
+def _check_extremes(rows: LabelledRows, least_reach: float) -> None:
     with naming_the_row(rows.index):
         check_extremes(rows.y, rows.people, least_reach)
     doubted = np.flatnonzero(doubtful_extremes(rows.y, rows.people, least_reach))
@@ -68,4 +78,4 @@ def _check_extremes(rows: LabelledRows, keep_extremes: bool, is_new: bool) -> No
             f"Row {rows.index[doubted[0]]}: The outcome {rows.y[doubted[0]]:g} lies far from the others{others}. It "
             "counts in full, so check it for a slipped decimal or another unit. If it is real, "
         )
-        warnings.warn(Advice(cause, option("keep_extremes", True), " says so."), TableWarning, stacklevel=5)
+        warnings.warn(Advice(cause, option("keep_extremes", True), " says so."), TableWarning, stacklevel=7)

@@ -1,4 +1,4 @@
-"""A right-censored time to an event, under a piecewise exponential model. Unlike Cox's, its loss is a sum over rows."""
+"""A right-censored time to an event, under a piecewise exponential model."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,53 +7,25 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from drkm4mc.compiling import compiled
 from drkm4mc.outcomes.baseline_hazard import BaselineHazard
 from drkm4mc.outcomes.censored import as_censored, coded, coding_of
 from drkm4mc.outcomes.event_coding import EventCoding
 from drkm4mc.outcomes.log_odds import material_risk
-from drkm4mc.outcomes.outcome import Derivatives
+from drkm4mc.outcomes.losses.piecewise_exponential import PiecewiseExponential
+from drkm4mc.outcomes.outcome import Outcome
 from drkm4mc.outcomes.recalibration import Recalibration
-from drkm4mc.outcomes.smooth import SmoothOutcome
 from drkm4mc.tables.people import People
 
 PERIODS = (1, 10)  # in each of which a row's hazard is one multiple of the baseline: detail against time
 EVENTS_PER_PERIOD = 25  # sets their number within those
-TREND = 0.8  # the second function's unit: effects that change over time against noise. Part of the saved format
 OFFSET_PRIOR_EVENTS = 30.0  # towards the offset common to all periods: a wrong baseline against noise
-_LOSS_OVER_BRIER = 3.0
-_LONGEST_STEP = 3.0
 _LOG_HAZARD_RANGE = (-30.0, 12.0)
 _ENCODED = np.dtype([("event", bool), ("time", float), ("exposure", float)])
 
 
-@compiled(nogil=True, error_model="numpy")
-def _derivatives(
-    values: np.ndarray, event: np.ndarray, exposure: np.ndarray, edges: np.ndarray, places: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The fields of `Derivatives`. A constant makes an event's loss 0 at best, if the hazards are proportional."""
-    loss = np.zeros(len(values))
-    gradient, curvature = np.zeros((len(values), 2)), np.zeros((len(values), 2))
-    for row in range(len(values)):
-        for period, place in enumerate(places):
-            log_ratio = min(values[row, 0] + place * values[row, 1], 30.0)
-            expected = np.exp(log_ratio) * (min(exposure[row], edges[period + 1]) - edges[period])
-            is_last = exposure[row] <= edges[period + 1] or period == len(places) - 1
-            miss = expected - (is_last and event[row])
-            loss[row] += miss
-            gradient[row, 0] += miss
-            gradient[row, 1] += miss * place
-            curvature[row, 0] += expected
-            curvature[row, 1] += expected * place**2
-            if is_last:
-                loss[row] -= event[row] * (log_ratio + np.log(max(exposure[row], 1e-9)))
-                break
-    return loss, gradient, curvature
-
-
 @dataclass(frozen=True, eq=False)
-class TimeToEvent(SmoothOutcome):
-    """A row's hazard is Kaplan and Meier's times a ratio, whose log is one function plus a second that grows with time.
+class TimeToEvent(Outcome):
+    """A row's hazard is that of the Kaplan–Meier estimate, times a ratio in each period.
 
     `y` has each row's `event`, `time` and `exposure`, which is the baseline's cumulative hazard while it was at risk.
     The outputs are the log ratios in each period, and a distribution is the survival at each period's end.
@@ -71,12 +43,9 @@ class TimeToEvent(SmoothOutcome):
     coding: EventCoding
 
     kind = "survival"
-    loss_name = "piecewise exponential"
-    least_noise = 0.3
     needs_offsets = True
     moved = "risk by {:.2f}"
-    n_strata = n_functions = 2
-    longest_step = _LONGEST_STEP
+    n_strata = 2
 
     def __post_init__(self) -> None:
         if self.edges.ndim != 1 or len(self.edges) < 2 or not (np.diff(self.edges) > 0).all():
@@ -100,6 +69,14 @@ class TimeToEvent(SmoothOutcome):
             hazard, np.unique([0, *at_knots, hazard.cumulative[-1]]), replace(coding_of(given), is_stated=True)
         )
         return outcome, outcome.encode(labels)
+
+    @cached_property
+    def loss(self) -> PiecewiseExponential:
+        return PiecewiseExponential(self.edges)
+
+    @property
+    def stratum_names(self) -> list[str]:
+        return ["censored", "with the event"]
 
     def encode(self, labels: np.ndarray) -> np.ndarray:
         given = as_censored(labels)
@@ -126,27 +103,12 @@ class TimeToEvent(SmoothOutcome):
         by_time = np.minimum(y["time"] / self.hazard.follow_up, 1)
         return np.column_stack([2 * y["event"] - 1, 3 * by_hazard - 1.5, 3 * by_time - 1.5])
 
-    def as_targets(self, y: np.ndarray) -> np.ndarray:
-        """The deviance residuals of a model without columns."""
-        loss, gradient, _ = self.derivatives(np.zeros((len(y), 2)), y)
-        return -np.sign(gradient[:, :1]) * np.sqrt(2 * np.maximum(loss, 0))[:, None]
-
-    def link_variance(self, target_variance: float, noise_share: float) -> float:
-        """A row's information on its log hazard is its chance of the event."""
-        return 1 / (noise_share * max(-np.expm1(-self.edges[-1]), 0.05))
-
-    @cached_property
-    def _places(self) -> np.ndarray:
-        """What multiplies the second function in each period."""
-        n_periods = len(self.edges) - 1
-        return TREND * (2 * np.arange(n_periods) + 1 - n_periods) / n_periods
-
     def outputs(self, values: np.ndarray) -> np.ndarray:
-        return (values[:, :1] + values[:, 1:] * self._places).clip(*_LOG_HAZARD_RANGE)
+        return (values[:, :1] + values[:, 1:] * self.loss.places).clip(*_LOG_HAZARD_RANGE)
 
     @property
     def offset(self) -> np.ndarray:
-        return np.zeros(len(self._places))
+        return np.zeros(len(self.loss.places))
 
     def distribution(self, outputs: np.ndarray) -> np.ndarray:
         return np.exp(-np.cumsum(np.exp(outputs) * np.diff(self.edges), axis=1))
@@ -161,31 +123,19 @@ class TimeToEvent(SmoothOutcome):
 
     def survival(self, outputs: np.ndarray, times: ArrayLike) -> np.ndarray:
         """Shape (n_rows, n_times)."""
-        by_period = self._by_period(self.hazard(self.hazard.checked(times)))
+        by_period = self.by_period(self.hazard(self.hazard.checked(times)))
         cumulative = np.zeros((len(outputs), len(by_period)))
         for ratio, exposure in zip(np.exp(outputs).T, by_period.T, strict=True):  # in one order, so no curve rises
             cumulative += np.outer(ratio, exposure)
         return np.exp(-cumulative)
 
-    def _by_period(self, exposure: np.ndarray) -> np.ndarray:
+    def by_period(self, exposure: np.ndarray) -> np.ndarray:
         """Shape (n, n_periods)."""
         return (exposure[:, None] - self.edges[:-1]).clip(0, np.diff(self.edges))
-
-    def penalty_unit(self, criterion: float) -> float:
-        return _LOSS_OVER_BRIER
-
-    def baseline(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        return np.array([np.log((weight @ y["event"] + 0.5) / (weight @ y["exposure"] + 0.5)), 0])
 
     def baseline_error(self, y: np.ndarray, weight: np.ndarray) -> float:
         """A constant's concordance."""
         return 0.5
-
-    def derivatives(self, values: np.ndarray, y: np.ndarray) -> Derivatives:
-        event, exposure = (np.ascontiguousarray(y[name]) for name in ("event", "exposure"))
-        return Derivatives(
-            *_derivatives(np.ascontiguousarray(values, float), event, exposure, self.edges, self._places)
-        )
 
     def distance(self, values: np.ndarray, others: np.ndarray) -> np.ndarray:
         return np.abs(self.predict(self.outputs(values)) - self.predict(self.outputs(others)))
@@ -193,33 +143,21 @@ class TimeToEvent(SmoothOutcome):
     def material_distance(self, y: np.ndarray, weight: np.ndarray) -> float:
         return material_risk(float(self.predict(self.offset[None])[0]))
 
-    def informative_rows(self, y: np.ndarray) -> np.ndarray:
-        return y["event"]
-
     def updated(self, outputs: np.ndarray, update: Recalibration) -> np.ndarray:
         return update(outputs).clip(*_LOG_HAZARD_RANGE)
 
-    def _events_by_period(self, y: np.ndarray) -> np.ndarray:
+    def events_by_period(self, y: np.ndarray) -> np.ndarray:
         """Shape (n_rows, n_periods). An event after the baseline's follow-up was not seen within it."""
         period = np.searchsorted(self.edges[1:-1], y["exposure"])
         is_seen = y["event"] & (y["time"] <= self.hazard.follow_up)
-        return is_seen[:, None] & (period[:, None] == np.arange(len(self._places)))
-
-    def observed_and_expected(self, outputs: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The event, and the cumulative hazard that the row ran, both within the baseline's follow-up."""
-        hazards = np.exp(outputs) * self._by_period(y["exposure"])
-        return self._events_by_period(y).sum(axis=1, keepdims=True), hazards.sum(axis=1, keepdims=True)
+        return is_seen[:, None] & (period[:, None] == np.arange(len(self.loss.places)))
 
     def fit_offsets(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        observed = np.maximum(weight @ self._events_by_period(y), 0)  # the weights may be signed
-        expected = np.maximum(weight @ (np.exp(outputs) * self._by_period(y["exposure"])), 0)
+        observed = np.maximum(weight @ self.events_by_period(y), 0)  # the weights may be signed
+        expected = np.maximum(weight @ (np.exp(outputs) * self.by_period(y["exposure"])), 0)
         common = max(observed.sum(), 0.5) / max(expected.sum(), 1e-300)
         ratios = (observed + OFFSET_PRIOR_EVENTS) / (common * expected + OFFSET_PRIOR_EVENTS)
         return np.log(ratios * max(observed.sum(), 0.5) / max(ratios @ expected, 1e-300))
-
-    def deviance(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
-        losses = np.exp(outputs) * self._by_period(y["exposure"]) - outputs * self._events_by_period(y)
-        return float(2 * weight @ losses.sum(axis=1))
 
 
 def times_of(holder: Any) -> TimeToEvent:

@@ -11,7 +11,6 @@ from drkm4mc.assessment.metrics import LEVEL
 from drkm4mc.assessment.number_measures import INTERVAL_LEVEL, NumberPoints
 from drkm4mc.assessment.number_task import NumberTask
 from drkm4mc.assessment.points import Points
-from drkm4mc.assessment.predictions import ClassPoints
 from drkm4mc.assessment.result import Assessment
 from drkm4mc.assessment.time_measures import TimePoints
 from drkm4mc.reporting.axes import new_axes
@@ -56,8 +55,8 @@ def smooth_calibration(predicted: np.ndarray, observed: np.ndarray, points: Poin
         shares = near / near.sum() - by_slope * (near @ offset / near.sum())
         value = shares @ observed
         variance = units.variance(shares * (observed - value - offset * (by_slope @ observed)), points.subject)
-        if isinstance(points, ClassPoints):  # where no event was seen, the rows alone would show no doubt
-            variance = max(variance, shares**2 @ (predicted * (1 - predicted)))
+        # Where no event was seen, the rows alone would show no doubt.
+        variance = max(variance, shares**2 @ points.noise_variance(predicted))
         curve.append([place, value, units.quantile(LEVEL) * variance**0.5])
     return np.transpose(curve)
 
@@ -86,8 +85,8 @@ def plot_calibration(result: Assessment, ax: Axes | None = None) -> Axes:
     matplotlib Axes
     """
     pairs = _pairs(result)
-    is_number = isinstance(result.task, NumberTask)
-    limits = (-np.inf, np.inf) if is_number else (0, 1)
+    limits = result.task.limits
+    is_bounded = np.isfinite(limits).all()
     is_smoothed = getattr(pairs[0][0], "positive", 0) is not None
     ax = new_axes(ax)
     for points, predicted, observed, style in pairs:
@@ -101,10 +100,10 @@ def plot_calibration(result: Assessment, ax: Axes | None = None) -> Axes:
         ax.plot(places, curve.clip(*limits), color=style["color"])
         band = np.clip([curve - half_width, curve + half_width], *limits)
         ax.fill_between(places, *band, color=style["color"], alpha=0.15, linewidth=0)
-    ends = [min(ax.dataLim.x0, ax.dataLim.y0) if is_number else 0, max(ax.dataLim.x1, ax.dataLim.y1)]
+    ends = [0 if is_bounded else min(ax.dataLim.x0, ax.dataLim.y0), max(ax.dataLim.x1, ax.dataLim.y1)]
     ax.plot(ends, ends, color="grey", linewidth=1, zorder=0)
     predicted_label, observed_label = (
-        ("prediction", "mean outcome") if is_number else ("predicted probability", "observed share")
+        ("predicted probability", "observed share") if is_bounded else ("prediction", "mean outcome")
     )
     ax.set(xlabel=predicted_label, ylabel=observed_label, title=titled("Calibration", result))
     ax.legend(loc="upper left")

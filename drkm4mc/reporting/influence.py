@@ -10,7 +10,6 @@ import pandas as pd
 from drkm4mc.assessment.choosing_task import make_task
 from drkm4mc.assessment.contributions import as_reason
 from drkm4mc.assessment.effects import background, effect
-from drkm4mc.assessment.number_task import NumberTask
 from drkm4mc.model.description import three_digits
 from drkm4mc.model.fitted import Fitted, FittedModel, model_of
 from drkm4mc.reporting.axes import literal, new_axes
@@ -105,7 +104,7 @@ def plot_effect(
         )
     shown = literal(table.columns[0], 44) if table.shape[1] == 1 else "probability"
     ax.set(xlabel=literal(column), ylabel=f"mean {shown}", title=f"Effect of {literal(column)}")
-    if not isinstance(task, NumberTask):
+    if np.isfinite(task.limits).all():
         ax.set_ylim(0, min(1.02, 1.25 * table.to_numpy().max()))
     if table.shape[1] > 1:
         ax.legend()

@@ -15,7 +15,7 @@ from drkm4mc.missing.patterns import Patterns
 from drkm4mc.model.description import ListedPattern, commonest_patterns
 from drkm4mc.model.fitted import Fitted, FittedModel, model_of
 from drkm4mc.options import check_choice
-from drkm4mc.outcomes.classes import Classes, classes_of
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.reporting.axes import literal, new_axes
 from drkm4mc.tables.frames import TableLike, as_frame
 from drkm4mc.tables.people import People
@@ -95,10 +95,7 @@ def plot_propensities(fit: Fitted | FittedModel, ax: Axes | None = None) -> Axes
     if floor is None or not propensities.counts.any():
         raise ValueError("This fit has no propensities: it is a CC fit, or its table had no gaps or no complete row.")
     ax = new_axes(ax)
-    if isinstance(model.outcome, Classes):
-        names = [f"class {literal(label)}" for label in model.outcome.labels]
-    else:
-        names = ["censored", "with the event"] if model.outcome.n_strata == 2 else ["all rows"]
+    names = map(literal, model.outcome.stratum_names)
     for name, counts in zip(names, propensities.counts, strict=True):
         ax.stairs(counts, np.linspace(0, 1, len(counts) + 1), fill=True, alpha=0.55, label=name)
     ax.axvline(floor, color="black", linestyle="--", label=f"floor {floor:g}")

@@ -1,7 +1,7 @@
 """The sections that the reports of a validation and of an evaluation share."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, singledispatch
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,9 @@ import pandas as pd
 
 from drkm4mc.assessment.class_task import ClassTask
 from drkm4mc.assessment.metrics import COLUMNS, as_figure
-from drkm4mc.assessment.number_task import NumberTask
 from drkm4mc.assessment.result import Assessment
 from drkm4mc.assessment.subgroups import by_subgroup, subgroup_notes
+from drkm4mc.assessment.tasks import Task
 from drkm4mc.assessment.time_task import TimeTask
 from drkm4mc.model.description import Lines, three_digits
 from drkm4mc.outcomes.labelled import LabelledRows
@@ -46,21 +46,30 @@ def performance(result: Assessment, first_note: str) -> Section:
             "Read the first column if future rows will have gaps like these, and the second, a doubly robust "
             "estimate, if they will be complete."
         )
-    plots = {name: partial(plot, result) for name, plot in _plots_of(result).items()}
+    plots = {name: partial(plot, result) for name, plot in _plots_of(result.task, result).items()}
     return Section("Performance", notes=notes, tables=tables, plots=dict(plots))
 
 
-def _plots_of(result: Assessment) -> dict[str, Plot]:
-    if isinstance(result.task, NumberTask):
-        return {"Calibration": plot_calibration, "Residuals": plot_residuals}
-    if result.task.shortfall:
-        return {}
-    is_time = isinstance(result.task, TimeTask)
-    plots: dict[str, Plot] = {"Risk groups": plot_risk_groups} if is_time else {}
-    plots["ROC curve"] = plot_roc
+@singledispatch
+def _plots_of(task: Task, result: Assessment) -> dict[str, Plot]:
+    return {"Calibration": plot_calibration, "Residuals": plot_residuals}
+
+
+@_plots_of.register(ClassTask)
+def _plots_of_classes(task: ClassTask, result: Assessment) -> dict[str, Plot]:
+    return _plots_of_risks(result, has_one_risk=task.positive is not None)
+
+
+@_plots_of.register(TimeTask)
+def _plots_of_a_time(task: TimeTask, result: Assessment) -> dict[str, Plot]:
+    return {} if task.shortfall else {"Risk groups": plot_risk_groups, **_plots_of_risks(result, has_one_risk=True)}
+
+
+def _plots_of_risks(result: Assessment, has_one_risk: bool) -> dict[str, Plot]:
+    plots: dict[str, Plot] = {"ROC curve": plot_roc}
     if "brier" in result.metrics.index:
         plots["Calibration"] = plot_calibration
-        if is_time or result.positive is not None:
+        if has_one_risk:
             plots["Decision curve"] = plot_decision_curve
     return plots
 

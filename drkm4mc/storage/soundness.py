@@ -54,7 +54,7 @@ def check_sound(model: FittedModel, options: Mapping[str, Any]) -> None:
         forecasts = make_task(outcome).headline(model, outputs)
         if isinstance(outcome, Numbers):
             forecasts = model.spread.interval(outcome, outputs, 0.9)
-    model.rule.check_shapes(schema.width, outcome.n_functions)
+    model.rule.check_shapes(schema.width, outcome.loss.n_functions)
     if outputs.shape[1] != len(outcome.offset) or not np.isfinite(forecasts).all():
         raise ValueError("The model does not give a prediction.")
 

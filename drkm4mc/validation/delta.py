@@ -13,7 +13,6 @@ from drkm4mc.assessment.aipw import warn_of_withheld
 from drkm4mc.assessment.choosing_task import make_task
 from drkm4mc.assessment.class_task import ClassTask
 from drkm4mc.assessment.evaluation import headlines
-from drkm4mc.assessment.number_task import NumberTask
 from drkm4mc.assessment.tasks import Task
 from drkm4mc.assessment.time_task import TimeTask
 from drkm4mc.estimators.choosing import choose_estimator, estimator_for
@@ -164,7 +163,7 @@ def sensitivity(
         scores = _scores(refits[delta]) + correction
         changed = np.average((risks[delta] >= 0.5) != (risks[0] >= 0.5), weights=rows.weight)
         return {
-            **(scores if isinstance(task, NumberTask) else scores.clip(0, 1)),
+            **scores.clip(*task.limits),
             f"{task.word}_with_gaps": np.average(risks[delta], weights=rows.weight * is_affected),
             f"{task.word}_change": np.average(np.abs(risks[delta] - risks[0]), weights=rows.weight),
             **({"changed": changed} if isinstance(task, ClassTask) else {}),
@@ -172,9 +171,7 @@ def sensitivity(
         }
 
     table = pd.DataFrame(map(row, deltas), pd.Index(deltas, name="delta"))
-    return table.rename_axis(
-        columns=f"risk of {task.positive_label!r}" if isinstance(task, ClassTask) else task.headline_names[0]
-    )
+    return table.rename_axis(columns=task.headline_title)
 
 
 def _task(outcome: Outcome, positive: Any, horizon: float | None) -> Task:
@@ -243,12 +240,7 @@ def _scores(refit: FittedModel) -> pd.Series:
 
 def _risks(risk_at: _Risk, model: FittedModel, X: np.ndarray, shift: _Shift, delta: float, task: Task) -> np.ndarray:
     """Each row's risk, averaged over the shifted distribution of its gaps."""
-    positive_weight, negative_weight = 1.0, 1.0
-    if isinstance(task, ClassTask) and task.positive is not None:
-        positive_weight, negative_weight = (
-            task.classes.weight[task.positive],
-            np.delete(task.classes.weight, task.positive).mean(),
-        )
+    positive_weight, negative_weight = task.headline_odds_weights()
     totals = np.zeros(len(X))
     masses = np.zeros(len(X))
     for block in blocks(len(X), COMPLETION_BLOCK_CELLS // X.shape[1]):

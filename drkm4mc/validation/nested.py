@@ -17,7 +17,6 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from drkm4mc.assessment.choosing_task import make_task
-from drkm4mc.assessment.class_task import ClassTask
 from drkm4mc.assessment.cohort import Run
 from drkm4mc.assessment.given_table import GivenTable
 from drkm4mc.assessment.importance import importance
@@ -246,9 +245,11 @@ def _cross_validate(
     ranking = folds.for_ranking(np.random.default_rng(folds.seed))
     ranking_fitted, ranked = (fitted, forecasts) if ranking is folds else cross_fit(ranking)
 
-    task = rule.in_folds(folds, forecasts[0]) if rule else folds.cohort.task
-    if isinstance(task, ClassTask):
-        task = replace(task, has_probabilities=hasattr(estimator, "predict_proba"))
+    task = (
+        rule.in_folds(folds, forecasts[0])
+        if rule
+        else folds.cohort.task.for_estimator(hasattr(estimator, "predict_proba"))
+    )
     cohort = replace(folds.cohort, task=task)
     forecaster = folds.forecaster(fitted)
     ranker = forecaster if ranking is folds else ranking.forecaster(ranking_fitted)

@@ -15,17 +15,17 @@ from drkm4mc.tables.people import People
 def test_the_gradient_and_the_curvature_are_those_of_the_loss(n_classes):
     classes = Classes.of(np.arange(n_classes))
     rng = np.random.default_rng(0)
-    values, y, weight = rng.normal(size=(6, classes.n_functions)), np.arange(6) % n_classes, rng.normal(size=6)
+    values, y, weight = rng.normal(size=(6, classes.loss.n_functions)), np.arange(6) % n_classes, rng.normal(size=6)
 
     def loss(flat):
-        return -weight @ np.log(classes.likelihood(flat.reshape(values.shape), y))
+        return -weight @ np.log(classes.loss.likelihood(flat.reshape(values.shape), y))
 
     def gradient(flat):
-        return classes.gradient(flat.reshape(values.shape), y, weight, np.zeros(6)).ravel()
+        return classes.loss.gradient(flat.reshape(values.shape), y, weight, np.zeros(6)).ravel()
 
     np.testing.assert_allclose(gradient(values.ravel()), approx_fprime(values.ravel(), loss), atol=1e-6)
     second = approx_fprime(values.ravel(), gradient).diagonal()
-    np.testing.assert_allclose((weight[:, None] * classes.curvature(values, y)).ravel(), second, atol=1e-6)
+    np.testing.assert_allclose((weight[:, None] * classes.loss.curvature(values, y)).ravel(), second, atol=1e-6)
     distribution = classes.distribution(values)
     np.testing.assert_allclose(classes.distribution(classes.link(distribution)), distribution)
 
@@ -54,11 +54,11 @@ def smooth_outcomes():
 
 
 @pytest.mark.parametrize(("outcome", "y"), smooth_outcomes())
-def test_the_derivatives_of_a_smooth_loss(outcome, y):
-    values = np.random.default_rng(1).normal(size=(len(y), outcome.n_functions)) / 2
-    loss, gradient, curvature = outcome.derivatives(values, y)
-    for function, step in enumerate(1e-5 * np.eye(outcome.n_functions)):
-        above, below = outcome.derivatives(values + step, y), outcome.derivatives(values - step, y)
+def test_the_derivatives_of_each_other_loss(outcome, y):
+    values = np.random.default_rng(1).normal(size=(len(y), outcome.loss.n_functions)) / 2
+    loss, gradient, curvature = outcome.loss.derivatives(values, y)
+    for function, step in enumerate(1e-5 * np.eye(outcome.loss.n_functions)):
+        above, below = outcome.loss.derivatives(values + step, y), outcome.loss.derivatives(values - step, y)
         np.testing.assert_allclose((above.loss - below.loss) / 2e-5, gradient[:, function], atol=1e-6)
         np.testing.assert_allclose(
             (above.gradient - below.gradient)[:, function] / 2e-5, curvature[:, function], atol=1e-6

@@ -111,7 +111,7 @@ def _imputers_credit(held_out: Sequence[_HeldOut], outcome: Outcome) -> float:
     of_rows, of_copies = [], []
     for held in held_out:
         sample = held.sample
-        losses, _ = outcome.score(held.as_given, sample.y)
+        losses, _ = outcome.loss.score(held.as_given, sample.y)
         n_subjects = len(sample.subject_weight)
         lost = -held.weights * (sample.anchor == 0)
         of_copies.append(np.bincount(sample.subject, lost * losses, n_subjects))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import singledispatch
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,23 @@ from drkm4mc.learners.default.problem import LearningProblem
 from drkm4mc.learners.default.relevance import permutation_variance
 from drkm4mc.learners.default.rule import LearntKernelRule, MixedFunction
 from drkm4mc.learners.default.spread import Spread
-from drkm4mc.outcomes.numbers import numbers_of
+from drkm4mc.missing.subjects import Subjects
+from drkm4mc.missing.weighting.sample import WeightedSample
+from drkm4mc.outcomes.numbers import Numbers
+from drkm4mc.outcomes.outcome import Outcome
 
 SPREAD_INPUTS = 60  # a standard deviation may follow this many of the most relevant inputs. More cost time
+
+
+class Evidence(NamedTuple):
+    """All the rows and their weighted sample, what the folds found, and the folds' own rules."""
+
+    problem: LearningProblem
+    subjects: Subjects
+    sample: WeightedSample
+    found: AsGivenSearch
+    correction: CorrectionSearch | None
+    in_folds: Sequence[LearntKernelRule]
 
 
 class _HeldOut(NamedTuple):
@@ -48,19 +63,17 @@ def _held_out_sample(rules: Sequence[LearntKernelRule], correction: CorrectionSe
     return _HeldOut.joined(parts)
 
 
-def with_offsets(
-    rule: LearntKernelRule,
-    in_folds: Sequence[LearntKernelRule],
-    problem: LearningProblem,
-    found: AsGivenSearch,
-    correction: CorrectionSearch | None,
-) -> LearntKernelRule:
+@singledispatch
+def finished(outcome: Outcome, rule: LearntKernelRule, evidence: Evidence) -> LearntKernelRule:
+    """With the offsets at which the held-out outputs are right on average."""
+    problem, _, _, found, correction, in_folds = evidence
+
     def fitted(function: MixedFunction, held: _HeldOut) -> MixedFunction:
         offsets = problem.outcome.fit_offsets(held.outputs, held.y, held.weight * problem.row_worth)
         return replace(function, offsets=offsets)
 
     as_given = if_complete = rule.as_given
-    if problem.outcome.needs_offsets:
+    if outcome.needs_offsets:
         as_given = if_complete = fitted(rule.as_given, _held_out_rows(problem, in_folds, found))
     if correction:
         sample = _held_out_sample(in_folds, correction, correction.imputed_share)
@@ -68,15 +81,23 @@ def with_offsets(
     return replace(rule, as_given=as_given, if_complete=if_complete)
 
 
-def with_spread(
-    rule: LearntKernelRule,
-    in_folds: Sequence[LearntKernelRule],
-    problem: LearningProblem,
-    found: AsGivenSearch,
-    correction: CorrectionSearch | None,
-) -> LearntKernelRule:
-    """For the paper's estimand the spread is rescaled to the complete rows, weighted by their inverse propensities."""
-    outcome, terms = numbers_of(problem), problem.terms
+@finished.register
+def _finished_number(outcome: Numbers, rule: LearntKernelRule, evidence: Evidence) -> LearntKernelRule:
+    """With a spread, and with the intercepts at which each function keeps the total of its points."""
+    problem, subjects, sample, _, correction, _ = evidence
+    rule = _with_spread(outcome, rule, evidence)
+    rows = problem.usable(subjects)
+    as_given = if_complete = _balanced(rule, rule.as_given, rows.X, rows.y, rows.weight)
+    if correction:
+        weights = problem.point_weights(sample, correction.search.best.floor, correction.imputed_share)
+        if_complete = _balanced(rule, rule.if_complete, sample.X, sample.y, weights)
+    return replace(rule, as_given=as_given, if_complete=if_complete)
+
+
+def _with_spread(outcome: Numbers, rule: LearntKernelRule, evidence: Evidence) -> LearntKernelRule:
+    """For the paper's estimand it is rescaled to the complete rows, weighted by their inverse propensities."""
+    problem, _, _, found, correction, in_folds = evidence
+    terms = problem.terms
     held = _held_out_rows(problem, in_folds, found)
     inputs = problem.inputs(held.X).astype(float)
     relevance = permutation_variance(rule.as_given.kernel, terms, inputs)
@@ -96,7 +117,7 @@ def with_spread(
     return replace(rule, as_given=as_given, if_complete=if_complete)
 
 
-def balanced(
+def _balanced(
     rule: LearntKernelRule, function: MixedFunction, X: np.ndarray, y: np.ndarray, weight: np.ndarray
 ) -> MixedFunction:
     """One of the rule's functions, with the intercept at which its weighted total at these points is that of `y`.
@@ -108,5 +129,5 @@ def balanced(
         X, y, weight = X[is_used], y[is_used], weight[is_used]
     outputs = replace(rule, verbose=False).outputs_in_threads(replace(function, spread=None), X)
     coef = function.kernel.coef.copy()
-    coef[-1] += numbers_of(rule).fit_offsets(outputs, y, weight)[0]
+    coef[-1] += rule.outcome.fit_offsets(outputs, y, weight)[0]
     return replace(function, kernel=replace(function.kernel, coef=coef))

@@ -7,7 +7,7 @@ import numpy as np
 from drkm4mc.learners.default.as_given import AsGivenSearch, refit_as_given, search_as_given
 from drkm4mc.learners.default.contrast import contrast_estimands
 from drkm4mc.learners.default.correction import CorrectionSearch, corrected, refit_correction, search_correction
-from drkm4mc.learners.default.finishing import balanced, with_offsets, with_spread
+from drkm4mc.learners.default.finishing import Evidence, finished
 from drkm4mc.learners.default.fold_models import fold_models, fold_rules
 from drkm4mc.learners.default.plan import DefaultPlan
 from drkm4mc.learners.default.problem import LEARNT_SEARCH_ROWS, make_folds, prepare, search_budget
@@ -77,17 +77,7 @@ def fit(rows: LabelledRows, subjects: Subjects, plan: DefaultPlan, streams: list
     )
 
     in_folds = fold_rules(replace(rule, filling=in_search.filling), subjects, found, correction)
-    if not outcome.has_spread:
-        rule = with_offsets(rule, in_folds, problem, found, correction)
-    if outcome.has_spread:
-        rule = with_spread(rule, in_folds, problem, found, correction)
-        usable = problem.usable(subjects)
-        as_given = if_complete = balanced(rule, rule.as_given, usable.X, usable.y, usable.weight)
-        if correction:
-            weights = problem.point_weights(sample, chosen.floor, correction.imputed_share)
-            if_complete = balanced(rule, rule.if_complete, sample.X, sample.y, weights)
-        rule = replace(rule, as_given=as_given, if_complete=if_complete)
-
+    rule = finished(outcome, rule, Evidence(problem, subjects, sample, found, correction, in_folds))
     rule = replace(rule, future_gaps=choose(plan.future_gaps, contrast))
     return LearnerFit(
         rule=rule.hiding_small_classes(subjects.is_small_stratum, subjects.stratum_shares),
@@ -96,7 +86,7 @@ def fit(rows: LabelledRows, subjects: Subjects, plan: DefaultPlan, streams: list
         sample=sample,
         chosen=chosen,
         kernel="learnt",
-        loss=outcome.loss_name,
+        loss=outcome.loss.name,
         route="centres",
         n_centres=len(components.kernel.basis.centres),
         cv_results=_cv_results(found, correction),

@@ -75,7 +75,7 @@ class LearntKernel:
 
     def baseline(self, rows: Examples) -> np.ndarray:
         """The coordinates of the best constant function."""
-        return self.prior.of_constant(self.outcome.baseline(rows.y, rows.weight))
+        return self.prior.of_constant(self.outcome.loss.baseline(rows.y, rows.weight))
 
     def function(self, coordinates: np.ndarray) -> LearntFunction:
         return LearntFunction(self.basis.in_double_precision(), self.prior.to_coefficients(coordinates).astype(float))

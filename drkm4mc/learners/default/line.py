@@ -17,19 +17,19 @@ LINE_RIDGES = np.logspace(-4, 5, 19)  # the candidates, for standardised columns
 
 def choose_ridge(rows: Examples) -> float:
     """By the leave-one-out error of a linear regression of the targets, carried over to the scale of the link."""
-    targets = rows.outcome.as_targets(rows.y)
+    targets = rows.outcome.loss.as_targets(rows.y)
     variance = max(float(targets.var(axis=0).mean()), 1e-3)
     regression = RidgeCV(LINE_RIDGES).fit(rows.inputs.astype(float), targets, rows.weight)
-    noise_share = np.clip(-regression.best_score_ / rows.weight.mean() / variance, rows.outcome.least_noise, 1)
+    noise_share = np.clip(-regression.best_score_ / rows.weight.mean() / variance, rows.outcome.loss.least_noise, 1)
     prior_variance = noise_share / regression.alpha_
-    return float(1 / (prior_variance * rows.outcome.link_variance(variance, noise_share)))
+    return float(1 / (prior_variance * rows.outcome.loss.link_variance(variance, noise_share)))
 
 
 def fit_glm(rows: Examples, ridge: float) -> np.ndarray:
     """The coefficients of the rows' inputs and then the intercept, shape (n_inputs + 1, n_functions)."""
     prior = linear_prior(rows.inputs)
     features = FeatureMatrix(Basis.linear(rows.inputs.shape[1]), prior, rows.inputs, memory=np.inf)
-    start = prior.of_constant(rows.outcome.baseline(rows.y, rows.weight))
+    start = prior.of_constant(rows.outcome.loss.baseline(rows.y, rows.weight))
     return prior.to_coefficients(Solver(features, rows.outcome, rows.y, start).solve(rows.weight, ridge)).astype(float)
 
 

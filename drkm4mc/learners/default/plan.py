@@ -23,4 +23,4 @@ class DefaultPlan(FitPlan):
         return "mixed"
 
     def own_memory(self, subjects: Subjects) -> float:
-        return self.recipe.points(subjects) * (4.0 * subjects.X.shape[1] + 48 * subjects.outcome.n_functions)
+        return self.recipe.points(subjects) * (4.0 * subjects.X.shape[1] + 48 * subjects.outcome.loss.n_functions)

@@ -94,7 +94,8 @@ class LearntKernelRule:
         return self.outcome.distribution(values)
 
     def hiding_small_classes(self, is_small: np.ndarray, shares: np.ndarray) -> Self:
-        if not (is_small.any() and self.outcome.has_function_for_each_stratum):
+        is_small = self.outcome.small_classes(is_small)
+        if not is_small.any():
             return self
         forest = self.forest and without_small_classes(self.forest, is_small)
 
@@ -114,9 +115,9 @@ class LearntKernelRule:
         for mixed in (self.as_given, self.if_complete):
             function, basis = mixed.kernel, mixed.kernel.basis
             is_whole &= mixed.offsets is None or mixed.offsets.shape == self.outcome.offset.shape
-            is_whole &= (mixed.spread is not None) == self.outcome.has_spread
             is_whole &= (function.coef.shape, basis.scales.shape) == ((len(basis), n_functions), (n_inputs,))
             is_whole &= bool(np.isin(np.append(basis.steps.source, basis.lines.source), np.arange(n_inputs)).all())
+        is_whole &= (self.as_given.spread is None) == (self.if_complete.spread is None)
         is_whole &= self.forest is None or self.forest.base.shape == (n_functions,)
         if not is_whole or self.future_gaps not in self.relevance_by_estimand:
             raise ValueError("The functions' arrays do not fit together.")

@@ -44,7 +44,7 @@ def _tells_of_the_outcome(problem: LearningProblem, found: AsGivenSearch, n_flag
     one = np.ones((len(y), 1))
     partners = np.hstack([one, without_flags - without_flags.mean(axis=0), np.concatenate(by_fold)[:, :-n_flags]])
     given_the_rest = _evidence(flags, partners, problem.outcome, without_flags, y, weight)
-    alone = _evidence(flags, one, problem.outcome, one * problem.outcome.baseline(y, weight), y, weight)
+    alone = _evidence(flags, one, problem.outcome, one * problem.outcome.loss.baseline(y, weight), y, weight)
     return np.maximum(given_the_rest, alone) > FLAG_EVIDENCE
 
 
@@ -52,12 +52,12 @@ def _evidence(
     flags: np.ndarray, partners: np.ndarray, outcome: Outcome, values: np.ndarray, y: np.ndarray, weight: np.ndarray
 ) -> np.ndarray:
     """The largest χ² of each flag's product with a partner, less what trying so many adds. The first partner is 1."""
-    gradients = outcome.gradient(values, y, weight, np.zeros(len(y)))
+    gradients = outcome.loss.gradient(values, y, weight, np.zeros(len(y)))
     evidence = np.zeros(flags.shape[1])
-    for gradient, row_variance in zip(gradients.T, outcome.gradient_variance(values, y).T, strict=True):
+    for gradient, row_variance in zip(gradients.T, outcome.loss.gradient_variance(values, y).T, strict=True):
         score = (flags.T * gradient) @ partners
         variance = (flags.T**2 * weight**2 * row_variance) @ partners**2
         statistic = score**2 / np.maximum(variance, 1e-300)
         statistic[:, 1:] -= 2 * np.log(partners.shape[1])
         evidence = np.maximum(evidence, statistic.max(axis=1))
-    return evidence - 2 * np.log(outcome.n_functions)
+    return evidence - 2 * np.log(outcome.loss.n_functions)

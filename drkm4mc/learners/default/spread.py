@@ -62,7 +62,7 @@ class Spread:
     ) -> Self:
         """From held-out means. `used` lists the `inputs` that the deviation may follow, and `is_flag` marks some."""
         weight = weight / weight.mean()
-        place = outcome.to_link(mean)
+        place = outcome.loss.to_link(mean)
         residuals = (y - mean) / outcome.scale
         knots = _knots(place, SPREAD_KNOTS)
         design = _design(place, knots, inputs[:, used])
@@ -99,12 +99,12 @@ class Spread:
         return replace(self, coef=np.append(self.coef[:-1], self.coef[-1] + np.log(factor)))
 
     def deviation(self, outcome: Numbers, mean: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        return np.exp(_design(outcome.to_link(mean), self.knots, inputs[:, self.inputs]) @ self.coef)
+        return np.exp(_design(outcome.loss.to_link(mean), self.knots, inputs[:, self.inputs]) @ self.coef)
 
     def quantiles(self, outcome: Numbers, outputs: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
         """Shape (n_rows, n_probabilities)."""
         mean, deviation = outputs.T
-        near = _hats(outcome.to_link(mean), self.shape_knots)
+        near = _hats(outcome.loss.to_link(mean), self.shape_knots)
         wanted = ndtri(probabilities)
         within = wanted.clip(self.scores[0], self.scores[-1])
         by_knot = np.array([np.interp(within, self.scores, shape) for shape in self.shapes]) + wanted - within

@@ -47,15 +47,17 @@ def fit_stack(outcome: Outcome, components: np.ndarray, y: np.ndarray, counts: n
     n_components, _, n_functions = components.shape
     at_prior = np.tensordot(prior, components, 1)
     # Centred so, a change of weight leaves the mean prediction nearly as it was. That matters for a rare outcome.
-    information = np.abs(counts) * outcome.curvature(at_prior, y).sum(axis=1) + 1e-300
+    information = np.abs(counts) * outcome.loss.curvature(at_prior, y).sum(axis=1) + 1e-300
     pivots = np.average(components, axis=1, weights=information)
     centred = (components - pivots[:, None]).reshape(n_components, -1)
-    dispersion = outcome.dispersion(np.average(outcome.score(at_prior, y)[0], weights=np.abs(counts) + 1e-300))
+    dispersion = outcome.loss.dispersion(
+        np.average(outcome.loss.score(at_prior, y)[0], weights=np.abs(counts) + 1e-300)
+    )
     scale = np.abs(counts).sum() + STIFFNESS
 
     def objective(departure: np.ndarray) -> tuple[float, np.ndarray]:
         values = at_prior + (departure[:n_components] @ centred).reshape(at_prior.shape) + departure[n_components:]
-        scores, by_value = outcome.score(values, y)
+        scores, by_value = outcome.loss.score(values, y)
         by_value = by_value * counts[:, None] / dispersion
         total = counts @ scores / dispersion + STIFFNESS * departure @ departure
         gradient = np.append(centred @ by_value.ravel(), by_value.sum(axis=0)) + 2 * STIFFNESS * departure
@@ -108,5 +110,5 @@ def search_stacks(
         values = [stack(components) for stack, components in zip(stacks, trial.components, strict=True)]
         scores.append(fold.scores(np.stack(values, axis=1), outcome, criterion))
     _, pooled_criterion = pooled_scores(folds, scores)
-    search = Search.of(grid, folds, scores, outcome.penalty_unit(pooled_criterion.min()))
+    search = Search.of(grid, folds, scores, outcome.loss.penalty_unit(pooled_criterion.min()))
     return StackedSearch(search, stacks[search.place])

@@ -55,5 +55,5 @@ class PaperPlan(FitPlan):
     def own_memory(self, subjects: Subjects) -> float:
         classes = classes_of(subjects)
         n_columns = subjects.X.shape[1]
-        further_labels = self.recipe.points(subjects) * 16.0 * (classes.n_functions - 1)
+        further_labels = self.recipe.points(subjects) * 16.0 * (classes.loss.n_functions - 1)
         return further_labels + (32.0 * len(classes) * n_columns**2 if n_columns <= MAX_DENSE_COLUMNS else 0)

@@ -87,7 +87,7 @@ def tune(subjects: Subjects, grid: Grid, plan: PaperPlan, rng: np.random.Generat
 
     classes = classes_of(subjects)
     settings, most_points = _search_settings(plan.settings)
-    n_problems = len(grid.floors) * len(grid.lams) * classes.n_functions
+    n_problems = len(grid.floors) * len(grid.lams) * classes.loss.n_functions
     most_rows = _search_rows(subjects, plan, most_points, n_problems * len(grid.sigma_values))
     searched = plan.recipe.rows_to_search(subjects, most_rows, rng)
     share = plan.recipe.learning_rows(searched) / plan.recipe.learning_rows(subjects)
@@ -108,7 +108,7 @@ def tune(subjects: Subjects, grid: Grid, plan: PaperPlan, rng: np.random.Generat
         fits = fit_paths(train.X, classes.signs(train.y), weights, search_grid.lams.values, sigma, settings)
         gaps.append(fits.gap)
         values = fits.functions(held.X, dtype=fits.dtype)
-        return values.reshape(len(held.y), len(weights) * len(search_grid.lams), classes.n_functions)
+        return values.reshape(len(held.y), len(weights) * len(search_grid.lams), classes.loss.n_functions)
 
     def refit(part: _FoldSamples) -> _FoldFit:
         functions = fit_machine(part.train, search.best, classes, settings).functions

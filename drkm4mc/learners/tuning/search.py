@@ -23,8 +23,8 @@ class Fold(NamedTuple):
 
     def scores(self, values: np.ndarray, outcome: Outcome, criterion: Criterion) -> np.ndarray:
         """A row of errors, then the criterion's rows, from values of shape (n_points, n_candidates, n_functions)."""
-        errors = self.shares @ outcome.errors(values, self.held.y)
-        return np.vstack([errors, errors if outcome.has_own_criterion else criterion(self.held, values, self.shares)])
+        errors = self.shares @ outcome.loss.errors(values, self.held.y)
+        return np.vstack([errors, outcome.loss.criterion(errors, lambda: criterion(self.held, values, self.shares))])
 
 
 class Search(NamedTuple):

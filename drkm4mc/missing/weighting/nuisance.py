@@ -33,7 +33,7 @@ NUISANCE_LEAST_ROWS = 1000  # however wide the table
 def rows_within(memory: float, subjects: Subjects) -> float:
     """How many rows the nuisance models can work on at a time, in half of `memory` bytes."""
     n_columns = subjects.X.shape[1]
-    n_functions = subjects.outcome.n_functions
+    n_functions = subjects.outcome.loss.n_functions
     n_terms = n_columns + n_functions + min(n_columns * n_functions, PROPENSITY_PRODUCTS)
     n_patterns = min(len(subjects.patterns.masks), MODELLED_PATTERNS)
     return max(SEARCH_LEAST_ROWS, memory / 2 / (32 * n_terms + 64 * n_columns + 64 * n_patterns))

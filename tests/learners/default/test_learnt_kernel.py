@@ -74,7 +74,7 @@ def test_the_gradient_is_that_of_the_marginal_likelihood():
         logs = unpack(vector)
         X = rows.inputs.astype(float)
         covariance = plain_kernel(terms, logs.weights(terms), X, X)
-        covariance += (logs.free_noise + Classes.least_noise) * np.eye(60)
+        covariance += (logs.free_noise + rows.outcome.loss.least_noise) * np.eye(60)
         return multivariate_normal(cov=covariance).logpdf(targets[:, 0])
 
     at = np.random.default_rng(1).normal(size=14) / 2
@@ -114,7 +114,7 @@ def test_the_solver_agrees_with_scikit_learn(n_classes, memory, monkeypatch):
         FeatureMatrix(basis, prior, rows.inputs, memory),
         rows.outcome,
         rows.y,
-        prior.of_constant(rows.outcome.baseline(rows.y, weight)),
+        prior.of_constant(rows.outcome.loss.baseline(rows.y, weight)),
         tol=1e-5,
     )
     solver.solve(weight, ridge=0.5)
@@ -128,7 +128,7 @@ def nearly_separable_solver():
     _, _, rows, (basis, prior) = problem()
     y = np.digitize(rows.inputs[:, 0], np.linspace(-1.2, 1.2, 5))
     classes = Classes.of(np.arange(6))
-    start = prior.of_constant(classes.baseline(y, np.ones(300)))
+    start = prior.of_constant(classes.loss.baseline(y, np.ones(300)))
     solver = Solver(FeatureMatrix(basis, prior, rows.inputs, 1e9), classes, y, start, tol=1e-3)
     return solver, prior.whitened(basis(rows.inputs))
 

@@ -146,13 +146,13 @@ def learn_weights(terms: Terms, rows: Examples, rng: np.random.Generator, start:
         gradient = (own * n_independent / len(block) + prior for own, prior in zip(from_block, from_prior, strict=True))
         moves = (optimiser.move(part) for optimiser, part in zip(optimisers, gradient, strict=True))
         logs = LogWeights(*(value + rate * move for value, move in zip(logs, moves, strict=True)))
-    gain = rows.outcome.link_variance(target_variance, logs.free_noise + rows.outcome.least_noise)
+    gain = rows.outcome.loss.link_variance(target_variance, logs.free_noise + rows.outcome.loss.least_noise)
     return Learnt(logs, logs.weights(terms).times(gain), loo_error)
 
 
 def _standardised_targets(rows: Examples, probability: np.ndarray) -> tuple[np.ndarray, float]:
     """Of mean 0 and variance 1 in a block, shape (n_rows, n_functions), and their old variance."""
-    targets = rows.outcome.as_targets(rows.y)
+    targets = rows.outcome.loss.as_targets(rows.y)
     centred = targets - probability @ targets
     variance = max(float((probability @ centred**2).mean()), 1e-3)
     return (centred / np.sqrt(variance)).astype(np.float32), variance
@@ -182,7 +182,7 @@ def _gradient(
     matern, decay = matern_and_decay(scaled)
     covariance = features @ features.T
     covariance += amplitude * matern
-    covariance.flat[:: len(covariance) + 1] += logs.free_noise + outcome.least_noise
+    covariance.flat[:: len(covariance) + 1] += logs.free_noise + outcome.loss.least_noise
 
     inverse_factor = inverse_of_lower(lower_factor(covariance))
     inverse = inverse_factor.T @ inverse_factor
@@ -190,8 +190,8 @@ def _gradient(
     loo_error = ((dual / inverse.diagonal()[:, None]) ** 2).sum(axis=1)
 
     # The derivative in each entry of the covariance. Only `n_free` of the targets are independent.
-    n_functions = outcome.n_targets
-    n_free = min(n_functions, outcome.n_free_functions)
+    n_functions = outcome.loss.n_targets
+    n_free = min(n_functions, outcome.loss.n_free_functions)
     sensitivity = np.einsum("ik,jk->ij", dual, dual) - n_functions * inverse
     sensitivity *= np.float32(n_free / n_functions / 2)
 

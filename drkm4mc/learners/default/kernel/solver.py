@@ -54,12 +54,12 @@ class Solver:
     def trust_this_solution(self) -> None:
         """From now on the ridge shrinks towards it, and negative weights may not pull far from it."""
         self.centre = self.coordinates
-        self.trusted_likelihood = self.outcome.likelihood(self.values, self.y)
+        self.trusted_likelihood = self.outcome.loss.likelihood(self.values, self.y)
 
     def _preconditioners(self, weight: np.ndarray, ridge: float, renew: bool) -> list[np.ndarray]:
         """A Cholesky factor for each function."""
         if renew:
-            curvatures = self.outcome.curvature(self.values, self.y).T * np.maximum(weight, 0)
+            curvatures = self.outcome.loss.curvature(self.values, self.y).T * np.maximum(weight, 0)
             self.hessians = list(map(self.features.hessian, curvatures))
         return [_factor(hessian, ridge) for hessian in self.hessians]
 
@@ -68,7 +68,7 @@ class Solver:
         fading = np.where(weight < 0, FADING_SHARE * self.trusted_likelihood, 0.0)
         tol = max(self.tol, TOL_PER_ROW * weight.sum())
 
-        residuals = self.outcome.gradient(self.values, self.y, weight, fading)
+        residuals = self.outcome.loss.gradient(self.values, self.y, weight, fading)
         direction = previous_gradient = np.zeros_like(self.coordinates)
         previous_decrement = np.inf
         for step in range(_MAX_STEPS):
@@ -102,7 +102,7 @@ class Solver:
     def _newton_step(self, factors: list[np.ndarray], gradient: np.ndarray) -> np.ndarray:
         parts = zip(factors, gradient.T, strict=True)
         step = np.column_stack([cho_solve((factor, True), -part, check_finite=False) for factor, part in parts])
-        if len(factors) > self.outcome.n_free_functions:
+        if len(factors) > self.outcome.loss.n_free_functions:
             step -= step.mean(axis=1, keepdims=True)
         return step
 
@@ -125,7 +125,7 @@ class Solver:
         for _ in range(_MAX_STEPS):
             values = self.values + length * change
             coordinates = self.coordinates + length * direction
-            residuals = self.outcome.gradient(values, self.y, weight, fading)
+            residuals = self.outcome.loss.gradient(values, self.y, weight, fading)
             slope = np.vdot(residuals, change) + ridge * np.vdot(coordinates - self.centre, direction)
             if abs(slope) < -LINE_SEARCH_SHARE * first_slope:
                 break

@@ -51,7 +51,7 @@ def _without_useless_columns(problem: LearningProblem, held: list[Examples], boo
     forests = [forest for forest, _ in boosted]
 
     def losses(forest: Forest, rows: Examples, scores: np.ndarray) -> np.ndarray:
-        return rows.weight * rows.outcome.derivatives(forest(scores), rows.y).loss
+        return rows.weight * rows.outcome.loss.derivatives(forest(scores), rows.y).loss
 
     unpermuted = [losses(forest, rows, rows.inputs) for forest, rows in zip(forests, held, strict=True)]
 

@@ -45,14 +45,14 @@ class _Residuals(NamedTuple):
 
     def score(self, added: np.ndarray, _: Any) -> tuple[str, float, bool]:
         """As LightGBM asks of a metric."""
-        scores, _ = self.rows.outcome.score(self._plus(added), self.rows.y)
+        scores, _ = self.rows.outcome.loss.score(self._plus(added), self.rows.y)
         return "score", self.rows.weight @ scores, False
 
     def derivatives(self, added: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
         """The gradient and the curvature, each in the shape of `added`, as LightGBM asks of an objective."""
         outcome, weight = self.rows.outcome, self.rows.weight[:, None]
-        _, gradient, curvature = outcome.derivatives(self._plus(added), self.rows.y)
-        gradient, curvature = (weight * part[:, : outcome.n_targets] for part in (gradient, curvature))
+        _, gradient, curvature = outcome.loss.derivatives(self._plus(added), self.rows.y)
+        gradient, curvature = (weight * part[:, : outcome.loss.n_targets] for part in (gradient, curvature))
         return gradient.reshape(added.shape), curvature.reshape(added.shape)
 
     def _plus(self, added: np.ndarray) -> np.ndarray:
@@ -68,7 +68,7 @@ class _Growing:
 
     def __init__(self, train: Examples, held: Examples, seed: int) -> None:
         lightgbm = _import_lightgbm()
-        base = train.outcome.baseline(train.y, train.weight)
+        base = train.outcome.loss.baseline(train.y, train.weight)
         self.train, self.held = _Residuals(train, base), _Residuals(held, base)
         settings = _settings(train, seed)
         rows, judges = (
@@ -77,7 +77,9 @@ class _Growing:
         )
         n_scores = rows.construct().num_feature()
         self.can_split = max(map(rows.feature_num_bin, range(n_scores))) > 1  # LightGBM refuses to train otherwise
-        self.booster = lightgbm.Booster(settings | {"objective": "none", "num_class": train.outcome.n_targets}, rows)
+        self.booster = lightgbm.Booster(
+            settings | {"objective": "none", "num_class": train.outcome.loss.n_targets}, rows
+        )
         if len(held.y):
             self.booster.add_valid(judges.set_reference(rows), "held out")
 
@@ -92,7 +94,7 @@ class _Growing:
     def boosted(self, n_rounds: int) -> Boosted:
         rows = self.train.rows
         text = self.booster.model_to_string(n_rounds)
-        forest = read_trees(text, self.train.base, rows.outcome.n_targets, rows.inputs, People.of(rows.cluster))
+        forest = read_trees(text, self.train.base, rows.outcome.loss.n_targets, rows.inputs, People.of(rows.cluster))
         return Boosted(forest, self.booster.feature_importance("gain", n_rounds))
 
 
@@ -105,7 +107,7 @@ def boost_together(
 ) -> list[Boosted]:
     """A forest for each fold, or none at all if trees do not help. The inputs are scores with NaN for gaps."""
     folds = list(map(_Growing, train, held, rng.integers(2**31, size=len(train)).tolist()))
-    least_gain = LEAST_GAIN * np.sqrt(train[0].outcome.n_targets)  # a round of several trees takes longer
+    least_gain = LEAST_GAIN * np.sqrt(train[0].outcome.loss.n_targets)  # a round of several trees takes longer
     scores = [sum(fold.grow(0) for fold in folds)]
     for _ in with_progress(iter(ROUNDS[1:]), len(ROUNDS) - 1, label):
         scores.append(sum(in_threads(lambda fold: fold.grow(ROUNDS.step), folds, n_jobs)))
@@ -123,7 +125,7 @@ def _settings(rows: Examples, seed: int) -> dict[str, Any]:
         "min_data_in_leaf": LEAF_ROWS,
         "min_data_in_bin": HANDFUL,
         "lambda_l2": 1.0,
-        "max_delta_step": rows.outcome.longest_step,
+        "max_delta_step": rows.outcome.loss.longest_step,
         "feature_fraction": SUBSAMPLE,
         "bagging_fraction": SUBSAMPLE,
         "bagging_freq": 1,

@@ -1,0 +1,1 @@
+"""The loss and link of each kind of outcome."""
