@@ -18,8 +18,8 @@ from joblib import Parallel, delayed
 from timing import show
 
 import drkm4mc as km
-from drkm4mc.assessment.measures import MEASURES
-from drkm4mc.assessment.predictions import ClassPoints
+from drkm4mc.assessment.measures.class_measures import MEASURES
+from drkm4mc.assessment.measures.class_points import ClassPoints
 
 TEST_ROWS = (30, 200, 2000)
 TRAINING_ROWS = 2000

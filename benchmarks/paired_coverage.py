@@ -56,7 +56,7 @@ def replicate(pair, replication):
         }
 
     as_it_is = covered()
-    with patch("drkm4mc.assessment.intervals.FIT_VARIANCE_FACTOR", 0.0):
+    with patch("drkm4mc.assessment.estimation.intervals.FIT_VARIANCE_FACTOR", 0.0):
         return pd.DataFrame([as_it_is, covered()])
 
 

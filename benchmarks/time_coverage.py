@@ -17,10 +17,10 @@ from joblib import Parallel, delayed
 from timing import show
 
 import drkm4mc as km
-from drkm4mc.assessment.choosing_task import make_task
-from drkm4mc.assessment.cohort import points_at_rows
-from drkm4mc.assessment.concordance import harrell
-from drkm4mc.assessment.time_measures import TIME_MEASURES
+from drkm4mc.assessment.estimation.cohort import points_at_rows
+from drkm4mc.assessment.measures.concordance import harrell
+from drkm4mc.assessment.measures.time_measures import TIME_MEASURES
+from drkm4mc.assessment.tasks.choosing import make_task
 from drkm4mc.missing.subjects import Subjects
 
 ROWS = 1000

@@ -2,8 +2,8 @@ from . import criteria as criteria
 from . import stability as stability
 from . import strategies as strategies
 from .advice import TableWarning as TableWarning
-from .assessment.aipw import WithheldWarning as WithheldWarning
-from .assessment.result import Assessment as Assessment
+from .assessment.estimation.aipw import WithheldWarning as WithheldWarning
+from .assessment.results.result import Assessment as Assessment
 from .datasets.gaps import make_gaps as make_gaps
 from .datasets.real import load_liver as load_liver
 from .datasets.real import load_transfusion as load_transfusion

@@ -6,14 +6,14 @@ from functools import singledispatch
 import numpy as np
 import pandas as pd
 
-from drkm4mc.assessment.choosing_task import make_task
-from drkm4mc.assessment.class_task import ClassTask
-from drkm4mc.assessment.contributions import MOST_EXPLAINED_COLUMNS, contributions, leading_reasons
-from drkm4mc.assessment.explanation import explain_gaps
-from drkm4mc.assessment.number_measures import INTERVAL_LEVEL
-from drkm4mc.assessment.number_task import NumberTask
-from drkm4mc.assessment.tasks import Task
-from drkm4mc.assessment.time_task import TimeTask
+from drkm4mc.assessment.explaining.contributions import MOST_EXPLAINED_COLUMNS, contributions, leading_reasons
+from drkm4mc.assessment.explaining.explanation import explain_gaps
+from drkm4mc.assessment.measures.number_measures import INTERVAL_LEVEL
+from drkm4mc.assessment.tasks.choosing import make_task
+from drkm4mc.assessment.tasks.class_task import ClassTask
+from drkm4mc.assessment.tasks.number_task import NumberTask
+from drkm4mc.assessment.tasks.task import Task
+from drkm4mc.assessment.tasks.time_task import TimeTask
 from drkm4mc.cli.messages import tell
 from drkm4mc.cli.outputs import PREDICTIONS, announce, check_destination
 from drkm4mc.cli.tables import read_new_file, require_columns

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from drkm4mc.assessment.subgroups import by_subgroup
+from drkm4mc.assessment.results.subgroups import by_subgroup
 from drkm4mc.cli.outputs import MEASURE_TABLE, PAGE, announce, check_destination
 from drkm4mc.cli.tables import Labelled
 from drkm4mc.files.write import write_table

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from drkm4mc.assessment.aipw import AipwSample
-from drkm4mc.assessment.choosing_task import make_task
-from drkm4mc.assessment.cohort import Cohort, points_at_rows
-from drkm4mc.assessment.intervals import COMPARED_FITS, Units, estimate
-from drkm4mc.assessment.metrics import LEVEL
-from drkm4mc.assessment.points import Measure, Points, Scorers, by_own_fold
-from drkm4mc.assessment.tasks import Task
+from drkm4mc.assessment.estimation.aipw import AipwSample
+from drkm4mc.assessment.estimation.cohort import Cohort, points_at_rows
+from drkm4mc.assessment.estimation.intervals import COMPARED_FITS, Units, estimate
+from drkm4mc.assessment.estimation.metrics import LEVEL
+from drkm4mc.assessment.measures.points import Measure, Points, Scorers, by_own_fold
+from drkm4mc.assessment.tasks.choosing import make_task
+from drkm4mc.assessment.tasks.task import Task
 from drkm4mc.learners.result import FoldModel, LearnerFit
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.scores import AnyScores, Figures

@@ -11,15 +11,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from drkm4mc.advice import Advice, TableWarning, option
-from drkm4mc.assessment.choosing_task import make_task
-from drkm4mc.assessment.contributions import contributions
-from drkm4mc.assessment.evaluation import forecaster_of, model_run
-from drkm4mc.assessment.explanation import explain_gaps
-from drkm4mc.assessment.given_table import GivenTable
-from drkm4mc.assessment.importance import importance
-from drkm4mc.assessment.result import assess
-from drkm4mc.assessment.time_unit import doubt_about_the_unit
-from drkm4mc.assessment.updating import recalibrated
+from drkm4mc.assessment.estimation.evaluation import forecaster_of, model_run
+from drkm4mc.assessment.estimation.given_table import GivenTable
+from drkm4mc.assessment.explaining.contributions import contributions
+from drkm4mc.assessment.explaining.explanation import explain_gaps
+from drkm4mc.assessment.explaining.importance import importance
+from drkm4mc.assessment.new_site.time_unit import doubt_about_the_unit
+from drkm4mc.assessment.new_site.updating import recalibrated
+from drkm4mc.assessment.results.result import assess
+from drkm4mc.assessment.tasks.choosing import make_task
 from drkm4mc.estimators.base import ModelEstimator
 from drkm4mc.learners.estimands import GapsMatterWarning
 from drkm4mc.missing.subjects import Subjects

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from drkm4mc.assessment.concordance import harrell
+from drkm4mc.assessment.measures.concordance import harrell
 from drkm4mc.estimators.default_learner import DefaultLearnerEstimator, WithImputer, WithPropensities
 from drkm4mc.estimators.fitted import only_for
 from drkm4mc.options import FutureGaps, OutcomeKind

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from drkm4mc.assessment.intervals import Units
-from drkm4mc.assessment.metrics import LEVEL
-from drkm4mc.assessment.number_measures import INTERVAL_LEVEL, NumberPoints
-from drkm4mc.assessment.number_task import NumberTask
-from drkm4mc.assessment.points import Points
-from drkm4mc.assessment.result import Assessment
-from drkm4mc.assessment.time_measures import TimePoints
+from drkm4mc.assessment.estimation.intervals import Units
+from drkm4mc.assessment.estimation.metrics import LEVEL
+from drkm4mc.assessment.measures.number_measures import INTERVAL_LEVEL, NumberPoints
+from drkm4mc.assessment.measures.points import Points
+from drkm4mc.assessment.measures.time_measures import TimePoints
+from drkm4mc.assessment.results.result import Assessment
+from drkm4mc.assessment.tasks.number_task import NumberTask
 from drkm4mc.reporting.axes import new_axes
 from drkm4mc.reporting.curves import class_curves, kinds_of_points, require_follow_up, require_probabilities, titled
 from drkm4mc.tables.handful import HANDFUL

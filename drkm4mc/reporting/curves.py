@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from drkm4mc.assessment.measures import area_of
-from drkm4mc.assessment.points import Points
-from drkm4mc.assessment.predictions import ClassPoints
-from drkm4mc.assessment.result import Assessment
-from drkm4mc.assessment.time_measures import TimePoints
+from drkm4mc.assessment.measures.class_measures import area_of
+from drkm4mc.assessment.measures.class_points import ClassPoints
+from drkm4mc.assessment.measures.points import Points
+from drkm4mc.assessment.measures.time_measures import TimePoints
+from drkm4mc.assessment.results.result import Assessment
 from drkm4mc.criteria.ranking import Ranking
 from drkm4mc.reporting.axes import literal, new_axes
 

@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from drkm4mc import __version__
-from drkm4mc.assessment.result import Assessment
-from drkm4mc.assessment.shift import shifts
+from drkm4mc.assessment.new_site.shift import shifts
+from drkm4mc.assessment.results.result import Assessment
 from drkm4mc.model.description import three_digits
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.reporting.page import Page, Section, write_page

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from drkm4mc.assessment.metrics import COLUMNS
-from drkm4mc.assessment.number_measures import INTERVAL_LEVEL
+from drkm4mc.assessment.estimation.metrics import COLUMNS
+from drkm4mc.assessment.measures.number_measures import INTERVAL_LEVEL
 from drkm4mc.options import check_choice
 from drkm4mc.reporting.axes import literal, new_axes
 

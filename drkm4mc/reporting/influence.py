@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from drkm4mc.assessment.choosing_task import make_task
-from drkm4mc.assessment.contributions import as_reason
-from drkm4mc.assessment.effects import background, effect
+from drkm4mc.assessment.explaining.contributions import as_reason
+from drkm4mc.assessment.explaining.effects import background, effect
+from drkm4mc.assessment.tasks.choosing import make_task
 from drkm4mc.model.description import three_digits
 from drkm4mc.model.fitted import Fitted, FittedModel, model_of
 from drkm4mc.reporting.axes import literal, new_axes

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from drkm4mc.assessment.effects import influence
+from drkm4mc.assessment.explaining.effects import influence
 from drkm4mc.files.atomic import replacing
 from drkm4mc.model.description import Lines
 from drkm4mc.model.fitted import FittedModel

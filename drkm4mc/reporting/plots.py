@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from drkm4mc.assessment.class_task import class_task
-from drkm4mc.assessment.effects import background, influence
+from drkm4mc.assessment.explaining.effects import background, influence
+from drkm4mc.assessment.tasks.class_task import class_task
 from drkm4mc.learners.tuning.search import choose_winner
 from drkm4mc.missing.patterns import Patterns
 from drkm4mc.model.description import ListedPattern, commonest_patterns

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from drkm4mc.assessment.class_task import ClassTask
-from drkm4mc.assessment.metrics import COLUMNS, as_figure
-from drkm4mc.assessment.result import Assessment
-from drkm4mc.assessment.subgroups import by_subgroup, subgroup_notes
-from drkm4mc.assessment.tasks import Task
-from drkm4mc.assessment.time_task import TimeTask
+from drkm4mc.assessment.estimation.metrics import COLUMNS, as_figure
+from drkm4mc.assessment.results.result import Assessment
+from drkm4mc.assessment.results.subgroups import by_subgroup, subgroup_notes
+from drkm4mc.assessment.tasks.class_task import ClassTask
+from drkm4mc.assessment.tasks.task import Task
+from drkm4mc.assessment.tasks.time_task import TimeTask
 from drkm4mc.model.description import Lines, three_digits
 from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.reporting.axes import Plot

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from drkm4mc.assessment.choosing_task import make_task
-from drkm4mc.assessment.effects import drawn_rows
+from drkm4mc.assessment.explaining.effects import drawn_rows
+from drkm4mc.assessment.tasks.choosing import make_task
 from drkm4mc.missing.weighting.methods import method_named
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.outcomes.classes import Classes

@@ -15,16 +15,16 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from drkm4mc import strategies
-from drkm4mc.assessment.aipw import withheld_note
-from drkm4mc.assessment.choosing_task import make_task
-from drkm4mc.assessment.class_task import ClassTask
-from drkm4mc.assessment.cohort import Cohort
-from drkm4mc.assessment.differences import PairedPoints, paired_variance_of_fits
-from drkm4mc.assessment.given_table import GivenTable
-from drkm4mc.assessment.intervals import COMPARED_FITS
-from drkm4mc.assessment.metrics import as_number
-from drkm4mc.assessment.points import Measured, Points, Predictions
-from drkm4mc.assessment.tasks import Task
+from drkm4mc.assessment.estimation.aipw import withheld_note
+from drkm4mc.assessment.estimation.cohort import Cohort
+from drkm4mc.assessment.estimation.given_table import GivenTable
+from drkm4mc.assessment.estimation.intervals import COMPARED_FITS
+from drkm4mc.assessment.estimation.metrics import as_number
+from drkm4mc.assessment.measures.points import Measured, Points, Predictions
+from drkm4mc.assessment.results.differences import PairedPoints, paired_variance_of_fits
+from drkm4mc.assessment.tasks.choosing import make_task
+from drkm4mc.assessment.tasks.class_task import ClassTask
+from drkm4mc.assessment.tasks.task import Task
 from drkm4mc.estimators.choosing import estimator_for
 from drkm4mc.estimators.classifiers import ESTIMATORS
 from drkm4mc.learners.tuning.folds import Folds, read_folds

@@ -10,10 +10,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.pipeline import Pipeline
 
-from drkm4mc.assessment.cohort import Cohort, Forecaster
-from drkm4mc.assessment.given_table import GivenTable, quietly
-from drkm4mc.assessment.points import Scorers, by_own_fold
-from drkm4mc.assessment.tasks import Task
+from drkm4mc.assessment.estimation.cohort import Cohort, Forecaster
+from drkm4mc.assessment.estimation.given_table import GivenTable, quietly
+from drkm4mc.assessment.measures.points import Scorers, by_own_fold
+from drkm4mc.assessment.tasks.task import Task
 from drkm4mc.estimators.gap_estimator import GapEstimator
 from drkm4mc.learners.tuning.folds import Folding, Split, make_splits
 from drkm4mc.missing.subjects import Subjects

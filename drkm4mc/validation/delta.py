@@ -9,12 +9,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from drkm4mc.assessment.aipw import warn_of_withheld
-from drkm4mc.assessment.choosing_task import make_task
-from drkm4mc.assessment.class_task import ClassTask
-from drkm4mc.assessment.evaluation import headlines
-from drkm4mc.assessment.tasks import Task
-from drkm4mc.assessment.time_task import TimeTask
+from drkm4mc.assessment.estimation.aipw import warn_of_withheld
+from drkm4mc.assessment.estimation.evaluation import headlines
+from drkm4mc.assessment.tasks.choosing import make_task
+from drkm4mc.assessment.tasks.class_task import ClassTask
+from drkm4mc.assessment.tasks.task import Task
+from drkm4mc.assessment.tasks.time_task import TimeTask
 from drkm4mc.estimators.choosing import choose_estimator, estimator_for
 from drkm4mc.estimators.classifiers import DoublyRobustClassifier
 from drkm4mc.estimators.default_learner import WithImputer

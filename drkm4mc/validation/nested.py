@@ -16,15 +16,15 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from drkm4mc.assessment.choosing_task import make_task
-from drkm4mc.assessment.cohort import Run
-from drkm4mc.assessment.given_table import GivenTable
-from drkm4mc.assessment.importance import importance
-from drkm4mc.assessment.intervals import COMPARED_FITS
-from drkm4mc.assessment.result import Assessment, assess
-from drkm4mc.assessment.rivals import is_the_model_itself, may_have_seen_the_rows
-from drkm4mc.assessment.shift import is_trained_on
-from drkm4mc.assessment.tasks import Task
+from drkm4mc.assessment.estimation.cohort import Run
+from drkm4mc.assessment.estimation.given_table import GivenTable
+from drkm4mc.assessment.estimation.intervals import COMPARED_FITS
+from drkm4mc.assessment.explaining.importance import importance
+from drkm4mc.assessment.new_site.shift import is_trained_on
+from drkm4mc.assessment.results.result import Assessment, assess
+from drkm4mc.assessment.results.rivals import is_the_model_itself, may_have_seen_the_rows
+from drkm4mc.assessment.tasks.choosing import make_task
+from drkm4mc.assessment.tasks.task import Task
 from drkm4mc.estimators.choosing import estimator_for
 from drkm4mc.estimators.gap_estimator import GapEstimator
 from drkm4mc.learners.tuning.folds import Folds, read_folds

@@ -10,9 +10,9 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from drkm4mc import __version__
-from drkm4mc.assessment.aipw import WithheldWarning
-from drkm4mc.assessment.result import Assessment
-from drkm4mc.assessment.time_task import ShortFollowUpError
+from drkm4mc.assessment.estimation.aipw import WithheldWarning
+from drkm4mc.assessment.results.result import Assessment
+from drkm4mc.assessment.tasks.time_task import ShortFollowUpError
 from drkm4mc.model.description import Lines
 from drkm4mc.model.fitted import FittedModel, model_in
 from drkm4mc.outcomes.labelled import LabelledRows

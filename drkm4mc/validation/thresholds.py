@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from drkm4mc.assessment.class_task import ClassTask
+from drkm4mc.assessment.tasks.class_task import ClassTask
 from drkm4mc.criteria.ranking import Ranking
 from drkm4mc.options import check_fraction, check_positive
 from drkm4mc.validation.cross_fitting import FoldPlan

@@ -16,9 +16,9 @@ from sklearn.svm import SVC
 from wrong_models import WrongImputer, one_block
 
 import drkm4mc as km
-from drkm4mc.assessment.intervals import Units, estimate, score_interval
-from drkm4mc.assessment.measures import MEASURES
-from drkm4mc.assessment.predictions import ClassPoints
+from drkm4mc.assessment.estimation.intervals import Units, estimate, score_interval
+from drkm4mc.assessment.measures.class_measures import MEASURES
+from drkm4mc.assessment.measures.class_points import ClassPoints
 from drkm4mc.criteria import log_loss, roc_auc
 
 

@@ -135,5 +135,5 @@ def test_paired_intervals_are_wider_for_a_model_whose_fits_vary(monkeypatch):
         return np.array([result["high"] - result["low"], (table["excess_high"] - table["excess_low"]).iloc[1]])
 
     with_the_fits = widths()
-    monkeypatch.setattr("drkm4mc.assessment.intervals.FIT_VARIANCE_FACTOR", 0.0)
+    monkeypatch.setattr("drkm4mc.assessment.estimation.intervals.FIT_VARIANCE_FACTOR", 0.0)
     assert (with_the_fits > 1.1 * widths()).all()

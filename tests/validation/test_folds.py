@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import LeaveOneOut
 
 import drkm4mc as km
-from drkm4mc.assessment.measures import MEASURES
+from drkm4mc.assessment.measures.class_measures import MEASURES
 
 
 def sites(seed, slope=0.0):

@@ -7,11 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from drkm4mc.assessment.censoring import Censoring
-from drkm4mc.assessment.concordance import tally_pairs
-from drkm4mc.assessment.measures import MEASURES, Worth, trials_of_pairs
-from drkm4mc.assessment.points import Measure, Measured, Points, Scorers, ratio_of_sums, weighted_mean
-from drkm4mc.assessment.predictions import ClassPoints
+from drkm4mc.assessment.measures.censoring import Censoring
+from drkm4mc.assessment.measures.class_measures import MEASURES, Worth, trials_of_pairs
+from drkm4mc.assessment.measures.class_points import ClassPoints
+from drkm4mc.assessment.measures.concordance import tally_pairs
+from drkm4mc.assessment.measures.points import Measure, Measured, Points, Scorers, ratio_of_sums, weighted_mean
 from drkm4mc.tables.handful import HANDFUL
 
 FITTED_SCORE_WIDENING = 1.2  # of standard errors under strata of the prognostic score: coverage against width

@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from drkm4mc.assessment.aipw import WithheldWarning, withheld_note
-from drkm4mc.assessment.class_task import ClassTask
-from drkm4mc.assessment.cohort import Run
-from drkm4mc.assessment.differences import differences
-from drkm4mc.assessment.given_table import GivenTable
-from drkm4mc.assessment.intervals import Estimate
-from drkm4mc.assessment.metrics import COLUMNS, LEVEL, as_figure, estimate_all, undefined_notes
-from drkm4mc.assessment.points import Predictions
-from drkm4mc.assessment.predictions import ClassPoints
-from drkm4mc.assessment.rivals import runs_of_column, runs_of_estimator
-from drkm4mc.assessment.subgroups import by_subgroup, subgroup_notes
-from drkm4mc.assessment.tasks import Task
+from drkm4mc.assessment.estimation.aipw import WithheldWarning, withheld_note
+from drkm4mc.assessment.estimation.cohort import Run
+from drkm4mc.assessment.estimation.given_table import GivenTable
+from drkm4mc.assessment.estimation.intervals import Estimate
+from drkm4mc.assessment.estimation.metrics import COLUMNS, LEVEL, as_figure, estimate_all, undefined_notes
+from drkm4mc.assessment.measures.class_points import ClassPoints
+from drkm4mc.assessment.measures.points import Predictions
+from drkm4mc.assessment.results.differences import differences
+from drkm4mc.assessment.results.rivals import runs_of_column, runs_of_estimator
+from drkm4mc.assessment.results.subgroups import by_subgroup, subgroup_notes
+from drkm4mc.assessment.tasks.class_task import ClassTask
+from drkm4mc.assessment.tasks.task import Task
 from drkm4mc.options import check_flag, check_fraction
 from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.tables.weights import Weighting

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.stats import rankdata
 
-from drkm4mc.assessment.effects import drawn_rows, influence
-from drkm4mc.assessment.evaluation import headlines
-from drkm4mc.assessment.tasks import Task
+from drkm4mc.assessment.estimation.evaluation import headlines
+from drkm4mc.assessment.explaining.effects import drawn_rows, influence
+from drkm4mc.assessment.tasks.task import Task
 from drkm4mc.model.fitted import FittedModel
 
 BACKGROUND_ROWS = 48  # the noise of the baseline and of the orders against time

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from drkm4mc.assessment.measures import MEASURES, ranked_probability_score
-from drkm4mc.assessment.points import Measure, Points, Scorers
-from drkm4mc.assessment.predictions import LEAST_CLASS_ROWS, ClassPoints
-from drkm4mc.assessment.tasks import NEED_PROBABILITIES, Figure, Task
+from drkm4mc.assessment.measures.class_measures import MEASURES, ranked_probability_score
+from drkm4mc.assessment.measures.class_points import LEAST_CLASS_ROWS, ClassPoints
+from drkm4mc.assessment.measures.points import Measure, Points, Scorers
+from drkm4mc.assessment.tasks.task import NEED_PROBABILITIES, Figure, Task
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.model.scores import Scores

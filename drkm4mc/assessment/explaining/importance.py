@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from drkm4mc.assessment.aipw import AipwSample, aipw_sample, warn_of_withheld
-from drkm4mc.assessment.cohort import Cohort, Forecaster, points_at_rows
-from drkm4mc.assessment.intervals import Units
-from drkm4mc.assessment.metrics import COLUMNS, LEVEL
-from drkm4mc.assessment.points import Points
-from drkm4mc.assessment.tasks import Task
-from drkm4mc.assessment.time_task import ShortFollowUpError
+from drkm4mc.assessment.estimation.aipw import AipwSample, aipw_sample, warn_of_withheld
+from drkm4mc.assessment.estimation.cohort import Cohort, Forecaster, points_at_rows
+from drkm4mc.assessment.estimation.intervals import Units
+from drkm4mc.assessment.estimation.metrics import COLUMNS, LEVEL
+from drkm4mc.assessment.measures.points import Points
+from drkm4mc.assessment.tasks.task import Task
+from drkm4mc.assessment.tasks.time_task import ShortFollowUpError
 from drkm4mc.missing.imputation.drawing import Drawer
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import check_choice

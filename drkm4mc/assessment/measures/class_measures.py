@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from drkm4mc.assessment.points import SLOPE_TITLE, Measure, Measured, ratio_of_sums, weighted_mean
-from drkm4mc.assessment.predictions import ClassPoints, clipped_log_odds
+from drkm4mc.assessment.measures.class_points import ClassPoints, clipped_log_odds
+from drkm4mc.assessment.measures.points import SLOPE_TITLE, Measure, Measured, ratio_of_sums, weighted_mean
 from drkm4mc.criteria.ranking import Ranking
 from drkm4mc.outcomes.one_vs_rest import indicators
 

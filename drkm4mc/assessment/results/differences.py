@@ -7,11 +7,11 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from drkm4mc.assessment.aipw import warn_of_withheld
-from drkm4mc.assessment.cohort import Cohort, Run
-from drkm4mc.assessment.intervals import variance_of_fits
-from drkm4mc.assessment.metrics import COLUMNS, LEVEL, estimate_names
-from drkm4mc.assessment.points import Measure, Measured, Points
+from drkm4mc.assessment.estimation.aipw import warn_of_withheld
+from drkm4mc.assessment.estimation.cohort import Cohort, Run
+from drkm4mc.assessment.estimation.intervals import variance_of_fits
+from drkm4mc.assessment.estimation.metrics import COLUMNS, LEVEL, estimate_names
+from drkm4mc.assessment.measures.points import Measure, Measured, Points
 
 _FIXED = "the other model's predictions are for the rows as they stand. Pass that model itself, or its evaluation"
 

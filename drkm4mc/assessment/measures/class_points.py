@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import logit
 
-from drkm4mc.assessment.points import Points
+from drkm4mc.assessment.measures.points import Points
 from drkm4mc.criteria.ranking import Ranking
 from drkm4mc.outcomes.one_vs_rest import indicators
 from drkm4mc.tables.handful import HANDFUL

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from drkm4mc.assessment.effects import drawn_rows
+from drkm4mc.assessment.explaining.effects import drawn_rows
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.case_mix import CaseMix
 from drkm4mc.model.fitted import FittedModel, observed_shares

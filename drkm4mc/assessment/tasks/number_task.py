@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from drkm4mc.assessment.number_measures import INTERVAL_LEVEL, NUMBER_MEASURES, NumberPoints
-from drkm4mc.assessment.points import Measure, Scorers
-from drkm4mc.assessment.tasks import Figure, Task, one_column
+from drkm4mc.assessment.measures.number_measures import INTERVAL_LEVEL, NUMBER_MEASURES, NumberPoints
+from drkm4mc.assessment.measures.points import Measure, Scorers
+from drkm4mc.assessment.tasks.task import Figure, Task, one_column
 from drkm4mc.model.fitted import FittedModel, model_in
 from drkm4mc.model.scores import NumberScores
 from drkm4mc.outcomes.numbers import Numbers, numbers_of

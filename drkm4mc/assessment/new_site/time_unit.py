@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from drkm4mc.assessment.choosing_task import make_task
+from drkm4mc.assessment.tasks.choosing import make_task
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.outcomes.survival import TimeToEvent

@@ -7,10 +7,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from drkm4mc.assessment.aipw import EVALUATION_IMPUTATIONS, AipwSample, aipw_sample
-from drkm4mc.assessment.intervals import Units
-from drkm4mc.assessment.points import Points, Predictions, Scorers
-from drkm4mc.assessment.tasks import Task
+from drkm4mc.assessment.estimation.aipw import EVALUATION_IMPUTATIONS, AipwSample, aipw_sample
+from drkm4mc.assessment.estimation.intervals import Units
+from drkm4mc.assessment.measures.points import Points, Predictions, Scorers
+from drkm4mc.assessment.tasks.task import Task
 from drkm4mc.missing.imputation.drawing import Drawer
 from drkm4mc.missing.subjects import Subjects
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from drkm4mc.assessment.censoring import Censoring, CensoringModels
-from drkm4mc.assessment.points import Measure, Points, Scorers
-from drkm4mc.assessment.tasks import NEED_PROBABILITIES, Figure, Task, one_column
-from drkm4mc.assessment.time_measures import TIME_MEASURES, TimePoints
+from drkm4mc.assessment.measures.censoring import Censoring, CensoringModels
+from drkm4mc.assessment.measures.points import Measure, Points, Scorers
+from drkm4mc.assessment.measures.time_measures import TIME_MEASURES, TimePoints
+from drkm4mc.assessment.tasks.task import NEED_PROBABILITIES, Figure, Task, one_column
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.description import three_digits
 from drkm4mc.model.fitted import FittedModel, model_in

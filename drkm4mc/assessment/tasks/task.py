@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from drkm4mc.assessment.points import Measure, Points, Scorers
+from drkm4mc.assessment.measures.points import Measure, Points, Scorers
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.model.scores import AnyScores

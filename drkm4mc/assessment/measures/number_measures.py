@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from drkm4mc.assessment.points import SLOPE_TITLE, Measure, Measured, Points, ratio_of_sums, weighted_mean
+from drkm4mc.assessment.measures.points import SLOPE_TITLE, Measure, Measured, Points, ratio_of_sums, weighted_mean
 
 INTERVAL_LEVEL = 0.9  # of the predictions' intervals that are measured
 _BAD_MISS = 0.995

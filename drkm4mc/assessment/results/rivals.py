@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from drkm4mc.advice import Advice, option
-from drkm4mc.assessment.aipw import WithheldWarning
-from drkm4mc.assessment.cohort import Run, run_of
-from drkm4mc.assessment.given_table import GivenTable, quietly
-from drkm4mc.assessment.intervals import estimate
-from drkm4mc.assessment.metrics import LEVEL
-from drkm4mc.assessment.time_measures import TimePoints
+from drkm4mc.assessment.estimation.aipw import WithheldWarning
+from drkm4mc.assessment.estimation.cohort import Run, run_of
+from drkm4mc.assessment.estimation.given_table import GivenTable, quietly
+from drkm4mc.assessment.estimation.intervals import estimate
+from drkm4mc.assessment.estimation.metrics import LEVEL
+from drkm4mc.assessment.measures.time_measures import TimePoints
 from drkm4mc.tables.alignment import check_same_order
 
 # A rival's distance from the fit on all the rows, as a share of its distance from the held-out forecasts.

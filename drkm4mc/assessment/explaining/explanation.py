@@ -5,8 +5,8 @@ import pandas as pd
 from scipy.special import ndtri
 from scipy.stats import qmc
 
-from drkm4mc.assessment.evaluation import headlines
-from drkm4mc.assessment.tasks import Task
+from drkm4mc.assessment.estimation.evaluation import headlines
+from drkm4mc.assessment.tasks.task import Task
 from drkm4mc.missing.imputation.population import COMPLETION_BLOCK_CELLS
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.parallel import blocks, single_threaded_blas

@@ -8,8 +8,8 @@ from functools import singledispatch
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from drkm4mc.assessment.choosing_task import make_task
-from drkm4mc.assessment.number_measures import INTERVAL_LEVEL
+from drkm4mc.assessment.measures.number_measures import INTERVAL_LEVEL
+from drkm4mc.assessment.tasks.choosing import make_task
 from drkm4mc.learners.default.rule import LearntKernelRule, MixedFunction
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.description import three_digits

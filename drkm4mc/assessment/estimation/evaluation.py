@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from drkm4mc.assessment.cohort import Cohort, Forecaster, Run, run_of
-from drkm4mc.assessment.tasks import Task
+from drkm4mc.assessment.estimation.cohort import Cohort, Forecaster, Run, run_of
+from drkm4mc.assessment.tasks.task import Task
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.methods import DR
 from drkm4mc.missing.weighting.recipe import Recipe

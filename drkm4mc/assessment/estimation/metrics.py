@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from drkm4mc.assessment.aipw import AipwSample
-from drkm4mc.assessment.cohort import Run
-from drkm4mc.assessment.intervals import Estimate, estimate
-from drkm4mc.assessment.points import Measure
-from drkm4mc.assessment.tasks import Task
+from drkm4mc.assessment.estimation.aipw import AipwSample
+from drkm4mc.assessment.estimation.cohort import Run
+from drkm4mc.assessment.estimation.intervals import Estimate, estimate
+from drkm4mc.assessment.measures.points import Measure
+from drkm4mc.assessment.tasks.task import Task
 
 LEVEL = 0.95
 COLUMNS = ["estimate", "low", "high", "observed", "observed_low", "observed_high"]

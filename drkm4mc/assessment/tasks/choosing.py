@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from drkm4mc.assessment.class_task import class_task
-from drkm4mc.assessment.number_task import NumberTask
-from drkm4mc.assessment.tasks import Task
-from drkm4mc.assessment.time_task import TimeTask
+from drkm4mc.assessment.tasks.class_task import class_task
+from drkm4mc.assessment.tasks.number_task import NumberTask
+from drkm4mc.assessment.tasks.task import Task
+from drkm4mc.assessment.tasks.time_task import TimeTask
 from drkm4mc.options import check_positive
 from drkm4mc.outcomes.classes import Classes
 from drkm4mc.outcomes.numbers import Numbers

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import gammaincinv, ndtri, stdtrit
 
-from drkm4mc.assessment.aipw import AipwSample
-from drkm4mc.assessment.points import SLOPE_TITLE, Measure, Measured, MeasureKind, Points
+from drkm4mc.assessment.estimation.aipw import AipwSample
+from drkm4mc.assessment.measures.points import SLOPE_TITLE, Measure, Measured, MeasureKind, Points
 
 COMPARED_FITS = 5  # of the folds' fits, which are measured on the same rows to see how much fits vary: time
 FIT_VARIANCE_FACTOR = 3.0  # times that variance is added to a cross-validated figure's: width against coverage

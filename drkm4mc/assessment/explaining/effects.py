@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from drkm4mc.assessment.evaluation import headlines
-from drkm4mc.assessment.tasks import Task
+from drkm4mc.assessment.estimation.evaluation import headlines
+from drkm4mc.assessment.tasks.task import Task
 from drkm4mc.missing.imputation.drawing import draw_valid
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.options import check_choice

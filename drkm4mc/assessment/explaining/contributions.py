@@ -10,9 +10,9 @@ from math import comb
 import numpy as np
 import pandas as pd
 
-from drkm4mc.assessment.background import BACKGROUND_ROWS, background_rows
-from drkm4mc.assessment.evaluation import headlines
-from drkm4mc.assessment.tasks import Task
+from drkm4mc.assessment.estimation.evaluation import headlines
+from drkm4mc.assessment.explaining.background import BACKGROUND_ROWS, background_rows
+from drkm4mc.assessment.tasks.task import Task
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.parallel import blocks, in_threads
 from drkm4mc.tables.levels import spelling

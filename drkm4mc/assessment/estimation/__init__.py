@@ -1,0 +1,1 @@
+"""From labelled rows with gaps to estimates of the measures, with confidence intervals."""

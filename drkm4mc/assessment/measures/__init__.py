@@ -1,0 +1,1 @@
+"""Each kind of outcome's predictions at some points, and their measures."""

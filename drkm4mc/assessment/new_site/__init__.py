@@ -1,0 +1,1 @@
+"""How new rows differ from the training rows, and updating a model for them."""

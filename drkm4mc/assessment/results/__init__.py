@@ -1,0 +1,1 @@
+"""The result of an assessment, by subgroup and beside another model."""
