@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from drkm4mc.learners.default.inputs.flags import rank_gaps
 from drkm4mc.storage.tree import Part
 from drkm4mc.tables.schema import encoded_spans
 
@@ -86,9 +85,16 @@ def _rank_flags(rule: dict[str, Any], by_value: np.ndarray) -> None:
     scales = rule["as_given"].fields["basis"].fields["scales"]
     flag_scales = scales[len(scales) - len(flags["rate"]) :]
     order_alone = 1e-9 * flag_scales / flag_scales.max(initial=1e-300)
-    flags["raises_flag"], flags["counted"] = rank_gaps(
-        flags["flag_of"], flags["familiar"], by_value, order_alone, _USED_SHARE
-    )
+    is_used = by_value > _USED_SHARE * max(by_value.max(), order_alone.max(initial=0))
+    flags["raises_flag"] = np.zeros(len(by_value), bool)
+    counted = []
+    for flag in np.argsort(-order_alone, kind="stable"):
+        columns = np.flatnonzero(flags["flag_of"] == flag)
+        used = columns[is_used[columns]]
+        flags["raises_flag"][used if len(used) else columns] = True
+        counted += used[:1].tolist()
+    unflagged = np.flatnonzero(is_used & flags["familiar"] & (flags["flag_of"] < 0))
+    flags["counted"] = np.array([*counted, *unflagged], int)
 
 
 def _gather_figures(summary: dict[str, Any], stored_choice: str) -> None:

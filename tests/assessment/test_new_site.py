@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import drkm4mc as km
-from drkm4mc.assessment import contributions
+from drkm4mc.assessment.explaining import contributions
 from drkm4mc.assessment.explaining.background import background_rows
 from drkm4mc.assessment.tasks.choosing import make_task
 from drkm4mc.reporting.calibration import smooth_calibration

@@ -10,8 +10,8 @@ import numpy as np
 from drkm4mc.tables.handful import HANDFUL
 from drkm4mc.tables.people import People
 
-FAMILIAR_ROW_SHARE = 0.02  # a row with more gaps than this share of the rows had is unfamiliar: time against bias
-USED_SHARE = 0.15  # of the largest relevance, below which a column's gap leaves the others as they are
+FAMILIAR_ROW_SHARE = 0.02  # a row is unfamiliar if under this share of the training rows had as many gaps
+USED_SHARE = 0.15  # a column counts as used if its relevance is over this share of the largest
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,18 @@ class Flags:
 
     def ranked(self, by_value: np.ndarray, by_flag: np.ndarray, gaps: np.ndarray) -> Self:
         """With the relevance of each encoded column's values and of each flag, and the training rows' `gaps`."""
-        raises_flag, counted = rank_gaps(self.flag_of, self.familiar, by_value, by_flag, USED_SHARE)
+        least_relevance = USED_SHARE * max(by_value.max(), by_flag.max(initial=0))
+        is_used = by_value > least_relevance
+        raises_flag = np.zeros(len(by_value), bool)
+        flagged = []
+        for flag in np.argsort(-by_flag, kind="stable"):
+            columns = np.flatnonzero(self.flag_of == flag)
+            raising = columns[is_used[columns]] if is_used[columns].any() else columns
+            raises_flag[raising] = True
+            if is_used[columns].any() or by_flag[flag] > least_relevance:
+                flagged.append(raising[0])
+        counted = np.array([*flagged, *np.flatnonzero(is_used & self.familiar & (self.flag_of < 0))], int)
+
         n_gaps = np.sort(gaps[:, counted].sum(axis=1))
         n_rarest = min(len(gaps), max(HANDFUL, int(FAMILIAR_ROW_SHARE * len(gaps))))
         return replace(self, raises_flag=raises_flag, counted=counted, most_gaps=max(1, int(n_gaps[-n_rarest])))
@@ -111,21 +122,3 @@ class Flags:
             by_column[:, self.counted] = is_excess & known[:, self.counted]
             known &= ~by_column[:, self._counted_as]
         return gaps & ~known
-
-
-def rank_gaps(
-    flag_of: np.ndarray, familiar: np.ndarray, by_value: np.ndarray, by_flag: np.ndarray, used_share: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """`raises_flag` and `counted` of `Flags`. `by_value` has the shape (n_encoded_columns,), `by_flag` (n_flags,)."""
-    least_relevance = used_share * max(by_value.max(), by_flag.max(initial=0))
-    is_used = by_value > least_relevance
-    raises_flag = np.zeros(len(flag_of), bool)
-    counted = []
-    for flag in np.argsort(-by_flag, kind="stable"):
-        columns = np.flatnonzero(flag_of == flag)
-        raising = columns[is_used[columns]] if is_used[columns].any() else columns
-        raises_flag[raising] = True
-        if is_used[columns].any() or by_flag[flag] > least_relevance:
-            counted.append(raising[0])
-    unflagged = np.flatnonzero(is_used & familiar & (flag_of < 0))
-    return raises_flag, np.array([*counted, *unflagged], int)

@@ -15,12 +15,12 @@ from drkm4mc.learners.numerics.factorising import inverse_of_lower, lower_factor
 from drkm4mc.parallel import SAMPLE_BLOCK_CELLS, blocks
 from drkm4mc.tables.people import People
 
-CENTRE_NEIGHBOURS = 12  # people mixed into a centre: hiding each against staying near the data
-CENTRE_NOISE = 0.1  # added to each centre, in standard deviations: the same trade
-CENTRE_JITTER = 1e-4  # on the diagonal among centres: single precision against the finest shapes
-MOST_ADDITIVE_AXES = 500  # weak columns of a wide table against time, which grows as the square
-INTERCEPT_SPREAD = 10.0  # the intercept's prior, on the scale of the link: all but free
-BASIS_BLOCK_CELLS = 2**17  # the processor's cache against Python's overhead
+CENTRE_NEIGHBOURS = 12  # the people mixed into a centre. More hide each better, and lie further from the data
+CENTRE_NOISE = 0.1  # the standard deviation of the noise that is added to each centre, for the same purpose
+CENTRE_JITTER = 1e-4  # added to the diagonal of the kernel among the centres, so that single precision can invert it
+MOST_ADDITIVE_AXES = 500  # a wide table's additive features are projected on this many. Time grows as the square
+INTERCEPT_SPREAD = 10.0  # the standard deviation of the intercept's prior, which leaves it all but free
+BASIS_BLOCK_CELLS = 2**17  # features are computed in blocks of this many, which fit in the processor's cache
 
 
 @dataclass(frozen=True)

@@ -19,10 +19,10 @@ from drkm4mc.learners.numerics.factorising import lower_factor
 from drkm4mc.outcomes.outcome import Outcome
 
 SOLVER_TOL = 0.05  # twice the log likelihood that may be left to gain, far below its sampling noise
-FADING_SHARE = 0.2  # of its trusted likelihood, below which a negative weight fades: bias against running away
+FADING_SHARE = 0.2  # a negative weight fades once its point's likelihood is below this share of the trusted one
 HESSIAN_STEPS = 10  # the Hessians are found anew after each so many steps of a solve. Fewer cost more than they save
-TOL_PER_ROW = 4e-6  # the same for a large table, where each step is a slow pass
-LINE_SEARCH_SHARE = 0.15  # of the first slope, at which a line search stops: its passes against more steps
+TOL_PER_ROW = 4e-6  # a large table's tolerance is this much for each row, since each step is a slow pass
+LINE_SEARCH_SHARE = 0.15  # a line search stops once the slope is this share of what it was (Wolfe's condition)
 _MAX_STEPS = 200
 
 

@@ -16,7 +16,7 @@ from drkm4mc.learners.default.kernel.arithmetic import fill_steps
 from drkm4mc.tables.warping import Warping
 
 STEPS_PER_COLUMN = 14  # more give finer additive shapes, and cost time
-MOST_STEPS = 240  # in all, so that a wide table has fewer in each column, and a very wide one none
+MOST_STEPS = 240  # the most in all, so that a wide table has fewer in each column, and a very wide one none
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from drkm4mc.parallel import blocks
 
 LEVELS_PER_SCORE = 128  # so that a cut tells no row's value, yet follows a threshold. Part of the saved format
 HIGHEST_LEVEL = 2000
-WALKED_ROWS = 24  # up to which that is quicker than putting all the rows to every split
+WALKED_ROWS = 24  # up to this many rows, walking each down each tree is quicker than putting all to every split
 _BLOCK_ROWS = 1024
 
 
