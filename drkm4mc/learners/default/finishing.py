@@ -21,7 +21,7 @@ from drkm4mc.outcomes.outcome import Outcome
 SPREAD_INPUTS = 60  # a standard deviation may follow this many of the most relevant inputs. More cost time
 
 
-class Evidence(NamedTuple):
+class Findings(NamedTuple):
     """All the rows and their weighted sample, what the folds found, and the folds' own rules."""
 
     problem: LearningProblem
@@ -64,9 +64,9 @@ def _held_out_sample(rules: Sequence[LearntKernelRule], correction: CorrectionSe
 
 
 @singledispatch
-def finished(outcome: Outcome, rule: LearntKernelRule, evidence: Evidence) -> LearntKernelRule:
+def finished(outcome: Outcome, rule: LearntKernelRule, findings: Findings) -> LearntKernelRule:
     """With the offsets at which the held-out outputs are right on average."""
-    problem, _, _, found, correction, in_folds = evidence
+    problem, _, _, found, correction, in_folds = findings
 
     def fitted(function: MixedFunction, held: _HeldOut) -> MixedFunction:
         offsets = problem.outcome.fit_offsets(held.outputs, held.y, held.weight * problem.row_worth)
@@ -82,10 +82,10 @@ def finished(outcome: Outcome, rule: LearntKernelRule, evidence: Evidence) -> Le
 
 
 @finished.register
-def _finished_number(outcome: Numbers, rule: LearntKernelRule, evidence: Evidence) -> LearntKernelRule:
+def _finished_number(outcome: Numbers, rule: LearntKernelRule, findings: Findings) -> LearntKernelRule:
     """With a spread, and with the intercepts at which each function keeps the total of its points."""
-    problem, subjects, sample, _, correction, _ = evidence
-    rule = _with_spread(outcome, rule, evidence)
+    problem, subjects, sample, _, correction, _ = findings
+    rule = _with_spread(outcome, rule, findings)
     rows = problem.usable(subjects)
     as_given = if_complete = _balanced(rule, rule.as_given, rows.X, rows.y, rows.weight)
     if correction:
@@ -94,9 +94,9 @@ def _finished_number(outcome: Numbers, rule: LearntKernelRule, evidence: Evidenc
     return replace(rule, as_given=as_given, if_complete=if_complete)
 
 
-def _with_spread(outcome: Numbers, rule: LearntKernelRule, evidence: Evidence) -> LearntKernelRule:
+def _with_spread(outcome: Numbers, rule: LearntKernelRule, findings: Findings) -> LearntKernelRule:
     """For the paper's estimand it is rescaled to the complete rows, weighted by their inverse propensities."""
-    problem, _, _, found, correction, in_folds = evidence
+    problem, _, _, found, correction, in_folds = findings
     terms = problem.terms
     held = _held_out_rows(problem, in_folds, found)
     inputs = problem.inputs(held.X).astype(float)

@@ -7,7 +7,7 @@ import numpy as np
 from drkm4mc.learners.default.as_given import AsGivenSearch, refit_as_given, search_as_given
 from drkm4mc.learners.default.contrast import contrast_estimands
 from drkm4mc.learners.default.correction import CorrectionSearch, corrected, refit_correction, search_correction
-from drkm4mc.learners.default.finishing import Evidence, finished
+from drkm4mc.learners.default.finishing import Findings, finished
 from drkm4mc.learners.default.fold_models import fold_models, fold_rules
 from drkm4mc.learners.default.plan import DefaultPlan
 from drkm4mc.learners.default.problem import LEARNT_SEARCH_ROWS, make_folds, prepare, search_budget
@@ -77,7 +77,7 @@ def fit(rows: LabelledRows, subjects: Subjects, plan: DefaultPlan, streams: list
     )
 
     in_folds = fold_rules(replace(rule, filling=in_search.filling), subjects, found, correction)
-    rule = finished(outcome, rule, Evidence(problem, subjects, sample, found, correction, in_folds))
+    rule = finished(outcome, rule, Findings(problem, subjects, sample, found, correction, in_folds))
     rule = replace(rule, future_gaps=choose(plan.future_gaps, contrast))
     return LearnerFit(
         rule=rule.hiding_small_classes(subjects.is_small_stratum, subjects.stratum_shares),

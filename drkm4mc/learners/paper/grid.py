@@ -1,7 +1,7 @@
 """The candidates for λ and σ of a Gaussian or linear machine."""
 
 from drkm4mc.learners.paper.machine.kernels import Kernel
-from drkm4mc.learners.paper.machine.losses import QUADRATIC, Loss
+from drkm4mc.learners.paper.machine.losses import QUADRATIC, MarginLoss
 from drkm4mc.learners.tuning.grid import Axis
 from drkm4mc.options import Candidates, check_positive
 
@@ -12,7 +12,7 @@ LAM_DECADES = (1.5, 1.0, 0.5, 0.0, -0.5, -1.0, -1.5)  # about the usual value. M
 SIGMA_DECADES = (-1.0, -0.5, 0.0, 0.5, 1.0)  # each costs a kernel matrix in every fold
 
 
-def lam_axis(lam: Candidates, kernel: Kernel, loss: Loss, rows: int, variance: float) -> Axis:
+def lam_axis(lam: Candidates, kernel: Kernel, loss: MarginLoss, rows: int, variance: float) -> Axis:
     """`variance` is the sum of the columns' variances as the kernel sees them."""
     if lam is not None:
         return Axis.given("lam", lam, check_positive, falling=True)

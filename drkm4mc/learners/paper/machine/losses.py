@@ -17,20 +17,20 @@ HINGE, QUADRATIC, LOGISTIC, EXPONENTIAL, LUM = range(5)
 _LOWEST_MARGIN = -200.0  # exp(-u) stays finite during trial steps
 
 
-class Loss(NamedTuple):
+class MarginLoss(NamedTuple):
     """`kind` is a place in `LOSSES`. `gamma` is the margin at which the LUM loss stops being linear."""
 
     kind: int
     gamma: float = 0.0
 
 
-def make_loss(name: str, lum_gamma: float = 0.5) -> Loss:
+def make_loss(name: str, lum_gamma: float = 0.5) -> MarginLoss:
     """The loss of this name. The LUM loss with γ = 1 is the hinge."""
     check_choice("loss", name, LOSSES)
     if name != "lum":
-        return Loss(LOSSES.index(name))
+        return MarginLoss(LOSSES.index(name))
     gamma = check_fraction("lum_gamma", lum_gamma)
-    return Loss(HINGE) if gamma == 1 else Loss(LUM, gamma)
+    return MarginLoss(HINGE) if gamma == 1 else MarginLoss(LUM, gamma)
 
 
 @compiled(nogil=True, error_model="numpy")

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from drkm4mc.learners.paper.machine.features import Features, least_squares_path
 from drkm4mc.learners.paper.machine.kernels import Expansion, Kernel
-from drkm4mc.learners.paper.machine.losses import HINGE, QUADRATIC, Loss, flip_negative
+from drkm4mc.learners.paper.machine.losses import HINGE, QUADRATIC, MarginLoss, flip_negative
 from drkm4mc.learners.paper.machine.routes import EXACT_ROUTE_POINTS, Route, plan_route, workspace_cells
 from drkm4mc.learners.paper.machine.settings import Settings
 from drkm4mc.learners.paper.solvers import newton, working_set
@@ -205,7 +205,7 @@ def _solve_iteratively(
 
 def _solve_path(
     space: newton.Space,
-    loss: Loss,
+    loss: MarginLoss,
     y: np.ndarray,
     weight: np.ndarray,
     lams: Sequence[float],

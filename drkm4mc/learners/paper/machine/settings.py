@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from drkm4mc.learners.paper.machine.kernels import Kernel, make_kernel
-from drkm4mc.learners.paper.machine.losses import HINGE, Loss, make_loss
+from drkm4mc.learners.paper.machine.losses import HINGE, MarginLoss, make_loss
 from drkm4mc.options import SolverName, check_choice, check_count, check_flag, check_memory, check_positive
 
 SOLVERS = get_args(SolverName)
@@ -30,7 +30,7 @@ class Settings:
     """
 
     kernel: Kernel
-    loss: Loss
+    loss: MarginLoss
     intercept: bool = True
     solver: str = "auto"
     tol: float = 1e-4

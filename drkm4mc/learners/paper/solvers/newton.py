@@ -16,7 +16,7 @@ import numpy as np
 from numba import njit
 
 from drkm4mc.compiling import compiled
-from drkm4mc.learners.paper.machine.losses import HINGE, Loss, slopes, value
+from drkm4mc.learners.paper.machine.losses import HINGE, MarginLoss, slopes, value
 from drkm4mc.parallel import ignore
 
 NEWTON_PATIENCE = 60  # steps without progress after which rounding is taken to have set the limit
@@ -178,7 +178,7 @@ def _starting_point(
 
 def solve(
     space: Space,
-    loss: Loss,
+    loss: MarginLoss,
     y: np.ndarray,
     cost: np.ndarray,
     tol: float,
@@ -261,7 +261,7 @@ def solve(
 
 def path(
     space: Space,
-    loss: Loss,
+    loss: MarginLoss,
     y: np.ndarray,
     weight: np.ndarray,
     lams: Sequence[float],
