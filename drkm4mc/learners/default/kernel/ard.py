@@ -14,7 +14,7 @@ from drkm4mc.learners.default.kernel.terms import Terms
 from drkm4mc.learners.numerics.factorising import inverse_of_lower, lower_factor
 from drkm4mc.outcomes.outcome import Outcome
 
-PRIOR_TERM_WEIGHTS = (0.5, 0.05, 0.05, 0.05)  # the prior's centre for w, u, v and t, each summed over the columns
+PRIOR_TERM_WEIGHTS = (0.5, 0.05, 0.05, 0.12)  # the prior's centre for w, u, v and t, each summed over the columns
 WEIGHT_SEARCH = (16, 256, 0.45)  # in a fold: the steps, the rows in a block, and the step size. Time is cubic in rows
 WEIGHT_REFINEMENT = (4, 448, 0.15)  # the same for the final kernel, which starts from the mean of the folds'
 ADAM_DECAY = (0.7, 0.9)  # Adam's β₁ and β₂, which are low because it takes few steps

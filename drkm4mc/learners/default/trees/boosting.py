@@ -20,7 +20,7 @@ from drkm4mc.tables.people import People
 LEARNING_RATE = 0.08  # a smaller one is a little more accurate, and slower to fit and to predict
 ROUNDS = range(0, 1001, 10)  # after each of these the held-out score is looked at
 LEAST_GAIN = 0.001  # boosting stops once two looks have gained less than this share of the score
-MOST_LEAVES = 64  # a tree has √n / 3 leaves, up to this. More find finer interactions, and cost time
+MOST_LEAVES = 32  # a tree has √n / 3 leaves, up to this. More find finer interactions, and cost time
 LEAF_ROWS = 8  # the fewest rows in a leaf. Fewer follow sharper edges, and more noise
 SUBSAMPLE = 0.7  # the share of the rows, and of the columns, that each tree sees
 
