@@ -155,7 +155,7 @@ def search_budget(problem: LearningProblem, subjects: Subjects) -> SearchBudget:
     n_coordinates = n_centres + min(n_additive, 2 * MOST_ADDITIVE_AXES, 2 * len(subjects))
     points_per_row = problem.plan.recipe.points(subjects) / len(subjects)
     bytes_per_row = 16 * (n_centres + n_additive) + points_per_row * (16 * n_inputs + 60 * subjects.outcome.n_strata)
-    fixed_bytes = 32 * n_coordinates**2 + 8 * n_coordinates * n_inputs
+    fixed_bytes = (24 + 8 * subjects.outcome.loss.n_functions) * n_coordinates**2 + 8 * n_coordinates * n_inputs
 
     least_rows = min(len(subjects), SEARCH_LEAST_ROWS)
     check_budget(

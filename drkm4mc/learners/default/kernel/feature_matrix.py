@@ -48,7 +48,7 @@ class FeatureMatrix:
         points, times = np.unique(chosen, return_counts=True)
         features = self.basis(self.inputs[points]) if self.stored is None else self.stored[points]
         rooted = self.prior.whitened(features) * np.sqrt(stride * times).astype(np.float32)[:, None]
-        return (rooted.T @ rooted).astype(float)
+        return rooted.T @ rooted
 
     def _over_blocks(self, work: Callable[[slice], np.ndarray | None]) -> list:
         tasks = batches_of_blocks(

@@ -28,7 +28,9 @@ _MAX_STEPS = 200
 
 def _factor(hessian: np.ndarray, ridge: float) -> np.ndarray:
     """The Cholesky factor of the penalised Hessian, with a little more on the diagonal for rounding."""
-    return lower_factor(hessian + np.diag(np.full(len(hessian), ridge + 1e-6 * hessian.diagonal().max())))
+    penalised = hessian.astype(float)
+    penalised.flat[:: len(hessian) + 1] += ridge + 1e-6 * hessian.diagonal().max()
+    return lower_factor(penalised).astype(np.float32)
 
 
 class Solver:
@@ -60,6 +62,7 @@ class Solver:
         """A Cholesky factor for each function."""
         if renew:
             curvatures = self.outcome.loss.curvature(self.values, self.y).T * np.maximum(weight, 0)
+            self.hessians.clear()  # so that two sets are never held at once
             self.hessians = list(map(self.features.hessian, curvatures))
         return [_factor(hessian, ridge) for hessian in self.hessians]
 
@@ -69,10 +72,12 @@ class Solver:
         tol = max(self.tol, TOL_PER_ROW * weight.sum())
 
         residuals = self.outcome.loss.gradient(self.values, self.y, weight, fading)
+        factors: list[np.ndarray] = []
         direction = previous_gradient = np.zeros_like(self.coordinates)
         previous_decrement = np.inf
         for step in range(_MAX_STEPS):
             if step % HESSIAN_STEPS == 0:
+                factors.clear()
                 factors = self._preconditioners(weight, ridge, renew=step > 0 or not self.hessians)
                 previous_decrement = np.inf
             gradient = self.features.gradient(residuals) + ridge * (self.coordinates - self.centre)
@@ -100,8 +105,10 @@ class Solver:
         return self.coordinates
 
     def _newton_step(self, factors: list[np.ndarray], gradient: np.ndarray) -> np.ndarray:
-        parts = zip(factors, gradient.T, strict=True)
-        step = np.column_stack([cho_solve((factor, True), -part, check_finite=False) for factor, part in parts])
+        parts = zip(factors, gradient.T.astype(np.float32), strict=True)
+        step = np.column_stack([cho_solve((factor, True), -part, check_finite=False) for factor, part in parts]).astype(
+            float
+        )
         if len(factors) > self.outcome.loss.n_free_functions:
             step -= step.mean(axis=1, keepdims=True)
         return step
