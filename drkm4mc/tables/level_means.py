@@ -4,11 +4,12 @@ That is the level's shrunken mean of what the other columns leave of the outcome
 """
 
 from dataclasses import dataclass
-from typing import Self
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import RidgeCV
+from sklearn.linear_model import Ridge, RidgeCV
 
 from drkm4mc.parallel import blocks
 from drkm4mc.tables.columns import POOLED
@@ -36,37 +37,6 @@ class LevelMeans:
         levels = list(dict.fromkeys(distinct(column)[1]))
         return cls(levels, np.arange(len(levels), dtype=float))
 
-    @classmethod
-    def fit(cls, column: pd.Series, targets: np.ndarray, weight: np.ndarray, people: People) -> tuple[Self, np.ndarray]:
-        """Also the training rows' own values, out of fold.
-
-        `targets` has the shape (n_rows, n_targets). A person's rows are in one fold.
-        """
-        codes, words = distinct(column)
-        levels = pd.Index(words)[~people.are_few_by_code(codes, len(words))].unique().tolist()
-        if not levels:
-            return cls([], np.empty(0)), np.where(codes < 0, np.nan, 0.0)
-        level = match_levels(column, levels, unknown=len(levels))
-        weight = weight / weight.mean() * ((level >= 0) & (level < len(levels)))
-        level = np.where(weight > 0, level, len(levels))
-        target = _leading_target(targets, level, weight)
-        prior_rows = _prior_rows(target, level, weight)
-
-        def means_without(is_held: np.ndarray) -> np.ndarray:
-            own = weight * ~is_held
-            centred = target - own @ target / max(own.sum(), 1e-300)
-            sums, sizes = (np.bincount(level, values, len(levels) + 1) for values in (own * centred, own))
-            return sums / (sizes + prior_rows) * (np.bincount(level, own > 0, len(sums)) >= HANDFUL)
-
-        out_of_fold = np.empty(len(column))
-        fold_of_row = pd.util.hash_array(people.person) % MEAN_FOLDS
-        for fold in range(MEAN_FOLDS):
-            is_held = fold_of_row == fold
-            out_of_fold[is_held] = means_without(is_held)[level[is_held]]
-        means = means_without(np.zeros(len(column), bool))[:-1]
-        rising = np.argsort(means, kind="stable")
-        return cls([levels[place] for place in rising], means[rising]), np.where(codes < 0, np.nan, out_of_fold)
-
     def encode(self, column: pd.Series) -> np.ndarray:
         return np.append(self.means, [0, np.nan])[match_levels(column, self.levels, unknown=len(self.levels))]
 
@@ -76,27 +46,68 @@ class LevelMeans:
         return pd.Categorical.from_codes(np.where(np.isnan(values), -1, nearest), self.levels or [POOLED])
 
 
+class _Category(NamedTuple):
+    """`level`, shape (n_rows,), is each row's place in `levels`, or their number for a gap or a rare level."""
+
+    levels: list[str]
+    level: np.ndarray
+    is_missing: np.ndarray
+
+    @classmethod
+    def of(cls, column: pd.Series, people: People) -> Self:
+        codes, words = distinct(column)
+        levels = pd.Index(words)[~people.are_few_by_code(codes, len(words))].unique().tolist()
+        level = match_levels(column, levels, unknown=len(levels))
+        return cls(levels, np.where(level < 0, len(levels), level), codes < 0)
+
+    def effects(self, residuals: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """Each level's shrunken mean, and then 0. A level with only a handful of rows of any weight gets 0 too."""
+        weight = weight * (self.level < len(self.levels))
+        if not weight.any():
+            return np.zeros(len(self.levels) + 1)
+        centred = residuals - np.average(residuals, weights=weight)
+        sums, sizes, n_rows = (
+            np.bincount(self.level, summed, len(self.levels) + 1) for summed in (weight * centred, weight, weight > 0)
+        )
+        return sums / (sizes + _prior_rows(centred, self.level, weight)) * (n_rows >= HANDFUL)
+
+
 def fit_level_means(
     columns: dict[str, pd.Series], others: np.ndarray, targets: np.ndarray, weight: np.ndarray, people: People
 ) -> dict[str, tuple[LevelMeans, np.ndarray]]:
-    """`LevelMeans.fit` for each of some `columns`, given each other and the encoded `others`, by backfitting."""
+    """For each of some `columns`, its effects given the rest and the encoded `others`, and the training rows' values.
+
+    Those are cross-fitted: a row's outcome has no part in any step that makes its own value. A person's rows are in
+    one fold. `targets` has the shape (n_rows, n_targets).
+    """
     if not columns:
         return {}
-    left = targets - _regression_on(others, targets, weight)
-    codes = {name: distinct(column)[0] + 1 for name, column in columns.items()}
-    effects = dict.fromkeys(columns, np.zeros_like(left))
-    for name in list(columns) * _BACKFITTING_PASSES:
-        left = left + effects[name]
-        effects[name] = _random_effects(left, codes[name], weight / weight.mean())
-        left = left - effects[name]
-    return {name: LevelMeans.fit(column, left + effects[name], weight, people) for name, column in columns.items()}
+    categories = [_Category.of(column, people) for column in columns.values()]
+    weight = weight / weight.mean()
+    fold_of_row = pd.util.hash_array(people.person) % MEAN_FOLDS
+    weights = [weight * (fold_of_row != fold) for fold in range(MEAN_FOLDS)] + [weight]
+
+    fitted = {}
+    for place, (name, category) in enumerate(zip(columns, categories, strict=True)):
+        if place == 0 or targets.shape[1] > 1:  # with one target, one fit serves all the columns
+            target = _leading_target(targets, category.level, weight)
+            by_fit = list(map(partial(_backfit, categories), _residuals(others, target, weights), weights))
+        *by_fold, whole = (effects[place] for effects in by_fit)
+        values = np.array(by_fold)[fold_of_row.astype(int), category.level]
+        rising = np.argsort(whole[:-1], kind="stable")
+        means = LevelMeans([category.levels[level] for level in rising], whole[rising])
+        fitted[name] = means, np.where(category.is_missing, np.nan, values)
+    return fitted
 
 
-def _regression_on(X: np.ndarray, targets: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """The fitted values of a ridge regression on the columns' robust scores and their squares and cubes."""
-    if X.shape[1] == 0:
-        return np.average(targets, axis=0, weights=weight)
+def _residuals(X: np.ndarray, target: np.ndarray, weights: list[np.ndarray]) -> np.ndarray:
+    """Of a ridge regression on the columns' robust scores and their powers, under each of the `weights`.
+
+    The shape is (n_weights, n_rows).
+    """
     some = slice(None, None, 1 + X.size // _REGRESSION_CELLS)
+    if X.shape[1] == 0 or not all(weight[some].any() for weight in weights):
+        return np.tile(target, (len(weights), 1))
     warping = Warping.fit(X[some])
 
     def design(rows: slice) -> np.ndarray:
@@ -104,16 +115,20 @@ def _regression_on(X: np.ndarray, targets: np.ndarray, weight: np.ndarray) -> np
         graded = scores[:, warping.is_graded]
         return np.hstack([scores, graded**2 / 2, graded**3 / 6])
 
-    regression = RidgeCV(np.logspace(0, 4, 5)).fit(design(some), targets[some], weight[some] / weight.mean())
-    fitted = [regression.predict(design(rows)) for rows in blocks(len(X), _REGRESSION_CELLS // X.shape[1])]
-    return np.concatenate(fitted).reshape(targets.shape)
+    sample = design(some)
+    ridge = RidgeCV(np.logspace(0, 4, 5)).fit(sample, target[some], weights[-1][some]).alpha_
+    slopes = np.array([Ridge(ridge).fit(sample, target[some], weight[some]).coef_ for weight in weights])
+    return target - np.hstack([slopes @ design(rows).T for rows in blocks(len(X), _REGRESSION_CELLS // X.shape[1])])
 
 
-def _random_effects(residuals: np.ndarray, level: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Each row's level's shrunken mean, in the shape of `residuals`."""
-    prior_rows = _prior_rows(_leading_target(residuals, level, weight), level, weight)
-    sums = np.column_stack([np.bincount(level, weight * residual) for residual in residuals.T])
-    return (sums / (np.bincount(level, weight) + prior_rows)[:, None])[level]
+def _backfit(categories: list[_Category], residuals: np.ndarray, weight: np.ndarray) -> list[np.ndarray]:
+    """Each category's effects, from what the others leave."""
+    effects = [np.zeros(len(category.levels) + 1) for category in categories]
+    for place, category in list(enumerate(categories)) * _BACKFITTING_PASSES:
+        residuals = residuals + effects[place][category.level]
+        effects[place] = category.effects(residuals, weight)
+        residuals = residuals - effects[place][category.level]
+    return effects
 
 
 def _leading_target(targets: np.ndarray, level: np.ndarray, weight: np.ndarray) -> np.ndarray:
