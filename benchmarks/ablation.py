@@ -27,7 +27,7 @@ NEXT_TO_NOTHING = 1e-9
 # What stands in for each mechanism, by its place in drkm4mc.learners.default.
 WITHOUT = {
     "Trees": {"as_given.grow_forests": lambda *_: []},
-    "Dropping the trees' useless columns": {"trees.bagging._without_useless_columns": lambda _, __, boosted: boosted},
+    "Dropping the trees' useless columns": {"as_given.without_useless_columns": lambda _, __, boosted: boosted},
     "The line": {"as_given.choose_ridge": lambda _: 1e6},
     "Fitting the stacks": {"stacking.STIFFNESS": 1e6},
     "Learning the kernel's weights": {

@@ -16,7 +16,7 @@ from drkm4mc.tables.ranges import rounded
 
 LOG_LINK_SKEW = 2.0  # an outcome that is never negative, and more skewed, gets the log link: sums against products
 HEAP_SHARE = 0.03  # of the rows. If so many have the least or the greatest value, no prediction goes beyond it
-MATERIAL_DEVIATIONS = 0.15  # of the outcome, by which the two estimands' means may differ: noise against bias
+MATERIAL_DEVIATIONS = 0.1  # by which the two estimands' means may differ. It is what 0.05 is for an even chance
 UNBOUNDED = 1e300
 _OFFSET_PASSES = 8
 

@@ -13,7 +13,7 @@ from drkm4mc.tables.warping import has_two_values
 SHIFTED_SHARE = 0.9  # of new values outside a column's central range, to warn of it: another unit against chance
 _MOST_RATIO = 10.0  # of a column's extremes. With more, as with ages from 1, zero is no surprise
 _SORTED_ROWS = 10_000
-_TAIL_GROWTH = (1.5, 10.0)
+TAIL_GROWTH = (1.5, 10.0)  # the least and the most, as a multiple of its distance from the median
 
 
 class FarValueWarning(UserWarning):
@@ -48,12 +48,15 @@ class Ranges:
 
         trimmed = trimmed_rows(n_observed)
         extremes = _trimmed_extremes(X)
-        smallest, largest = _likely_extremes(extremes, from_each_end(5 * trimmed), usual_values(ordered))
+        usual = np.where(np.isnan(medians := usual_values(ordered)), extremes[0], medians)
+        smallest, largest = _likely_extremes(extremes, from_each_end(5 * trimmed), usual)
         extent = largest - smallest
-        unit = 2.0 ** np.floor(np.log2(np.where(extent > 0, extent, 1))) / 8
+        # Each end is rounded on its own scale, so that a code such as -999 at one does not move the other.
+        reaches = np.array([usual - smallest, largest - usual])
+        low_unit, high_unit = _power_of_two_below(np.where(reaches > 0, reaches, extent)) / 4
         slack = 1e-9 * np.abs(largest)
-        least = np.where(extent > 0, np.floor(smallest / unit) * unit, smallest - slack)
-        most = np.where(extent > 0, np.ceil(largest / unit) * unit, largest + slack)
+        least = np.where(extent > 0, np.floor(smallest / low_unit) * low_unit, smallest - slack)
+        most = np.where(extent > 0, np.ceil(largest / high_unit) * high_unit, largest + slack)
         least = np.maximum(least, _least_on_a_ratio_scale(extremes))
         is_code = has_two_values(X) & (extent > 0)
         least[is_code], most[is_code] = extremes[:, is_code]
@@ -61,7 +64,7 @@ class Ranges:
             least[span], most[span] = 0, 1
 
         low, high = from_each_end(np.maximum(trimmed, np.round(0.02 * (n_observed - 1)).astype(int)))
-        step = unit / 8
+        step = _power_of_two_below(extent) / 64
         return cls(np.floor(low / step) * step, np.ceil(high / step) * step, least, most)
 
     def warn_of_far_values(self, X: np.ndarray, schema: Schema, consequence: str) -> None:
@@ -87,6 +90,11 @@ class Ranges:
         is_shifted = (n_outside >= HANDFUL) & (n_outside >= SHIFTED_SHARE * (~np.isnan(X)).sum(axis=0))
         is_number = np.isin(np.arange(schema.width), list(schema.numeric_columns.values()))
         return is_outside & is_shifted & is_number & (self.low < self.high)
+
+
+def _power_of_two_below(lengths: np.ndarray) -> np.ndarray:
+    """1 for a length of 0."""
+    return 2.0 ** np.floor(np.log2(np.where(lengths > 0, lengths, 1)))
 
 
 def _least_on_a_ratio_scale(extremes: np.ndarray) -> np.ndarray:
@@ -115,7 +123,6 @@ def _trimmed_extremes(X: np.ndarray) -> np.ndarray:
 
 def _likely_extremes(outer: np.ndarray, inner: np.ndarray, usual: np.ndarray) -> np.ndarray:
     """Beyond the `outer` values, a tail is taken to repeat twice its growth from the `inner` ones to them."""
-    usual = np.where(np.isnan(usual), outer[0], usual)
     reach, inner_reach = outer - usual, inner - usual
     growth = np.divide(reach, inner_reach, out=np.ones_like(reach), where=inner_reach != 0)
-    return usual + reach * np.clip(growth**2, *_TAIL_GROWTH)
+    return usual + reach * np.clip(growth**2, *TAIL_GROWTH)

@@ -12,7 +12,7 @@ from drkm4mc.learners.default.line import Line, choose_ridge
 from drkm4mc.learners.default.problem import FoldRows, LearningProblem, SearchBudget
 from drkm4mc.learners.default.rule import MixedFunction
 from drkm4mc.learners.default.stacking import Stack, Trial, fit_stack, pooled, search_stacks
-from drkm4mc.learners.default.trees.bagging import grow_forests
+from drkm4mc.learners.default.trees.bagging import grow_forests, without_useless_columns
 from drkm4mc.learners.default.trees.boosting import Boosted
 from drkm4mc.learners.default.trees.forest import Forest
 from drkm4mc.learners.tuning.grid import NO_FLOOR, Axis, Grid
@@ -142,4 +142,5 @@ def refit_as_given(
     lines = [fold.line for fold in folds if fold.line]
     forests = [fold.boosted for fold in folds if fold.boosted]
     line = replace(lines[0], coef=np.mean([line.coef for line in lines], axis=0)) if lines else None
-    return Components(kernel, coordinates, line, Boosted.mean(forests) if found.shares.trees else None)
+    boosted = Boosted.mean(without_useless_columns(problem, found.rows, forests)) if found.shares.trees else None
+    return Components(kernel, coordinates, line, boosted)

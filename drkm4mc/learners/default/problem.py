@@ -124,7 +124,9 @@ def prepare(subjects: Subjects, schema: Schema, plan: DefaultPlan) -> LearningPr
     steps = Steps.fit(inputs, np.append(filling.warping.is_graded, np.zeros(n_flags, bool)))
 
     n_rows = usable.effective_size
-    terms = Terms(group, first_guess, steps, Lines.fit(inputs, filling.warping))
+    terms = Terms(
+        group, first_guess, steps, Lines.fit(inputs, filling.warping, subjects.outcome.loss.has_identity_link)
+    )
     return LearningProblem(
         plan,
         subjects.outcome,

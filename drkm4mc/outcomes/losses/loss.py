@@ -25,6 +25,7 @@ class Loss(ABC):
     """It is convex in the values, and never negative."""
 
     name: ClassVar[str]
+    has_identity_link: ClassVar[bool] = False
     least_noise: ClassVar[float] = 0.15  # of the targets' variance: nearly separable tables overfit with less
     longest_step: ClassVar[float] = 0.0  # that a tree may take before its learning rate, or 0 for any
 

@@ -40,6 +40,7 @@ class SquaredError(MeanLoss):
     """A value is in units of `scale` from `centre`."""
 
     name = "quadratic"
+    has_identity_link = True
 
     def to_link(self, mean: np.ndarray) -> np.ndarray:
         return (mean - self.centre) / self.scale

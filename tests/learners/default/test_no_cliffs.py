@@ -147,3 +147,49 @@ def test_a_wrong_imputer_loses_its_say_and_a_right_one_keeps_it():
     assert wrong.imputed_share < 0.2
     assert "a right propensity model" in wrong.assumption
     assert right.imputed_share == 1
+
+
+@pytest.mark.parametrize("n_parents", [450, 225, 150], ids=["a name", "nested", "nested in indicators"])
+def test_overlapping_large_categories_do_not_leak_the_outcome(n_parents):
+    rng = np.random.default_rng(0)
+    level = rng.integers(450, size=8000)
+    X = pd.DataFrame({"code": [f"c {number}" for number in level], "age": rng.normal(size=8000)})
+    X["parent"] = [f"p {number}" for number in level % n_parents]
+    y = 0.7 * rng.normal(size=450)[level] + X["age"] + rng.normal(size=8000)
+    fit = km.dr(X[:3000], y[:3000], random_state=0)
+    assert fit.summary().scores.rmse == pytest.approx(root_mean_squared_error(fit, X[3000:], y[3000:]), rel=0.05)
+
+
+@pytest.mark.filterwarnings("ignore::drkm4mc.FarValueWarning")
+def test_a_count_does_not_explode_in_a_columns_long_tail():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X = rng.lognormal(0, 1.3, size=(3150, 2))
+        fit = km.dr(X[:150], rng.poisson(1 + X[:150, 0]), outcome="count", random_state=0)
+        assert (fit.predict(X[150:]) / (1 + X[150:, 0])).max() < 5
+
+
+def test_a_code_at_one_end_of_a_column_does_not_silence_the_warning_at_the_other():
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((1000, 1)) < 0.02, -999, rng.normal(size=(1000, 1)))
+    fit = km.dr(X, X[:, 0].clip(-3) + rng.normal(size=1000), cv=2, random_state=0)
+    with pytest.warns(km.FarValueWarning):
+        fit.predict([[10.0]])
+
+
+def test_the_trees_do_not_flatter_the_summary_of_noise():
+    def auc(seed):
+        X = np.random.default_rng(seed).normal(size=(80, 30))
+        return km.dr(X, np.arange(80) % 2, random_state=seed).summary().scores.auc
+
+    assert np.mean(list(map(auc, range(30)))) < 0.54  # its standard error is 0.017
+
+
+def test_a_number_under_strong_selection_gets_the_papers_estimand():
+    rng = np.random.default_rng(0)
+    full = rng.normal(size=(2000, 3))
+    y = full.sum(axis=1) + 1.5 * rng.normal(size=2000)
+    is_seen = rng.random(2000) < expit(4 * (pd.Series(y).rank(pct=True).to_numpy() - 0.5))
+    fit = km.dr(np.where(is_seen[:, None] | [True, True, False], full, np.nan), y, random_state=0)
+    assert fit.future_gaps_ == "random"
+    assert abs(fit.predict(full).mean() - y.mean()) < 0.05 * y.std()

@@ -13,6 +13,7 @@ from typing import Self
 import numpy as np
 
 from drkm4mc.learners.default.kernel.arithmetic import fill_steps
+from drkm4mc.tables.ranges import TAIL_GROWTH
 from drkm4mc.tables.warping import Warping
 
 STEPS_PER_COLUMN = 14  # more give finer additive shapes, and cost time
@@ -78,11 +79,21 @@ class Lines:
         return cls(np.empty(0, int), Warping(np.empty((0, 3)), np.empty((0, 3))))
 
     @classmethod
-    def fit(cls, inputs: np.ndarray, warping: Warping) -> Self:
-        """For the leading inputs, which are scores from this `warping`, if they have more than two values."""
+    def fit(cls, inputs: np.ndarray, warping: Warping, follows_long_tails: bool) -> Self:
+        """For the leading inputs, which are scores from this `warping`, if they have more than two values.
+
+        Under a link that bends, a line would run wild in a long tail, so it then stops as soon as in a short one.
+        """
         source = np.flatnonzero(warping.is_graded)
-        scores, knots = warping.scores[source], warping.knots[source]
-        values = (knots - knots[:, :1]) / np.ptp(knots, axis=1, keepdims=True)  # from 0 to 1, so no square overflows
+        graded = Warping(warping.knots[source], warping.scores[source])
+        knots = graded.knots.copy()
+        if not follows_long_tails:
+            middle = knots[:, [knots.shape[1] // 2]]
+            ends = middle + TAIL_GROWTH[0] * (knots[:, [1, -2]] - middle)
+            knots = knots.clip(ends[:, :1], ends[:, 1:])
+        scores = np.ascontiguousarray(graded(knots.T).T)
+        extent = np.ptp(knots, axis=1, keepdims=True)
+        values = (knots - knots[:, :1]) / np.where(extent > 0, extent, np.inf)  # from 0 to 1, so no square overflows
         in_own_units = Warping(scores, values)(inputs[:, source])
         mean, deviation = in_own_units.mean(axis=0)[:, None], in_own_units.std(axis=0)[:, None]
         return cls(source, Warping(scores, (values - mean) / np.where(deviation > 0, deviation, np.inf)))

@@ -17,15 +17,14 @@ def grow_forests(
     problem: LearningProblem, subjects: Subjects, folds: Sequence[FoldRows], rng: np.random.Generator
 ) -> list[Boosted]:
     """One for each fold. The list is empty if no tree helps."""
+    train = [_examples(problem, part) for part in _with_further_rows(subjects, folds, rng)]
+    held = [_examples(problem, fold.held) for fold in folds]
+    return boost_together(train, held, rng, problem.plan.n_jobs, problem.plan.progress("growing trees"))
 
-    def examples(part: Subjects) -> Examples:
-        rows = problem.usable(part)
-        return Examples(problem.filling.scores(rows.X), rows.y, rows.weight, rows.cluster, rows.outcome)
 
-    train = list(map(examples, _with_further_rows(subjects, folds, rng)))
-    held = [examples(fold.held) for fold in folds]
-    boosted = boost_together(train, held, rng, problem.plan.n_jobs, problem.plan.progress("growing trees"))
-    return _without_useless_columns(problem, held, boosted) if boosted else []
+def _examples(problem: LearningProblem, subjects: Subjects) -> Examples:
+    rows = problem.usable(subjects)
+    return Examples(problem.filling.scores(rows.X), rows.y, rows.weight, rows.cluster, rows.outcome)
 
 
 def _with_further_rows(subjects: Subjects, folds: Sequence[FoldRows], rng: np.random.Generator) -> list[Subjects]:
@@ -41,12 +40,16 @@ def _with_further_rows(subjects: Subjects, folds: Sequence[FoldRows], rng: np.ra
     return widened
 
 
-def _without_useless_columns(problem: LearningProblem, held: list[Examples], boosted: list[Boosted]) -> list[Boosted]:
+def without_useless_columns(
+    problem: LearningProblem, folds: Sequence[FoldRows], boosted: list[Boosted]
+) -> list[Boosted]:
     """Trees split on noise too, so that blanking a useless column would move a risk.
 
     A column is useless unless permuting it raises the held-out loss by a standard error. Each forest then takes it at
-    another quantile, and their mean averages over it.
+    another quantile, and their mean averages over it. This is for the final model alone: the held-out rows could
+    not judge a forest whose columns they had chosen.
     """
+    held = [_examples(problem, fold.held) for fold in folds]
     group = problem.terms.group[: len(problem.filling.used)]
     forests = [forest for forest, _ in boosted]
 
