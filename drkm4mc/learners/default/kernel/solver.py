@@ -20,7 +20,7 @@ from drkm4mc.outcomes.outcome import Outcome
 
 SOLVER_TOL = 0.05  # twice the log likelihood that may be left to gain, far below its sampling noise
 FADING_SHARE = 0.2  # a negative weight fades once its point's likelihood is below this share of the trusted one
-HESSIAN_STEPS = 10  # the Hessians are found anew after each so many steps of a solve. Fewer cost more than they save
+HESSIAN_STEPS = 5  # the Hessians are found anew after each so many steps of a solve. Fewer cost more than they save
 TOL_PER_ROW = 2e-5  # a large table's tolerance is this much for each row, since each step is a slow pass
 LINE_SEARCH_SHARE = 0.15  # a line search stops once the slope is this share of what it was (Wolfe's condition)
 _MAX_STEPS = 200

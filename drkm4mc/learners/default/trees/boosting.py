@@ -20,8 +20,7 @@ from drkm4mc.tables.people import People
 LEARNING_RATE = 0.08  # a smaller one is a little more accurate, and slower to fit and to predict
 ROUNDS = range(0, 1001, 10)  # after each of these the held-out score is looked at
 LEAST_GAIN = 0.001  # boosting stops once two looks have gained less than this share of the score
-MOST_LEAVES = 32  # a tree has √n / 3 leaves, up to this. More find finer interactions, and cost time
-LEAF_ROWS = 8  # the fewest rows in a leaf. Fewer follow sharper edges, and more noise
+MOST_LEAVES = 48  # a tree has √n / 3 leaves, up to this. More find finer interactions, and cost time
 SUBSAMPLE = 0.7  # the share of the rows, and of the columns, that each tree sees
 
 
@@ -107,11 +106,10 @@ def boost_together(
 ) -> list[Boosted]:
     """A forest for each fold, or none at all if trees do not help. The inputs are scores with NaN for gaps."""
     folds = list(map(_Growing, train, held, rng.integers(2**31, size=len(train)).tolist()))
-    least_gain = LEAST_GAIN * np.sqrt(train[0].outcome.loss.n_targets)  # a round of several trees takes longer
     scores = [sum(fold.grow(0) for fold in folds)]
     for _ in with_progress(iter(ROUNDS[1:]), len(ROUNDS) - 1, label):
         scores.append(sum(in_threads(lambda fold: fold.grow(ROUNDS.step), folds, n_jobs)))
-        if len(scores) > 2 and min(scores[-2:]) >= (1 - least_gain) * min(scores[:-2]):
+        if len(scores) > 2 and min(scores[-2:]) >= (1 - LEAST_GAIN) * min(scores[:-2]):
             break
     n_rounds = ROUNDS[int(np.argmin(scores))]
     return [fold.boosted(n_rounds) for fold in folds] if n_rounds else []
@@ -122,7 +120,7 @@ def _settings(rows: Examples, seed: int) -> dict[str, Any]:
         "metric": "none",
         "learning_rate": LEARNING_RATE,
         "num_leaves": int(np.clip(np.sqrt(len(rows.y)) / 3, 2, MOST_LEAVES)),
-        "min_data_in_leaf": LEAF_ROWS,
+        "min_data_in_leaf": HANDFUL,
         "min_data_in_bin": HANDFUL,
         "lambda_l2": 1.0,
         "max_delta_step": rows.outcome.loss.longest_step,
