@@ -16,7 +16,7 @@ from ablation_cases import kind_of, read, table_paths, timed_fit, warm_up
 from catboost import CatBoostClassifier, CatBoostRegressor
 from joblib import Parallel, delayed
 from peers import CatBoost
-from scipy.special import expit
+from scipy import special
 from scipy.stats import gmean
 from timing import show
 
@@ -29,12 +29,12 @@ def survey(n, kind):
     traits = rng.normal(size=(n, 3))
     answers = traits @ rng.normal(size=(3, 15)) / 2 + rng.normal(size=(n, 15))
     signal = answers[:, 0] - answers[:, 1] / 2 + np.tanh(answers[:, 2] * answers[:, 3]) + (answers[:, 10] > 0)
-    y = rng.random(n) < expit(signal) if kind == "classes" else signal + rng.normal(size=n)
+    y = rng.random(n) < special.expit(signal) if kind == "classes" else signal + rng.normal(size=n)
     X = pd.DataFrame(answers.round(1)).add_prefix("q")
     for name in X.columns[10:]:
         X[name] = pd.qcut(X[name], 4, labels=list("abcd")).astype(object)
     reluctance = 0.7 * rng.normal(size=(n, 1)) + 0.2 * (y - y.mean())[:, None] / y.std()
-    return X.mask(rng.random(X.shape) < expit(np.linspace(-5, -2, 15) + reluctance)), y, kind
+    return X.mask(rng.random(X.shape) < special.expit(np.linspace(-5, -2, 15) + reluctance)), y, kind
 
 
 def real_table(path):
