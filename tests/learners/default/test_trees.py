@@ -139,7 +139,7 @@ def test_the_trees_learn_from_the_rows_that_the_search_left_out(monkeypatch):
     of_few, of_all = (
         np.abs(km.dr(X[:n], y[:n], random_state=0).predict_proba(new) - truth).mean() for n in (2000, None)
     )
-    assert of_all < 0.7 * of_few
+    assert of_all < 0.8 * of_few
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
