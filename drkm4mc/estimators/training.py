@@ -47,9 +47,9 @@ def train(rows: LabelledRows, plan: FitPlan) -> Training:
     plan.recipe.check(subjects)
     plan = _reserve_memory(plan, subjects)
 
-    sample_rng, search_rng, figures_rng, tree_rng = random_streams(plan.random_state, 4)
+    sample_rng, search_rng, figures_rng = random_streams(plan.random_state, 3)
     with single_threaded_blas():
-        fit = _LEARNERS[type(plan)](rows, subjects, plan, [sample_rng, search_rng, tree_rng])
+        fit = _LEARNERS[type(plan)](rows, subjects, plan, [sample_rng, search_rng])
         figures = cross_validated_figures(fit, figures_rng)
 
     summary = summarise(rows, subjects, plan, fit, figures)

@@ -51,6 +51,16 @@ class Components:
     def forest(self) -> Forest | None:
         return self.boosted.forest if self.boosted else None
 
+    def values(self, problem: LearningProblem, X: np.ndarray) -> np.ndarray:
+        """Of those that were fitted, at encoded rows: shape (n_components, n_rows, n_functions)."""
+        inputs = problem.inputs(X)
+        values = [*self.kernel.values(inputs, [self.coordinates])]
+        if self.line:
+            values.append(self.line(inputs))
+        if self.forest:
+            values.append(self.forest(problem.filling.scores(X)))
+        return np.array(values)
+
     def mixed(self, stack: Stack) -> MixedFunction:
         weights = Mixture(*stack.weights.tolist())
         function = self.kernel.function(weights.kernel * self.coordinates)
@@ -96,26 +106,21 @@ def search_as_given(
         forests = grow_forests(problem, subjects, rows, tree_rng)
 
     held = [problem.usable(fold.held) for fold in rows]
-    inputs = [problem.inputs(part.X) for part in held]
     trials = [
-        Trial(part, part.weight, kernel.values(held_inputs, path)[:, None])
-        for part, held_inputs, (kernel, path) in zip(held, inputs, kernels, strict=True)
+        Trial(part, part.weight, kernel.values(problem.inputs(part.X), path)[:, None])
+        for part, (kernel, path) in zip(held, kernels, strict=True)
     ]
+    # λ is chosen for the kernel alone, since the correction for the paper's estimand uses it whatever its share.
     search, stack = search_stacks(trials, grid, np.ones(1), problem.outcome, problem.plan.criterion)
-    if lines:
-        by_component = [
-            [trial.components[search.place, 0] for trial in trials],
-            [line(held_inputs) for line, held_inputs in zip(lines, inputs, strict=True)],
-            [boosted.forest(problem.filling.scores(part.X)) for boosted, part in zip(forests, held, strict=False)],
-        ]
-        components = np.array([np.concatenate(by_fold) for by_fold in by_component if by_fold])
-        prior = np.array(PRIOR_WEIGHTS[: len(components)])
-        stack = fit_stack(problem.outcome, components, *pooled(trials, grid.rows), prior / prior.sum())
-
     folds = [
         Components(kernel, path[search.place], lines[fold] if lines else None, forests[fold] if forests else None)
         for fold, (kernel, path) in enumerate(kernels)
     ]
+    if problem.plan.is_stacked:
+        by_fold = [components.values(problem, part.X) for components, part in zip(folds, held, strict=True)]
+        out_of_fold = np.concatenate(by_fold, axis=1)
+        prior = np.array(PRIOR_WEIGHTS[: len(out_of_fold)])
+        stack = fit_stack(problem.outcome, out_of_fold, *pooled(trials, grid.rows), prior / prior.sum())
     return AsGivenSearch(rows, folds, search, stack)
 
 

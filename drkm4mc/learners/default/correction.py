@@ -30,11 +30,10 @@ PRIOR_CORRECTION = (1.0, 1.0, 0.7)  # c₁, c₂ and c₃, which hold as far as 
 
 
 class _HeldOut(NamedTuple):
-    """A fold's held-out sample with the signed weights and the inputs, and g there."""
+    """A fold's held-out sample with the signed weights, and g there."""
 
     sample: WeightedSample
     weights: np.ndarray
-    inputs: np.ndarray
     as_given: np.ndarray
 
 
@@ -72,12 +71,8 @@ def search_correction(
     def hold_out(fold: int) -> _HeldOut:
         rows, components = found.rows[fold], found.folds[fold]
         sample = rows.nuisance.sample(rows.held, [held_floor], fold_rngs[fold])
-        inputs = problem.inputs(sample.X)
-        mixed = components.mixed(found.stack)
-        as_given = mixed.kernel(inputs)
-        if components.forest and mixed.forest_weight:
-            as_given += mixed.forest_weight * components.forest(problem.filling.scores(sample.X))
-        return _HeldOut(sample, sample.weights(held_floor) * sample.row_weight, inputs, as_given)
+        as_given = found.stack(components.values(problem, sample.X))
+        return _HeldOut(sample, sample.weights(held_floor) * sample.row_weight, as_given)
 
     held_out = list(in_threads(hold_out, range(len(found.folds)), budget.n_jobs))
     imputed_share = _imputers_credit(held_out, problem.outcome)
@@ -88,7 +83,8 @@ def search_correction(
         kernel = components.kernel
         solver = kernel.solver(problem.inputs(train.X), train.y, components.coordinates, budget.memory)
         by_floor = _solve_steps(problem, solver, train, floors.values, imputed_share, lam)
-        stacked = np.array([[held.as_given, *kernel.values(held.inputs, list(steps))] for steps in by_floor])
+        inputs = problem.inputs(held.sample.X)
+        stacked = np.array([[held.as_given, *kernel.values(inputs, list(steps))] for steps in by_floor])
         return Trial(held.sample, held.weights * held.sample.damping(imputed_share), stacked), by_floor
 
     fits = list(in_threads(fit_fold, range(len(found.folds)), budget.n_jobs, plan.progress("tuning")))
@@ -114,11 +110,9 @@ def _imputers_credit(held_out: Sequence[_HeldOut], outcome: Outcome) -> float:
         losses, _ = outcome.loss.score(held.as_given, sample.y)
         n_subjects = len(sample.subject_weight)
         lost = -held.weights * (sample.anchor == 0)
+        row_losses = np.bincount(sample.subject, sample.anchor * losses, n_subjects)
+        of_rows.append(np.bincount(sample.subject, lost, n_subjects) * row_losses)
         of_copies.append(np.bincount(sample.subject, lost * losses, n_subjects))
-        of_rows.append(
-            np.bincount(sample.subject, lost, n_subjects)
-            * np.bincount(sample.subject, sample.anchor * losses, n_subjects)
-        )
     lesser, greater = sorted(map(np.concatenate, (of_rows, of_copies)), key=np.sum)
     if lesser.sum() <= 0:
         return 1.0

@@ -27,12 +27,12 @@ from drkm4mc.outcomes.labelled import LabelledRows
 
 def fit(rows: LabelledRows, subjects: Subjects, plan: DefaultPlan, streams: list[np.random.Generator]) -> LearnerFit:
     """Inputs → folds → the stack for rows as given → its correction for the paper's estimand → the final fits."""
-    sample_rng, search_rng, _ = streams
+    sample_rng, search_rng = streams
     recipe, outcome = replace(plan.recipe, most_imputed=LEARNT_SEARCH_ROWS), subjects.outcome
     floor_axis(plan.floor, recipe, subjects)  # refuses a wrong option before any slow work
     in_search = prepare(subjects, rows.schema, plan)
     budget = search_budget(in_search, subjects)
-    nuisance = recipe.nuisance(subjects, np.random.default_rng(0))
+    nuisance = recipe.nuisance(subjects, np.random.default_rng(0))  # the user's seed must not reach the contrast
     can_choose = recipe.needs_propensity(subjects) and recipe.method.uses_imputer
     contrast = contrast_estimands(in_search, subjects, nuisance, budget.most_rows) if can_choose else None
     searched = recipe.rows_to_search(subjects, budget.most_rows, search_rng)

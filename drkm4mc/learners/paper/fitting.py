@@ -42,7 +42,7 @@ def fit(rows: LabelledRows, subjects: Subjects, plan: PaperPlan, streams: list[n
     """Nuisance models → scaling → search → weighted sample → kernel machine → calibration."""
     classes = classes_of(subjects)
     plan_route(plan.recipe.points(subjects), subjects.X.shape[1], plan.settings)  # refuses now what it would later
-    sample_rng, search_rng, _ = streams
+    sample_rng, search_rng = streams
     nuisance = plan.recipe.nuisance(subjects, sample_rng)
     modelled = rows_for_models(subjects, search_rng, plan.settings.memory)
     scaling = fit_scaling(modelled, plan)
