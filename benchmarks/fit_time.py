@@ -61,7 +61,7 @@ def measure(name, make):
         "Outcome": "classes" if kind == "classes" else "numbers",
         "Rows": len(X),
         "Patterns": len(X.isna().drop_duplicates()),
-        "ratio": our_seconds(X, y, kind) / catboost_seconds(X, y, kind),
+        "Ratio": our_seconds(X, y, kind) / catboost_seconds(X, y, kind),
     }
 
 
@@ -72,7 +72,7 @@ def tables(folder):
 
 if __name__ == "__main__":
     results = pd.DataFrame(Parallel(-1)(delayed(measure)(*table) for table in tables(sys.argv[1]).items()))
-    by_outcome = results.groupby("Outcome")["ratio"].agg(Tables="size", Mean=gmean, Worst="max")
+    by_outcome = results.groupby("Outcome")["Ratio"].agg(Tables="size", Mean=gmean, Worst="max")
     show(by_outcome.round(2).reset_index().astype(str))
-    is_shown = results["Table"].str.startswith("survey") | (results["ratio"] > 1)
+    is_shown = results["Table"].str.startswith("survey") | (results["Ratio"] > 1)
     show(results[is_shown].round(2).astype(str))
