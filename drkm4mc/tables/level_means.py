@@ -124,10 +124,11 @@ def _residuals(X: np.ndarray, target: np.ndarray, weights: list[np.ndarray]) -> 
 def _backfit(categories: list[_Category], residuals: np.ndarray, weight: np.ndarray) -> list[np.ndarray]:
     """Each category's effects, from what the others leave."""
     effects = [np.zeros(len(category.levels) + 1) for category in categories]
-    for place, category in list(enumerate(categories)) * _BACKFITTING_PASSES:
-        residuals = residuals + effects[place][category.level]
-        effects[place] = category.effects(residuals, weight)
-        residuals = residuals - effects[place][category.level]
+    for _ in range(_BACKFITTING_PASSES):
+        for place, category in enumerate(categories):
+            residuals = residuals + effects[place][category.level]
+            effects[place] = category.effects(residuals, weight)
+            residuals = residuals - effects[place][category.level]
     return effects
 
 

@@ -124,9 +124,8 @@ def prepare(subjects: Subjects, schema: Schema, plan: DefaultPlan) -> LearningPr
     steps = Steps.fit(inputs, np.append(filling.warping.is_graded, np.zeros(n_flags, bool)))
 
     n_rows = usable.effective_size
-    terms = Terms(
-        group, first_guess, steps, Lines.fit(inputs, filling.warping, subjects.outcome.loss.has_identity_link)
-    )
+    lines = Lines.fit(inputs, filling.warping, subjects.outcome.loss.has_identity_link)
+    terms = Terms(group, first_guess, steps, lines)
     return LearningProblem(
         plan,
         subjects.outcome,

@@ -109,7 +109,8 @@ def boost_together(
     scores = [sum(fold.grow(0) for fold in folds)]
     for _ in with_progress(iter(ROUNDS[1:]), len(ROUNDS) - 1, label):
         scores.append(sum(in_threads(lambda fold: fold.grow(ROUNDS.step), folds, n_jobs)))
-        if len(scores) > 2 and min(scores[-2:]) >= (1 - LEAST_GAIN) * min(scores[:-2]):
+        earlier, last_two = scores[:-2], scores[-2:]
+        if earlier and min(last_two) >= (1 - LEAST_GAIN) * min(earlier):
             break
     n_rounds = ROUNDS[int(np.argmin(scores))]
     return [fold.boosted(n_rounds) for fold in folds] if n_rounds else []
