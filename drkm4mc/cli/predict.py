@@ -8,7 +8,6 @@ import pandas as pd
 
 from drkm4mc.assessment.explaining.contributions import MOST_EXPLAINED_COLUMNS, contributions, leading_reasons
 from drkm4mc.assessment.explaining.explanation import explain_gaps
-from drkm4mc.assessment.measures.number_measures import INTERVAL_LEVEL
 from drkm4mc.assessment.tasks.choosing import make_task
 from drkm4mc.assessment.tasks.class_task import ClassTask
 from drkm4mc.assessment.tasks.number_task import NumberTask
@@ -42,14 +41,20 @@ def run(args: Namespace) -> None:
 
 
 def _predictions(model: FittedModel, X: pd.DataFrame, args: Namespace) -> pd.DataFrame:
-    task = make_task(model.outcome, args.threshold, args.positive, args.horizon[0] if args.horizon else None)
-    if args.level is not None and not (isinstance(task, NumberTask) and 0 < args.level < 1):
-        raise ValueError("--level is for a numeric outcome alone, and lies between 0 and 1, as 0.9 does.")
+    horizon = args.horizon[0] if args.horizon else None
+    task = make_task(model.outcome, args.threshold, args.positive, horizon, args.level)
     encoded = model.read(X)
     outputs = model.values(encoded)
     results = pd.DataFrame({"prediction": model.outcome.predict(outputs)}, X.index)
     results = results.assign(**_further_columns(task, model, outputs, args))
-    return results.join(_explanations(model, task, X, encoded)) if args.explain else results
+    if not args.explain:
+        return results
+    return results.join(_explanations(model, task, X, encoded).rename(columns=lambda name: _apart(name, results, task)))
+
+
+def _apart(name: str, results: pd.DataFrame, task: Task) -> str:
+    """The range over a row's gaps is told from a prediction interval, where there is one, as `mean_low`."""
+    return f"{task.word}_{name}" if name in results else name
 
 
 @singledispatch
@@ -59,7 +64,7 @@ def _further_columns(task: Task, model: FittedModel, outputs: np.ndarray, args: 
 
 @_further_columns.register
 def _interval(task: NumberTask, model: FittedModel, outputs: np.ndarray, args: Namespace) -> dict[str, np.ndarray]:
-    low, high = model.spread.interval(task.numbers, outputs, args.level or INTERVAL_LEVEL).T
+    low, high = model.spread.interval(task.numbers, outputs, task.level).T
     return {"low": low, "high": high}
 
 
@@ -80,8 +85,6 @@ def _probabilities(task: ClassTask, model: FittedModel, outputs: np.ndarray, arg
 
 def _explanations(model: FittedModel, task: Task, X: pd.DataFrame, encoded: np.ndarray) -> pd.DataFrame:
     explained = explain_gaps(model, encoded, _EXPLAINED_LEVEL, task).iloc[:, 1:].set_axis(X.index)
-    if isinstance(task, NumberTask):
-        explained = explained.rename(columns={"low": "mean_low", "high": "mean_high"})
     if X.size > MOST_EXPLAINED_CELLS or X.shape[1] > MOST_EXPLAINED_COLUMNS:
         limits = f"{MOST_EXPLAINED_CELLS:,} cells and {MOST_EXPLAINED_COLUMNS} columns"
         tell(f"the reasons are left out, since they take long beyond {limits}. Explain fewer rows at a time")

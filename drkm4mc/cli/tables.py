@@ -14,7 +14,6 @@ from drkm4mc.files.read import Reading, TableFile, read_file
 from drkm4mc.files.text.header import is_number
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.options import WeightKind
-from drkm4mc.outcomes.classes import Classes
 from drkm4mc.tables.cleaning import listed_columns
 from drkm4mc.tables.columns import POOLED
 from drkm4mc.tables.levels import spelling
@@ -140,15 +139,15 @@ def read_test_file(path: Path, model: FittedModel, args: Namespace) -> Labelled:
     numbers = [
         name for name in (weight, getattr(args, "versus", None), *outcome.names) if name and name not in outcome.as_text
     ]
-    if isinstance(model.outcome, Classes) and _are_numbers(model.outcome.labels.tolist()):
+    levels = model.outcome.levels
+    if levels and _are_numbers(levels):
         numbers.append(outcome.target)
     frame = read_new_file(path, model, args, ids, outcome.as_text, numbers).frame
     require_columns(
         frame, [name for name in (*outcome.names, args.group, args.weight, *_extra_columns(args)) if name], path
     )
-    if isinstance(model.outcome, Classes):
-        classes = {outcome.target: list(map(spelling, model.outcome.labels.tolist()))}
-        frame = relabelled(frame, model.schema.levels_by_name | classes)
+    if levels:
+        frame = relabelled(frame, model.schema.levels_by_name | {outcome.target: list(map(spelling, levels))})
     X, y, unlabelled = outcome.split(frame)
     weight = weight if weight in X else None
     weighting = model.summary.weighting if weight and weight == model.weight_column else None

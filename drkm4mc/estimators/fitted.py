@@ -128,7 +128,7 @@ class FittedEstimator(ModelEstimator[FittedModel]):
             model, rows, make_task(model.outcome, threshold, positive, horizon), min_propensity, random_state
         )
         about_model = model.summary.choice_notes()
-        if doubt := doubt_about_the_unit(model, rows):
+        if doubt := doubt_about_the_unit(model.outcome, model, rows):
             warnings.warn(doubt, TableWarning, stacklevel=2)
             about_model.append(doubt)
         return Evaluation(**assess([run], GivenTable.of(X, rows)), model=model, about_model=about_model)
@@ -260,7 +260,7 @@ class FittedEstimator(ModelEstimator[FittedModel]):
         model = self._model()
         rows = model.read_labelled(X, y, sample_weight, groups=groups)
         check_new_rows(rows, keep_extremes)
-        if not check_flag("same_unit", same_unit) and (doubt := doubt_about_the_unit(model, rows)):
+        if not check_flag("same_unit", same_unit) and (doubt := doubt_about_the_unit(model.outcome, model, rows)):
             raise ValueError(Advice(doubt, " If they are in that unit already, pass ", option("same_unit", True), "."))
         updated = copy(self)
         updated.model_ = recalibrated(model, rows)

@@ -14,7 +14,6 @@ from drkm4mc.model.fitted import Propensities
 from drkm4mc.model.scores import Figures
 from drkm4mc.model.summary import Summary, leading_columns, round_outwards
 from drkm4mc.options import Estimand
-from drkm4mc.outcomes.classes import Classes
 from drkm4mc.outcomes.labelled import LabelledRows
 
 
@@ -63,16 +62,15 @@ def summarise(
     after_floor = sample.floored_propensity(floor)[known]
     observed_shares = sample.shares(floor)[~sample.imputed]
     patterns = commonest_patterns(subjects.patterns, schema.names, [span.start for span in schema.spans], rows.people)
-    classes = rows.outcome if isinstance(rows.outcome, Classes) else None
     return Summary(
         method=plan.recipe.method.name,
         rows=len(subjects),
         complete_rows=len(observed_shares),
         columns=len(schema.names),
-        class_rows=classes.by_name(np.bincount(rows.y)) if classes else {},
+        class_rows=rows.outcome.rows_by_level(rows.y),
         outcome=rows.outcome.kind,
         coding=rows.coding,
-        about_outcome="" if classes else rows.outcome.describe(subjects.y, subjects.weight),
+        about_outcome=rows.outcome.describe(subjects.y, subjects.weight),
         imputed_share=fit.imputed_share,
         structure=subjects.patterns.kind,
         n_patterns=len(subjects.patterns.masks),
@@ -99,7 +97,7 @@ def summarise(
         questions=_with_comparison(fit.contrast, figures),
         figures=figures,
         weighting=rows.weighting,
-        class_weight=classes.by_name(classes.weight) if classes and np.ptp(classes.weight) else None,
+        class_weight=rows.outcome.weight_by_level,
         groups=int(subjects.cluster.max()) + 1 if subjects.is_clustered else None,
         effective_rows=subjects.effective_size,
         notes=[*rows.notes, *fit.notes],

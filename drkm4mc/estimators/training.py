@@ -22,7 +22,7 @@ from drkm4mc.missing.weighting.sample import WeightedSample
 from drkm4mc.model.case_mix import CaseMix
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.options import check_budget, random_streams
-from drkm4mc.outcomes.classes import Classes, classes_of
+from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.parallel import single_threaded_blas
 
@@ -75,12 +75,8 @@ def train(rows: LabelledRows, plan: FitPlan) -> Training:
 
 def _with_outcome_options(rows: LabelledRows, plan: FitPlan) -> LabelledRows:
     """With the class weights, and with what a user should know of how the outcome was read."""
-    outcome, notes = rows.outcome, []
-    if isinstance(outcome, Classes):
-        outcome = outcome.weighted(plan.class_weight, rows.y, rows.weight / rows.weight.mean())
-        if outcome.kind == "classes" and len(outcome) > 2 and outcome.labels.dtype.kind in "iuf":
-            notes = ["The outcome's numbers are taken as classes without an order. The option outcome has other kinds."]
-    return replace(rows, outcome=outcome, notes=[*rows.notes, *notes])
+    outcome = rows.outcome.weighted(plan.class_weight, rows.y, rows.weight / rows.weight.mean())
+    return replace(rows, outcome=outcome, notes=[*rows.notes, *outcome.notes])
 
 
 def _without_handfuls(rows: LabelledRows, plan: FitPlan) -> LabelledRows:

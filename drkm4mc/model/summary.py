@@ -1,5 +1,6 @@
 """What a fit saw and chose."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
@@ -22,6 +23,10 @@ _ROUTES = {
     "linear": "exact, on the columns themselves",
     "centres": "drawn centres, lines and steps",
     "quadprog": "exact, by the reference solver",
+}
+_NULL_MODELS: dict[str, Callable[[float], str]] = {
+    **dict.fromkeys(["classes", "ordinal"], "always naming the commoner class: error {:.1%}".format),
+    **dict.fromkeys(["continuous", "count"], lambda error: f"always naming the mean: RMSE {three_digits(error)}"),
 }
 
 
@@ -187,11 +192,8 @@ class Summary:
         return [*under_one_label("Outcome", named), (label, classes + positive)]
 
     def _baselines(self) -> list[str]:
-        if self.class_rows:
-            return [f"always naming the commoner class: error {self.baseline_error:.1%}"]
-        return (
-            [] if self.outcome == "survival" else [f"always naming the mean: RMSE {three_digits(self.baseline_error)}"]
-        )
+        null_model = _NULL_MODELS.get(self.outcome)
+        return [null_model(self.baseline_error)] if null_model else []
 
     def class_weight_lines(self) -> Lines:
         if not self.class_weight:

@@ -44,6 +44,10 @@ class Classes(Outcome):
     order: np.ndarray
     weight: np.ndarray
 
+    def __post_init__(self) -> None:
+        if not self.labels.shape == self.order.shape == self.weight.shape == (len(set(self.levels)),):
+            raise ValueError("Each class must have one label, one place and one weight.")
+
     @classmethod
     def of(cls, labels: np.ndarray) -> Self:
         """Of equal weight, and shown as they are sorted."""
@@ -74,6 +78,31 @@ class Classes(Outcome):
     def describe(self, y: np.ndarray, weight: np.ndarray) -> str:
         counts, shares = np.bincount(y, minlength=len(self)), np.bincount(y, weight, len(self)) / weight.sum()
         return ", ".join(f"{self.labels[code]}: {counts[code]:,} ({shares[code]:.1%})" for code in self.order)
+
+    @property
+    def levels(self) -> list[Any]:
+        return list(self.labels) if self.labels.dtype.kind in "mM" else self.labels.tolist()
+
+    def rows_by_level(self, y: np.ndarray) -> dict[str, int]:
+        return self.by_name(np.bincount(y))
+
+    @property
+    def weight_by_level(self) -> dict[str, float] | None:
+        return self.by_name(self.weight) if np.ptp(self.weight) else None
+
+    @property
+    def notes(self) -> list[str]:
+        if len(self) > 2 and self.labels.dtype.kind in "iuf":
+            return ["The outcome's numbers are taken as classes without an order. The option outcome has other kinds."]
+        return []
+
+    def shortage(self, y: np.ndarray, is_complete: np.ndarray) -> str | None:
+        n_complete = np.bincount(y[is_complete], minlength=len(self))
+        if n_complete.all():
+            return None
+        by_class = zip(self.levels, n_complete, np.bincount(y), strict=True)
+        counts = "; ".join(f"{label!r}: {some} of {rows}" for label, some, rows in by_class)
+        return f"a class has no complete row ({counts})"
 
     def __len__(self) -> int:
         return len(self.labels)

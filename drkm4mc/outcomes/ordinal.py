@@ -30,7 +30,6 @@ class Ordinal(Classes):
     thresholds: np.ndarray
 
     kind = "ordinal"
-    needs_offsets = True
 
     @classmethod
     def of_classes(cls, classes: Classes, y: np.ndarray, weight: np.ndarray) -> Self:
@@ -41,6 +40,10 @@ class Ordinal(Classes):
     @cached_property
     def loss(self) -> CumulativeLogit:
         return CumulativeLogit(self.thresholds, self.order)
+
+    @property
+    def notes(self) -> list[str]:
+        return []
 
     def small_classes(self, is_small_stratum: np.ndarray) -> np.ndarray:
         return np.zeros_like(is_small_stratum)

@@ -8,13 +8,14 @@ several is their mixture: a row's gaps are averaged over on that scale.
 """
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from drkm4mc.outcomes.losses.loss import Loss
 from drkm4mc.outcomes.recalibration import Recalibration
+from drkm4mc.tables.handful import least_rows
 
 
 class StrayOutcomeError(ValueError):
@@ -30,8 +31,6 @@ class StrayOutcomeError(ValueError):
 
 class Outcome(ABC):
     """A kind of outcome is a frozen value that answers all of these."""
-
-    needs_offsets: ClassVar[bool] = False  # whether the outputs need constants that the functions cannot give
 
     @property
     @abstractmethod
@@ -53,6 +52,33 @@ class Outcome(ABC):
     @abstractmethod
     def describe(self, y: np.ndarray, weight: np.ndarray) -> str:
         """For a summary or a report. Nothing in it may rest on a handful of rows, but a count."""
+
+    @property
+    def levels(self) -> list[Any]:
+        """The labels that a row may have, if they can be listed."""
+        return []
+
+    def rows_by_level(self, y: np.ndarray) -> dict[str, int]:
+        return {}
+
+    def weighted(self, class_weight: Any, y: np.ndarray, weight: np.ndarray) -> Self:
+        """With the user's weight for each of its `levels`."""
+        return self
+
+    @property
+    def weight_by_level(self) -> dict[str, float] | None:
+        """None if they count alike."""
+        return None
+
+    @property
+    def notes(self) -> list[str]:
+        """What a user should know of how it was read."""
+        return []
+
+    def shortage(self, y: np.ndarray, is_complete: np.ndarray) -> str | None:
+        """What the complete rows lack for a model to be learnt from them alone."""
+        is_enough = is_complete.all() or is_complete.sum() >= max(2, least_rows(len(y)))
+        return None if is_enough else f"only {is_complete.sum()} are complete"
 
     @property
     @abstractmethod

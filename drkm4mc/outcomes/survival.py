@@ -14,6 +14,7 @@ from drkm4mc.outcomes.log_odds import material_risk
 from drkm4mc.outcomes.losses.piecewise_exponential import PiecewiseExponential
 from drkm4mc.outcomes.outcome import Outcome
 from drkm4mc.outcomes.recalibration import Recalibration
+from drkm4mc.tables.handful import least_rows
 from drkm4mc.tables.people import People
 
 PERIODS = (1, 10)  # in each of which a row's hazard is one multiple of the baseline: detail against time
@@ -43,7 +44,6 @@ class TimeToEvent(Outcome):
     coding: EventCoding
 
     kind = "survival"
-    needs_offsets = True
     moved = "risk by {:.2f}"
     n_strata = 2
 
@@ -90,6 +90,11 @@ class TimeToEvent(Outcome):
     def describe(self, y: np.ndarray, weight: np.ndarray) -> str:
         share = np.average(y["event"], weights=weight)
         return f"time to an event: {y['event'].sum():,} events ({share:.1%}), and the other rows censored"
+
+    def shortage(self, y: np.ndarray, is_complete: np.ndarray) -> str | None:
+        n_events = np.sum(y["event"] & is_complete)
+        is_enough = is_complete.all() or n_events >= max(2, least_rows(len(y)))
+        return None if is_enough else f"only {n_events} are complete and have the event"
 
     def strata(self, y: np.ndarray) -> np.ndarray:
         return y["event"].astype(int)

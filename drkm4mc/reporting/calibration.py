@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import singledispatch
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from drkm4mc.assessment.measures.points import Points
 from drkm4mc.assessment.measures.time_measures import TimePoints
 from drkm4mc.assessment.results.result import Assessment
 from drkm4mc.assessment.tasks.number_task import NumberTask
+from drkm4mc.assessment.tasks.task import Task
 from drkm4mc.reporting.axes import new_axes
 from drkm4mc.reporting.curves import class_curves, kinds_of_points, require_follow_up, require_probabilities, titled
 from drkm4mc.tables.handful import HANDFUL
@@ -61,12 +63,19 @@ def smooth_calibration(predicted: np.ndarray, observed: np.ndarray, points: Poin
     return np.transpose(curve)
 
 
-def _pairs(result: Assessment) -> list[tuple[Points, np.ndarray, np.ndarray, dict[str, Any]]]:
+_Pair = tuple[Points, np.ndarray, np.ndarray, dict[str, Any]]
+
+
+@singledispatch
+def _pairs(task: Task, result: Assessment) -> list[_Pair]:
     """For each curve, the points, what was predicted, what happened, and the style."""
-    if isinstance(result.task, NumberTask):
-        return [(points, points.forecasts[:, 0], points.y, style) for points, style in kinds_of_points(result)]
     require_probabilities(result)
     return [(own, own.probabilities[:, label], own.y == label, style) for own, label, style in class_curves(result)]
+
+
+@_pairs.register(NumberTask)
+def _pairs_of_numbers(task: NumberTask, result: Assessment) -> list[_Pair]:
+    return [(points, points.forecasts[:, 0], points.y, style) for points, style in kinds_of_points(result)]
 
 
 def plot_calibration(result: Assessment, ax: Axes | None = None) -> Axes:
@@ -84,7 +93,7 @@ def plot_calibration(result: Assessment, ax: Axes | None = None) -> Axes:
     -------
     matplotlib Axes
     """
-    pairs = _pairs(result)
+    pairs = _pairs(result.task, result)
     limits = result.task.limits
     is_bounded = np.isfinite(limits).all()
     is_smoothed = getattr(pairs[0][0], "positive", 0) is not None

@@ -10,7 +10,6 @@ import numpy as np
 from drkm4mc.assessment.measures.class_measures import area_of
 from drkm4mc.assessment.measures.class_points import ClassPoints
 from drkm4mc.assessment.measures.points import Points
-from drkm4mc.assessment.measures.time_measures import TimePoints
 from drkm4mc.assessment.results.result import Assessment
 from drkm4mc.criteria.ranking import Ranking
 from drkm4mc.reporting.axes import literal, new_axes
@@ -32,7 +31,7 @@ def kinds_of_points(result: Assessment) -> Iterator[tuple[Points, dict[str, Any]
 def class_curves(result: Assessment) -> Iterator[tuple[ClassPoints, int, dict[str, Any]]]:
     """The same for each class that is sought, or for the event by the horizon."""
     for number, (own, style) in enumerate(kinds_of_points(result)):
-        points = own.at_horizon if isinstance(own, TimePoints) else own
+        points = own.as_classes
         if not isinstance(points, ClassPoints):
             raise ValueError("This plot is for classes or a time to an event alone. See plot_calibration.")
         for label in points.sought:

@@ -14,7 +14,6 @@ from drkm4mc.assessment.explaining.effects import influence
 from drkm4mc.files.atomic import replacing
 from drkm4mc.model.description import Lines
 from drkm4mc.model.fitted import FittedModel
-from drkm4mc.outcomes.classes import Classes
 from drkm4mc.reporting.axes import Plot, png
 from drkm4mc.reporting.influence import plot_effect
 from drkm4mc.reporting.plots import plot_boundary, plot_patterns, plot_propensities, plot_tuning
@@ -66,7 +65,7 @@ class Page:
 def page_of(model: FittedModel, X: TableLike | None = None, y: ArrayLike | None = None) -> Page:
     """A fit's summary, with the plots that apply to it. Rows are drawn only if X is given."""
     plots: dict[str, Plot] = {}
-    if len(model.schema.numeric_columns) >= 2 and isinstance(model.outcome, Classes):
+    if len(model.schema.numeric_columns) >= 2 and model.outcome.levels:
         plots["Decision boundary"] = partial(plot_boundary, model, X, y)
     if model.rule.has_probabilities:
         for column in np.argsort(-influence(model), kind="stable")[:_SHOWN_EFFECTS]:

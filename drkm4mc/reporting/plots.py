@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from drkm4mc.assessment.explaining.effects import background, influence
-from drkm4mc.assessment.tasks.class_task import class_task
+from drkm4mc.assessment.tasks.class_task import ClassTask
 from drkm4mc.learners.tuning.search import choose_winner
 from drkm4mc.missing.patterns import Patterns
 from drkm4mc.model.description import ListedPattern, commonest_patterns
@@ -239,7 +239,7 @@ def _shade_classes(ax: Axes, model: FittedModel, pair: list[int], limits: np.nda
     for row in others:
         points = np.tile(row, (mesh[0].size, 1))
         points[:, pair] = np.column_stack([axis.ravel() for axis in mesh])
-        probabilities += class_task(classes_of(model)).forecast(model, model.values(points)) / len(others)
+        probabilities += ClassTask.of(classes_of(model)).forecast(model, model.values(points)) / len(others)
     surfaces = probabilities.T.reshape(-1, *mesh[0].shape)
 
     if len(surfaces) == 2:

@@ -37,10 +37,7 @@ NOT_AT_RANDOM = (
 def performance(result: Assessment, first_note: str) -> Section:
     tables = {"": result.table()}
     notes = [first_note, *result.notes()]
-    if isinstance(result.task, ClassTask):
-        tables["Rows as given, by true and predicted class"] = _counts(result.observed_confusion)
-        if result.has_figures_if_complete:
-            tables["Had they been complete"] = _counts(result.confusion)
+    tables |= {caption: _counts(table) for caption, table in result.confusion_tables().items()}
     if result.has_figures_if_complete:
         notes.append(
             "Read the first column if future rows will have gaps like these, and the second, a doubly robust "
@@ -118,7 +115,7 @@ def data_lines(result: Assessment) -> Lines:
     rows = result.given.rows
     lines: Lines = [
         ("Outcome", rows.coding or "(unnamed)"),
-        ("Classes" if isinstance(result.task, ClassTask) else "", rows.outcome.describe(rows.y, rows.weight)),
+        ("Classes" if rows.outcome.levels else "", rows.outcome.describe(rows.y, rows.weight)),
         ("Rows", f"{len(rows.y):,}, of which {np.sum(~np.isnan(rows.X).any(axis=1)):,} complete"),
     ]
     if rows.weighting:

@@ -16,7 +16,6 @@ import numpy as np
 from drkm4mc.advice import Advice, option
 from drkm4mc.files.atomic import replacing
 from drkm4mc.model.fitted import FittedModel
-from drkm4mc.outcomes.classes import Classes
 from drkm4mc.storage import format_1, format_2, format_3
 from drkm4mc.storage.lone_rows import without_lone_rows
 from drkm4mc.storage.parts import build, take_apart
@@ -59,8 +58,7 @@ def write_model(
 
 
 def _as_bytes(model: FittedModel, options: Mapping[str, Any]) -> io.BytesIO:
-    labels = model.outcome.labels if isinstance(model.outcome, Classes) else np.empty(0)
-    if labels.dtype.kind in "mM" or not all(isinstance(label, str | int | float) for label in labels.tolist()):
+    if not all(isinstance(label, str | int | float) for label in model.outcome.levels):
         raise ValueError("Only text, numbers and booleans can be saved as labels. Convert y, and fit again.")
     described = {name: _described(value) for name, value in options.items()}
     if not isinstance(options["cv"], Integral | str | None):

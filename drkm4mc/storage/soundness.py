@@ -9,8 +9,6 @@ from drkm4mc.assessment.explaining.effects import drawn_rows
 from drkm4mc.assessment.tasks.choosing import make_task
 from drkm4mc.missing.weighting.methods import method_named
 from drkm4mc.model.fitted import FittedModel
-from drkm4mc.outcomes.classes import Classes
-from drkm4mc.outcomes.numbers import Numbers
 
 
 def check_sound(model: FittedModel, options: Mapping[str, Any]) -> None:
@@ -24,7 +22,6 @@ def check_sound(model: FittedModel, options: Mapping[str, Any]) -> None:
         *model.id_columns,
     ]
     shapes = [
-        *_shapes_of_classes(model),
         (model.propensities.counts[:, 0], (outcome.n_strata,)),
         *((update.offset, outcome.offset.shape) for update in model.updates.values()),
         *((own.means, (len(own.levels),)) for own in schema.level_means.values()),
@@ -38,6 +35,7 @@ def check_sound(model: FittedModel, options: Mapping[str, Any]) -> None:
         and isinstance(options, dict)
         and len(schema.names) == len(schema.levels)
         and model.summary.outcome == outcome.kind
+        and len(model.summary.class_rows) == len(outcome.levels)
         and all(isinstance(text, str) for text in texts)
         and all(array.shape == shape for array, shape in shapes)
         and isinstance(model.rule.n_jobs, int | None)
@@ -51,18 +49,7 @@ def check_sound(model: FittedModel, options: Mapping[str, Any]) -> None:
     with np.errstate(all="ignore"):
         nothing = np.full((1, schema.width), np.nan)
         outputs = model.values(np.vstack([drawn_rows(model, outcome.n_strata), nothing]))
-        forecasts = make_task(outcome).headline(model, outputs)
-        if isinstance(outcome, Numbers):
-            forecasts = model.spread.interval(outcome, outputs, 0.9)
+        forecasts = make_task(outcome).forecast(model, outputs)
     model.rule.check_shapes(schema.width, outcome.loss.n_functions)
     if outputs.shape[1] != len(outcome.offset) or not np.isfinite(forecasts).all():
         raise ValueError("The model does not give a prediction.")
-
-
-def _shapes_of_classes(model: FittedModel) -> list[tuple[np.ndarray, tuple[int, ...]]]:
-    classes = model.outcome
-    if not isinstance(classes, Classes):
-        return []
-    shape = (max(2, len(set(classes.labels.tolist()))),)
-    counts = np.array(list(model.summary.class_rows.values()))
-    return [(array, shape) for array in (classes.labels, classes.weight, classes.order, counts)]

@@ -23,7 +23,6 @@ from drkm4mc.assessment.estimation.metrics import as_number
 from drkm4mc.assessment.measures.points import Measured, Points, Predictions
 from drkm4mc.assessment.results.differences import PairedPoints, paired_variance_of_fits
 from drkm4mc.assessment.tasks.choosing import make_task
-from drkm4mc.assessment.tasks.class_task import ClassTask
 from drkm4mc.assessment.tasks.task import Task
 from drkm4mc.estimators.choosing import estimator_for
 from drkm4mc.estimators.classifiers import ESTIMATORS
@@ -292,7 +291,7 @@ def _metric_names(task: Task) -> list[str]:
 
 def _predictions(folds: FoldPlan, estimator: BaseEstimator, fits: list[FoldFit]) -> Predictions:
     forecasts = join_folds(folds, fits)
-    if not isinstance(folds.cohort.task, ClassTask) or hasattr(estimator, "predict_proba"):
+    if not folds.cohort.task.needs_calibration(estimator):
         return folds.cohort.gather(forecasts, folds.scorers(forecasts))
     values = list(map(log_odds_of, forecasts))
     probabilities = calibrate_across_folds(folds, values)

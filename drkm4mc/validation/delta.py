@@ -1,7 +1,8 @@
 """How the conclusions move if values are missing because of what they are: van Buuren's delta adjustment."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -12,23 +13,19 @@ from sklearn.base import clone
 from drkm4mc.assessment.estimation.aipw import warn_of_withheld
 from drkm4mc.assessment.estimation.evaluation import headlines
 from drkm4mc.assessment.tasks.choosing import make_task
-from drkm4mc.assessment.tasks.class_task import ClassTask
+from drkm4mc.assessment.tasks.class_task import OrdinalTask
 from drkm4mc.assessment.tasks.task import Task
-from drkm4mc.assessment.tasks.time_task import TimeTask
 from drkm4mc.estimators.choosing import choose_estimator, estimator_for
 from drkm4mc.estimators.classifiers import DoublyRobustClassifier
 from drkm4mc.estimators.default_learner import WithImputer
-from drkm4mc.estimators.regressors import GapRegressor
 from drkm4mc.missing.imputation.drawing import systematic_choices
 from drkm4mc.missing.imputation.population import COMPLETION_BLOCK_CELLS
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.options import OutcomeOption, Seed, check_choice, random_streams
-from drkm4mc.outcomes.classes import Classes
 from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.outcomes.ordinal import Ordinal
 from drkm4mc.outcomes.outcome import Outcome
 from drkm4mc.outcomes.plausibility import as_checked
-from drkm4mc.outcomes.survival import times_of
 from drkm4mc.parallel import blocks
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.levels import match_levels
@@ -136,7 +133,7 @@ def sensitivity(
         raise ValueError(f"deltas is {deltas!r}. Give at least one number, each from -20 to 20.")
     seed = int(random_streams(random_state)[0].integers(2**31))
     tuned = clone(template).set_params(min_propensity=1, future_gaps="random", random_state=seed)
-    if keep_extremes and isinstance(tuned, GapRegressor):
+    if keep_extremes and "keep_extremes" in tuned.get_params():
         tuned.set_params(keep_extremes=True)
     model = tuned.fit(X, y, sample_weight, groups=groups).model_
     task = _task(model.outcome, positive, horizon)
@@ -161,12 +158,12 @@ def sensitivity(
 
     def row(delta: float) -> dict[str, float]:
         scores = _scores(refits[delta]) + correction
-        changed = np.average((risks[delta] >= 0.5) != (risks[0] >= 0.5), weights=rows.weight)
+        changed = task.changed_decisions(risks[delta], risks[0])
         return {
             **scores.clip(*task.limits),
             f"{task.word}_with_gaps": np.average(risks[delta], weights=rows.weight * is_affected),
             f"{task.word}_change": np.average(np.abs(risks[delta] - risks[0]), weights=rows.weight),
-            **({"changed": changed} if isinstance(task, ClassTask) else {}),
+            **{name: np.average(is_changed, weights=rows.weight) for name, is_changed in changed.items()},
             **{f"effect of {name}": _effect(risk_under[delta], rows, filled, own) for name, own in shifts.items()},
         }
 
@@ -174,14 +171,17 @@ def sensitivity(
     return table.rename_axis(columns=task.headline_title)
 
 
+@singledispatch
 def _task(outcome: Outcome, positive: Any, horizon: float | None) -> Task:
-    if isinstance(outcome, Ordinal):
-        return ClassTask(
-            outcome, int(outcome.order[-1] if positive is None else outcome.encode(np.array([positive], object))[0])
-        )
-    if isinstance(outcome, Classes) and len(outcome) > 2:
-        raise ValueError(f"sensitivity follows one risk, so it needs two classes, not {len(outcome)}. Merge some.")
+    """With one headline."""
+    if (n_levels := len(outcome.levels)) > 2:
+        raise ValueError(f"sensitivity follows one risk, so it needs two classes, not {n_levels}. Merge some.")
     return make_task(outcome, positive=positive, horizon=horizon)
+
+
+@_task.register
+def _task_of_ordered_levels(outcome: Ordinal, positive: Any, horizon: float | None) -> Task:
+    return OrdinalTask.of(outcome).seeking(positive)
 
 
 def _shift_of(rows: LabelledRows, name: str, level: Any) -> _Shift:
@@ -228,8 +228,7 @@ def _refit(tuned: Any, rows: LabelledRows, shift: _Shift, delta: float, seed: in
 
 
 def _risk_under(refit: FittedModel, schema: Schema, task: Task) -> _Risk:
-    if isinstance(task, TimeTask) and task.horizon:  # the copies may end the follow-up a little sooner
-        task = replace(task, horizon=min(task.horizon, times_of(refit).hazard.follow_up))
+    task = task.for_refit(refit)
     return lambda points: headlines(refit, task, refit.schema.encode(schema.decode(points)))[:, 0]
 
 

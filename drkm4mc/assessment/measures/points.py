@@ -50,6 +50,11 @@ class Points(ABC):
         """Whether those with the outcome, or those without, are only a handful."""
         return False
 
+    @property
+    def as_classes(self) -> "Points":
+        """The same points as a classifier's, if there is such a view of them."""
+        return self
+
     def noise_variance(self, predicted: np.ndarray) -> np.ndarray:
         """The least variance that outcomes have about these predictions of them, if those are right."""
         return np.zeros_like(predicted)

@@ -77,6 +77,10 @@ class TimePoints(Points):
         weights = self.weights[point] * weight
         return ClassPoints(state, two_classes(self.forecasts), weights, self.subject[point], scorers, predicted, 1)
 
+    @property
+    def as_classes(self) -> ClassPoints:
+        return self.at_horizon
+
     def measured_at_horizon(self, measure: Measure) -> Measured | None:
         """A classifier's measure, with the influence of each of these points."""
         found = measure.of(self.at_horizon) if len(self.at_horizon.y) else None

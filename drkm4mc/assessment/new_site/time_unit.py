@@ -1,19 +1,26 @@
 """Noticing that new rows give their times in another unit than the training rows did, as months for days."""
 
 from dataclasses import replace
+from functools import singledispatch
 
 from drkm4mc.assessment.tasks.choosing import make_task
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.outcomes.labelled import LabelledRows
+from drkm4mc.outcomes.outcome import Outcome
 from drkm4mc.outcomes.survival import TimeToEvent
 
 UNIT_RATIO = 3.0  # by which both the follow-up and the rate of events must differ: weeks for days against a sicker site
 
 
-def doubt_about_the_unit(model: FittedModel, rows: LabelledRows) -> str | None:
+@singledispatch
+def doubt_about_the_unit(outcome: Outcome, model: FittedModel, rows: LabelledRows) -> str | None:
+    return None
+
+
+@doubt_about_the_unit.register
+def _doubt_about_times(outcome: TimeToEvent, model: FittedModel, rows: LabelledRows) -> str | None:
     """A larger unit shortens the follow-up and raises the rate of events alike, and a smaller one does the reverse."""
-    outcome = model.outcome
-    if not isinstance(outcome, TimeToEvent) or not rows.y["event"].any():
+    if not rows.y["event"].any():
         return None
     longest, follow_up = rows.y["time"].max(), outcome.hazard.follow_up
     if follow_up / UNIT_RATIO < longest < follow_up * UNIT_RATIO:

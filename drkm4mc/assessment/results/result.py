@@ -14,12 +14,10 @@ from drkm4mc.assessment.estimation.cohort import Run
 from drkm4mc.assessment.estimation.given_table import GivenTable
 from drkm4mc.assessment.estimation.intervals import Estimate
 from drkm4mc.assessment.estimation.metrics import COLUMNS, LEVEL, as_figure, estimate_all, undefined_notes
-from drkm4mc.assessment.measures.class_points import ClassPoints
 from drkm4mc.assessment.measures.points import Predictions
 from drkm4mc.assessment.results.differences import differences
 from drkm4mc.assessment.results.rivals import runs_of_column, runs_of_estimator
 from drkm4mc.assessment.results.subgroups import by_subgroup, subgroup_notes
-from drkm4mc.assessment.tasks.class_task import ClassTask
 from drkm4mc.assessment.tasks.task import Task
 from drkm4mc.options import check_flag, check_fraction
 from drkm4mc.outcomes.classes import classes_of
@@ -114,11 +112,17 @@ class Assessment:
         return self._confusion(1) * (np.nan if self.withheld else 1)
 
     def _confusion(self, side: int) -> pd.DataFrame:
-        classes = classes_of(self.given.rows, "A confusion table")
-        by_run = [own.confusion() for run in self.runs if isinstance(own := run.predictions[side], ClassPoints)]
-        counts = np.maximum(np.mean(by_run, axis=0), 0)[np.ix_(classes.order, classes.order)]
-        labels = classes.labels[classes.order]
-        return pd.DataFrame(counts, pd.Index(labels, name="true"), pd.Index(labels, name="predicted"))
+        classes_of(self.given.rows, "A confusion table")
+        return self.task.confusion([run.predictions[side] for run in self.runs])
+
+    def confusion_tables(self) -> dict[str, pd.DataFrame]:
+        """By their captions. An outcome without classes has none."""
+        sides = ["Rows as given, by true and predicted class", "Had they been complete"]
+        tables = {
+            caption: self.task.confusion([run.predictions[side] for run in self.runs])
+            for side, caption in enumerate(sides[: 1 + self.has_figures_if_complete])
+        }
+        return {caption: table for caption, table in tables.items() if table is not None}
 
     def interval(self, level: float = LEVEL) -> tuple[float, float]:
         """A confidence interval for `error`, at any level."""
@@ -223,10 +227,9 @@ class Assessment:
         return [*notes, *self.about_model]
 
     def __repr__(self) -> str:
-        parts = [self.table().to_string()]
-        if isinstance(self.task, ClassTask):
-            parts.append(self.observed_confusion.round(1).map("{:g}".format).to_string())
-        return "\n\n".join([*parts, "\n".join(self.notes())])
+        as_given = list(self.confusion_tables().values())[:1]
+        tables = [self.table(), *(counts.round(1).map("{:g}".format) for counts in as_given)]
+        return "\n\n".join([*(table.to_string() for table in tables), "\n".join(self.notes())])
 
 
 def assess(runs: Sequence[Run], given: GivenTable) -> dict[str, Any]:

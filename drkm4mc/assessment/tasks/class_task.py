@@ -1,6 +1,6 @@
 """What is asked of a classifier."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -41,14 +41,29 @@ class ClassTask(Task):
     compared = ("error", "auc", "brier", "log_loss")
     loss_title = "Brier score"
     word = "risk"
+    options = ("threshold", "positive")
+
+    @classmethod
+    def of(cls, outcome: Classes, threshold: float | None = None, positive: Any = None, **_: Any) -> "ClassTask":
+        """Of two classes, the last in order is sought by default."""
+        if len(outcome) == 2:
+            checked = None if threshold is None else check_fraction("threshold", threshold)
+            return cls(outcome, None, checked).seeking(positive)
+        if threshold is not None or positive is not None:
+            raise ValueError(
+                f"A threshold and a positive class need two classes, and there are {len(outcome)}. Leave them out."
+            )
+        return cls(outcome, None)
+
+    def seeking(self, positive: Any) -> "ClassTask":
+        sought = self.classes.order[-1] if positive is None else self.classes.encode(np.array([positive], object))[0]
+        return replace(self, positive=int(sought))
 
     @property
     def measures(self) -> dict[str, Measure]:
         measures = dict(MEASURES)
         if self.positive is None:
             del measures["observed_over_expected"]
-        if self.classes.kind == "ordinal":
-            measures["ranked_probability_score"] = ranked_probability_score(self.classes.order)
         return measures
 
     def for_subjects(self, subjects: Subjects) -> "ClassTask":
@@ -139,6 +154,18 @@ class ClassTask(Task):
     def for_estimator(self, has_probabilities: bool) -> "ClassTask":
         return replace(self, has_probabilities=has_probabilities, row_thresholds=None)
 
+    def needs_calibration(self, estimator: Any) -> bool:
+        return not hasattr(estimator, "predict_proba")
+
+    def changed_decisions(self, headline: np.ndarray, other: np.ndarray) -> dict[str, np.ndarray]:
+        return {"changed": (headline >= 0.5) != (other >= 0.5)}
+
+    def confusion(self, by_run: Sequence[Any]) -> pd.DataFrame:
+        order = self.classes.order
+        counts = np.maximum(np.mean([points.confusion() for points in by_run], axis=0), 0)[np.ix_(order, order)]
+        labels = self.classes.labels[order]
+        return pd.DataFrame(counts, pd.Index(labels, name="true"), pd.Index(labels, name="predicted"))
+
     def summary_scores(self, leading: Figure, value_of: Callable[[str], Any]) -> Scores:
         return Scores(*leading, value_of("auc"), value_of("brier"))
 
@@ -180,6 +207,12 @@ class ClassTask(Task):
         return f"risk of {self.positive_label!r}"
 
 
+class OrdinalTask(ClassTask):
+    @property
+    def measures(self) -> dict[str, Measure]:
+        return super().measures | {"ranked_probability_score": ranked_probability_score(self.classes.order)}
+
+
 def _are_decisions(forecasts: np.ndarray) -> bool:
     return bool(np.isin(forecasts, [0, 1]).all())
 
@@ -187,14 +220,3 @@ def _are_decisions(forecasts: np.ndarray) -> bool:
 def _check_risks(predictions: np.ndarray) -> None:
     if not ((predictions >= 0) & (predictions <= 1)).all():
         raise ValueError("The other model's risks must be from 0 to 1. If they are percentages, divide them by 100.")
-
-
-def class_task(classes: Classes, threshold: float | None = None, positive: Any = None) -> ClassTask:
-    if len(classes) > 2:
-        if threshold is not None or positive is not None:
-            raise ValueError(
-                f"A threshold and a positive class need two classes, and there are {len(classes)}. Leave them out."
-            )
-        return ClassTask(classes, None)
-    sought = classes.order[-1] if positive is None else classes.encode(np.array([positive], object))[0]
-    return ClassTask(classes, int(sought), None if threshold is None else check_fraction("threshold", threshold))

@@ -18,13 +18,23 @@ from drkm4mc.user_estimators import last_step
 
 @dataclass(frozen=True)
 class NumberTask(Task):
+    """`level` is that of the prediction intervals."""
+
     numbers: Numbers
+    level: float = INTERVAL_LEVEL
 
     leading = "rmse"
     compared = ("rmse", "mae", "r2")
     loss_title = "mean squared error"
     word = "mean"
     limits = (-np.inf, np.inf)
+    options = ("level",)
+
+    @classmethod
+    def of(cls, outcome: Numbers, level: float = INTERVAL_LEVEL, **_: Any) -> "NumberTask":
+        if not 0 < level < 1:
+            raise ValueError(f"The level of an interval lies between 0 and 1, as 0.9 does, and cannot be {level:g}.")
+        return cls(outcome, level)
 
     @property
     def measures(self) -> dict[str, Measure]:
@@ -39,7 +49,7 @@ class NumberTask(Task):
         return {} if forecasts.shape[1] > 1 else dict.fromkeys(["coverage", "width"], "a model with predict_interval")
 
     def forecast(self, model: FittedModel, outputs: np.ndarray) -> np.ndarray:
-        return np.hstack([outputs[:, :1], model.spread.interval(numbers_of(model), outputs, INTERVAL_LEVEL)])
+        return np.hstack([outputs[:, :1], model.spread.interval(numbers_of(model), outputs, self.level)])
 
     def forecast_by(self, fitted: Any, X: TableLike) -> np.ndarray:
         last, X = last_step(fitted, X)

@@ -1,7 +1,7 @@
 """What is asked of a model when it is judged or explained. Each kind of outcome has its own task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -38,6 +38,12 @@ class Task(ABC):
     loss_title: ClassVar[str]  # of the mean of `Points.squared_misses`
     word: ClassVar[str]  # for the headline
     limits: ClassVar[tuple[float, float]] = (0, 1)  # of the headline, and of the measures that a summary keeps
+    options: ClassVar[tuple[str, ...]]  # those of `make_task` that it takes
+
+    @classmethod
+    @abstractmethod
+    def of(cls, outcome: Any, **options: Any) -> "Task":
+        """With those of a user's `options` that were given, checked."""
 
     @property
     @abstractmethod
@@ -88,12 +94,28 @@ class Task(ABC):
     @abstractmethod
     def headline_names(self) -> list[str]: ...
 
+    def confusion(self, by_run: Sequence[Points]) -> pd.DataFrame | None:
+        """The rows by true class (down) and predicted class (across), if there are classes."""
+        return None
+
     def notes(self, points: Points) -> list[str]:
         return []
 
     def for_model(self, model: FittedModel) -> "Task":
         """Ready to judge one of our own."""
         return self
+
+    def for_refit(self, model: FittedModel) -> "Task":
+        """For a model of a part of the rows, or of copies of them."""
+        return self
+
+    def needs_calibration(self, estimator: Any) -> bool:
+        """Whether an estimator's forecasts only rank the rows, and could be made into probabilities."""
+        return False
+
+    def changed_decisions(self, headline: np.ndarray, other: np.ndarray) -> dict[str, np.ndarray]:
+        """Whether each row is decided otherwise under another headline, if the task decides."""
+        return {}
 
     def for_estimator(self, has_probabilities: bool) -> "Task":
         """Ready to judge another estimator, which may have no `predict_proba`."""

@@ -1,7 +1,7 @@
 """What is asked of a model of a time to an event."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from drkm4mc.model.description import three_digits
 from drkm4mc.model.fitted import FittedModel, model_in
 from drkm4mc.model.scores import TimeScores
 from drkm4mc.model.summary import round_outwards
+from drkm4mc.options import check_positive
 from drkm4mc.outcomes.baseline_hazard import StepFunction
 from drkm4mc.outcomes.survival import TimeToEvent, times_of
 from drkm4mc.tables.frames import TableLike
@@ -61,6 +62,18 @@ class TimeTask(Task):
     compared = ("concordance", "auc", "brier", "integrated_brier")
     loss_title = "integrated Brier score"
     word = "risk"
+    options = ("horizon",)
+
+    @classmethod
+    def of(cls, outcome: TimeToEvent, horizon: float | None = None, **_: Any) -> "TimeTask":
+        if horizon is not None:
+            outcome.hazard.checked(horizon)
+            check_positive("horizon", horizon)
+        return cls(outcome, horizon)
+
+    def for_refit(self, model: FittedModel) -> "TimeTask":
+        """Its follow-up may end a little sooner."""
+        return replace(self, horizon=self.horizon and min(self.horizon, times_of(model).hazard.follow_up))
 
     @property
     def measures(self) -> dict[str, Measure]:
@@ -68,8 +81,7 @@ class TimeTask(Task):
 
     @property
     def times(self) -> np.ndarray:
-        assert self.horizon is not None
-        return np.linspace(0, self.horizon, HORIZON_TIMES + 1)[1:]
+        return np.linspace(0, self.horizon or self.outcome.hazard.follow_up, HORIZON_TIMES + 1)[1:]
 
     def for_subjects(self, subjects: Subjects) -> "TimeTask":
         models = CensoringModels(subjects)

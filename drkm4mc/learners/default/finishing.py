@@ -16,7 +16,9 @@ from drkm4mc.learners.default.spread import Spread
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.sample import WeightedSample
 from drkm4mc.outcomes.numbers import Numbers
+from drkm4mc.outcomes.ordinal import Ordinal
 from drkm4mc.outcomes.outcome import Outcome
+from drkm4mc.outcomes.survival import TimeToEvent
 
 SPREAD_INPUTS = 60  # a standard deviation may follow this many of the most relevant inputs. More cost time
 
@@ -65,20 +67,25 @@ def _held_out_sample(rules: Sequence[LearntKernelRule], correction: CorrectionSe
 
 @singledispatch
 def finished(outcome: Outcome, rule: LearntKernelRule, findings: Findings) -> LearntKernelRule:
-    """With the offsets at which the held-out outputs are right on average."""
-    problem, _, _, found, correction, in_folds = findings
+    """With the offsets at which the held-out outputs for the paper's estimand are right on average."""
+    if findings.correction is None:
+        return replace(rule, if_complete=rule.as_given)
+    held = _held_out_sample(findings.in_folds, findings.correction, findings.correction.imputed_share)
+    return replace(rule, if_complete=_with_offsets(rule.if_complete, held, findings.problem))
 
-    def fitted(function: MixedFunction, held: _HeldOut) -> MixedFunction:
-        offsets = problem.outcome.fit_offsets(held.outputs, held.y, held.weight * problem.row_worth)
-        return replace(function, offsets=offsets)
 
-    as_given = if_complete = rule.as_given
-    if outcome.needs_offsets:
-        as_given = if_complete = fitted(rule.as_given, _held_out_rows(problem, in_folds, found))
-    if correction:
-        sample = _held_out_sample(in_folds, correction, correction.imputed_share)
-        if_complete = fitted(rule.if_complete, sample)
-    return replace(rule, as_given=as_given, if_complete=if_complete)
+@finished.register(Ordinal)
+@finished.register(TimeToEvent)
+def _finished_with_more_outputs(outcome: Outcome, rule: LearntKernelRule, findings: Findings) -> LearntKernelRule:
+    """The stack has an offset for each function, but each level or period needs one, for rows as given too."""
+    held = _held_out_rows(findings.problem, findings.in_folds, findings.found)
+    rule = replace(rule, as_given=_with_offsets(rule.as_given, held, findings.problem))
+    return finished.dispatch(Outcome)(outcome, rule, findings)
+
+
+def _with_offsets(function: MixedFunction, held: _HeldOut, problem: LearningProblem) -> MixedFunction:
+    offsets = problem.outcome.fit_offsets(held.outputs, held.y, held.weight * problem.row_worth)
+    return replace(function, offsets=offsets)
 
 
 @finished.register

@@ -13,8 +13,6 @@ from drkm4mc.missing.weighting.methods import Method
 from drkm4mc.missing.weighting.nuisance import CopyCounts, Nuisance, most_points
 from drkm4mc.missing.weighting.propensity import SteppedPropensity, check_propensity
 from drkm4mc.options import ImputerName, UnsuitableTableError, check_count
-from drkm4mc.outcomes.classes import Classes
-from drkm4mc.tables.handful import least_rows
 
 FEW_COMPLETE_ROWS = 10  # with fewer, the doubly robust correction is all noise, and is off unless asked for
 SEARCH_COMPLETE_SHARE = 0.75  # of a search by CC or WCC is kept for complete rows; the rest only serve the propensities
@@ -65,18 +63,10 @@ class Recipe:
             raise ValueError("CC does not use propensities. Leave them out, or use wcc() or dr().")
 
     def _check_complete_rows(self, subjects: Subjects) -> None:
-        cause = f"{self.method.name.upper()} learns from complete rows only, and "
-        complete = np.bincount(subjects.stratum[subjects.patterns.complete], minlength=subjects.outcome.n_strata)
-        if isinstance(subjects.outcome, Classes):
-            if complete.all():
-                return
-            by_class = zip(subjects.outcome.labels.tolist(), complete, np.bincount(subjects.y), strict=True)
-            counts = "; ".join(f"{label!r}: {some} of {rows}" for label, some, rows in by_class)
-            cause += f"a class has no complete row ({counts})."
-        elif complete[-1] >= max(2, least_rows(len(subjects))) or subjects.patterns.complete.all():
+        shortage = subjects.outcome.shortage(subjects.y, subjects.patterns.complete)
+        if shortage is None:
             return
-        else:
-            cause += f"only {complete[-1]} are complete" + (" and have the event." if len(complete) > 1 else ".")
+        cause = f"{self.method.name.upper()} learns from complete rows only, and {shortage}."
         use_dr = Advice("dr()", for_command="--method dr")
         remedy = Advice(" Use the doubly robust method, ", use_dr, ", or drop the columns with most gaps.")
         raise UnsuitableTableError(Advice(cause, remedy))
