@@ -30,15 +30,10 @@ WITHOUT = {
     "Dropping the trees' useless columns": {"as_given.without_useless_columns": lambda _, __, boosted: boosted},
     "The line": {"as_given.choose_ridge": lambda _: 1e6},
     "Fitting the stacks": {"stacking.STIFFNESS": 1e6},
-    "Learning the kernel's weights": {
-        "kernel.ard.WEIGHT_SEARCH": (1, 256, 0.0),
-        "kernel.ard.WEIGHT_REFINEMENT": (0, 448, 0.0),
-    },
-    "Refining those weights": {"kernel.ard.WEIGHT_REFINEMENT": (0, 448, 0.0)},
+    "Learning the kernel's weights": {"kernel.ard.WEIGHT_SEARCH": (1, 256, 0.0)},
     "Balanced blocks": {"kernel.ard.BLOCK_BALANCE": 0},
     "The kernel's steps": {"kernel.terms.STEPS_PER_COLUMN": 0},
     "Choosing λ": {"as_given.KERNEL_RIDGES": (1.3,)},
-    "A larger λ for few rows": {"as_given.ROWS_TO_DOUBLE_LAM": 0},
     "Less weight for rare flags": {"problem.FULL_FLAG_GAPS": NEXT_TO_NOTHING},
     "The kernel's correction": {
         "correction._solve_steps": lambda _, solver, *__: [0 * np.array([solver.coordinates] * 2)]

@@ -7,6 +7,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import drkm4mc as km
+from drkm4mc.learners.default import fitting
 from drkm4mc.missing.weighting.propensity import RegressionPropensity, SteppedPropensity
 
 REASON = "rest mostly on an imputer that has seen the labels"
@@ -68,6 +69,22 @@ def test_enough_complete_rows_correct_a_wrong_imputer():
     assert len(shown) >= 4
     assert sum(covers) >= len(shown) - 1
     assert max(widths) < 0.2
+
+
+@pytest.mark.parametrize(("lost_fits", "has_interval"), [(0, True), (2, False)])
+def test_the_summary_has_an_interval_unless_its_folds_fits_differ_too_much(lost_fits, has_interval, monkeypatch):
+    """Some folds' fits are made to miss the signal, as a kernel may miss a saddle."""
+    fold_models = fitting.fold_models
+
+    def with_lost_fits(*arguments):
+        folds = fold_models(*arguments)["random"]
+        lost = [fold._replace(values=lambda X, fold=fold: fold.values(X[::-1])) for fold in folds[:lost_fits]]
+        return {"random": lost + folds[lost_fits:]}
+
+    monkeypatch.setattr(fitting, "fold_models", with_lost_fits)
+    summary = km.dr(*saddle(1000, 2, 0)[:2], random_state=0).summary()
+    assert (summary.scores.low is not None) == has_interval
+    assert ("the folds' fits differ too much" in str(summary)) != has_interval
 
 
 def test_without_a_signal_the_summarys_interval_allows_for_its_optimism():

@@ -32,7 +32,6 @@ class Mixture(NamedTuple):
 
 PRIOR_WEIGHTS = Mixture(kernel=0.65, line=0.15, trees=0.2)  # which hold as far as the folds cannot tell better ones
 KERNEL_RIDGES = (8.0, 2.4, 0.7, 0.2)  # the candidates for 2nλ, about the 1 that the marginal likelihood implies
-ROWS_TO_DOUBLE_LAM = 250  # they grow by this over n, because few rows flatter the weights that are learnt from them
 
 
 @dataclass(frozen=True)
@@ -126,7 +125,7 @@ def search_as_given(
 
 def _lam_axis(problem: LearningProblem) -> Axis:
     if problem.plan.lam is None:
-        lams = (1 + ROWS_TO_DOUBLE_LAM / problem.n_rows) * np.array(KERNEL_RIDGES) / (2 * problem.n_rows)
+        lams = np.array(KERNEL_RIDGES) / (2 * problem.n_rows)
         return Axis(tuple(lams.tolist()), usual=float(gmean(lams)))
     return Axis.given("lam", problem.plan.lam, check_positive, falling=True)
 

@@ -23,11 +23,14 @@ from drkm4mc.missing.subjects import Subjects
 from drkm4mc.missing.weighting.nuisance import rows_for_models
 from drkm4mc.options import Estimand
 from drkm4mc.outcomes.labelled import LabelledRows
+from drkm4mc.tables.handful import HANDFUL
 
 
 def fit(rows: LabelledRows, subjects: Subjects, plan: DefaultPlan, streams: list[np.random.Generator]) -> LearnerFit:
     """Inputs → folds → the stack for rows as given → its correction for the paper's estimand → the final fits."""
     sample_rng, search_rng = streams
+    # The stack shrinks a noisy correction, so it is withheld only where it would show a handful of complete rows.
+    plan = replace(plan, recipe=replace(plan.recipe, least_complete_rows=HANDFUL))
     recipe, outcome = replace(plan.recipe, most_imputed=LEARNT_SEARCH_ROWS), subjects.outcome
     floor_axis(plan.floor, recipe, subjects)  # refuses a wrong option before any slow work
     in_search = prepare(subjects, rows.schema, plan)

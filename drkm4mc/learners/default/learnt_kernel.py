@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from drkm4mc.learners.default.kernel.ard import Examples, Learnt, LogWeights, learn_weights
+from drkm4mc.learners.default.kernel.ard import ArdWeights, Examples, learn_weights
 from drkm4mc.learners.default.kernel.basis import Basis, LearntFunction, Prior, make_basis
 from drkm4mc.learners.default.kernel.feature_matrix import FeatureMatrix
 from drkm4mc.learners.default.kernel.solver import SOLVER_TOL, Solver
@@ -27,7 +27,7 @@ class LearntKernel:
     """
 
     outcome: Outcome
-    learnt: Learnt
+    weights: ArdWeights
     loo_error: np.ndarray
     basis: Basis
     prior: Prior
@@ -40,7 +40,7 @@ class LearntKernel:
         np.maximum.at(loo_error, rows.cluster, learnt.loo_error)
         n_centres = min(problem.n_centres(len(rows.y)), FOLD_CENTRES)
         basis, prior = make_basis(problem.terms, learnt.weights, rows, learnt.loo_error, n_centres, rng)
-        return cls(rows.outcome, learnt, loo_error, basis, prior)
+        return cls(rows.outcome, learnt.weights, loo_error, basis, prior)
 
     @classmethod
     def pool(
@@ -51,16 +51,16 @@ class LearntKernel:
         share: float,
         rng: np.random.Generator,
     ) -> Self:
-        """The final kernel: the mean of the folds' log weights, refined on `rows`, with centres drawn near them.
+        """The final kernel: the geometric mean of the folds' weights, with centres drawn near the `rows`.
 
         It has more centres than a fold's as far as its `share` of the stack makes them worth their time.
         """
-        learnt = learn_weights(problem.terms, rows, rng, LogWeights.mean([kernel.learnt.logs for kernel in kernels]))
+        weights = ArdWeights.geometric_mean([kernel.weights for kernel in kernels])
         loo_error = np.max([kernel.loo_error for kernel in kernels], axis=0)
         most = problem.n_centres(max(len(rows.y), round(problem.n_rows)))
         n_centres = problem.plan.n_components or round(np.interp(share, [0, 0.5], [min(most, FOLD_CENTRES), most]))
-        basis, prior = make_basis(problem.terms, learnt.weights, rows, loo_error[rows.cluster], n_centres, rng)
-        return cls(rows.outcome, learnt, loo_error, basis, prior)
+        basis, prior = make_basis(problem.terms, weights, rows, loo_error[rows.cluster], n_centres, rng)
+        return cls(rows.outcome, weights, loo_error, basis, prior)
 
     def solver(
         self,

@@ -34,6 +34,7 @@ class Recipe:
     n_imputations: int = 5
     adaptive: bool = False
     most_imputed: int = IMPUTED_POINTS
+    least_complete_rows: int = FEW_COMPLETE_ROWS
     working_memory: float = np.inf
 
     def __post_init__(self) -> None:
@@ -76,7 +77,7 @@ class Recipe:
 
     def lacks_complete_rows(self, subjects: Subjects) -> bool:
         """Whether too few rows are complete to support the doubly robust correction."""
-        return self.method.uses_imputer and subjects.patterns.complete.sum() < FEW_COMPLETE_ROWS
+        return self.method.uses_imputer and subjects.patterns.complete.sum() < self.least_complete_rows
 
     def learning_rows(self, subjects: Subjects) -> int:
         """The number of rows that give a point to the sample."""

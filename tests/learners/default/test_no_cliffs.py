@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from scipy.stats import skew
 
 import drkm4mc as km
 from drkm4mc.learners.default import problem
@@ -128,6 +129,55 @@ def test_one_row_more_than_the_folds_take_costs_little(monkeypatch):
 
 def test_one_row_fewer_than_there_are_columns_costs_little():
     assert brier_score(59, n_columns=60) == pytest.approx(brier_score(60, n_columns=60), rel=0.03)
+
+
+def error_of_a_number(n_rows=600, n_columns=4, n_gaps=0, n_patterned=0):
+    """`n_gaps` training rows lack the second column, and the next `n_patterned` the third. Some new rows lack each."""
+    errors = []
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        X = (rng.normal(size=(3000, 110)) + rng.normal(size=(3000, 1)))[:, :n_columns]
+        y = X[:, 0] + np.sin(X[:, 1]) + X[:, 2] / 2 + np.random.default_rng(seed + 9).normal(size=3000)
+        X[:n_gaps, 1] = X[n_gaps : n_gaps + n_patterned, 2] = X[1000::4, 1] = X[1001::4, 2] = np.nan
+        fit = km.dr(X[:n_rows], y[:n_rows], future_gaps="random" if n_gaps > 5 else "auto", cv=3, random_state=seed)
+        errors.append(np.mean((fit.predict(X[1000:]) - y[1000:]) ** 2))
+    return np.mean(errors)
+
+
+@pytest.mark.filterwarnings("ignore::drkm4mc.FarValueWarning")
+@pytest.mark.parametrize(
+    ("size", "last", "others"),
+    [
+        pytest.param("n_rows", 799, {"n_gaps": 500}, id="fewer copies in a fold"),
+        pytest.param("n_columns", 80, {}, id="no steps"),
+        pytest.param("n_columns", 99, {"n_gaps": 100}, id="factors in the imputer"),
+        pytest.param("n_gaps", 4, {}, id="a flag"),
+        pytest.param("n_patterned", 24, {"n_gaps": 150}, id="a pattern's own propensity model"),
+    ],
+)
+def test_one_more_costs_little(size, last, others):
+    before, after = (error_of_a_number(**{size: value}, **others) for value in (last, last + 1))
+    assert after == pytest.approx(before, rel=0.03)
+
+
+@pytest.mark.filterwarnings("ignore::drkm4mc.FarValueWarning")
+def test_the_weights_start_to_count_at_little_cost(monkeypatch):
+    """Five rows are complete, which is just enough for a propensity model."""
+    weighted = error_of_a_number(n_gaps=595)
+    monkeypatch.setattr("drkm4mc.learners.default.fitting.HANDFUL", 6)
+    assert error_of_a_number(n_gaps=595) == pytest.approx(weighted, rel=0.03)
+
+
+def test_the_log_link_takes_over_at_little_cost(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 3))
+    y = np.exp(X[:, 0] / 3 + X[:, 1] / 4) * rng.gamma(4, size=5000)
+    errors = {}
+    for beyond in (-0.01, 0.01):
+        monkeypatch.setattr("drkm4mc.outcomes.numbers.LOG_LINK_SKEW", skew(y[:1000]) + beyond)
+        fit = km.dr(X[:1000], y[:1000], random_state=0)
+        errors[fit.summary().loss] = np.mean((fit.predict(X[1000:]) - y[1000:]) ** 2)
+    assert errors["Poisson"] == pytest.approx(errors["quadratic"], rel=0.03)
 
 
 def test_a_wrong_imputer_loses_its_say_and_a_right_one_keeps_it():

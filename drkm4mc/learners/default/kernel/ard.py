@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import gmean
 
 from drkm4mc.learners.default.kernel.arithmetic import matern_and_decay
 from drkm4mc.learners.default.kernel.terms import Terms
@@ -15,8 +16,7 @@ from drkm4mc.learners.numerics.factorising import inverse_of_lower, lower_factor
 from drkm4mc.outcomes.outcome import Outcome
 
 PRIOR_TERM_WEIGHTS = (0.5, 0.05, 0.05, 0.12)  # the prior's centre for w, u, v and t, each summed over the columns
-WEIGHT_SEARCH = (16, 256, 0.45)  # in a fold: the steps, the rows in a block, and the step size. Time is cubic in rows
-WEIGHT_REFINEMENT = (4, 448, 0.15)  # the same for the final kernel, which starts from the mean of the folds'
+WEIGHT_SEARCH = (16, 256, 0.45)  # Adam's steps, the rows in a block, and the step size. Time is cubic in the rows
 ADAM_DECAY = (0.7, 0.9)  # Adam's β₁ and β₂, which are low because it takes few steps
 BLOCK_BALANCE = 0.5  # 0 draws blocks like the table, and 1 with equal strata, so that a rare class has its say
 WEIGHT_PRIOR_SPREAD = 1.3  # the prior's standard deviation of a log weight. More drops useless columns, and fits noise
@@ -63,6 +63,10 @@ class ArdWeights:
     by_group: np.ndarray
     amplitude: float
 
+    @classmethod
+    def geometric_mean(cls, several: Sequence["ArdWeights"]) -> "ArdWeights":
+        return cls(gmean([own.by_group for own in several]), float(gmean([own.amplitude for own in several])))
+
     def times(self, variance: float) -> "ArdWeights":
         """The weights of the kernel that is this many times as large."""
         return ArdWeights(
@@ -94,10 +98,6 @@ class LogWeights(NamedTuple):
     amplitude: np.ndarray
     noise: np.ndarray
 
-    @classmethod
-    def mean(cls, several: Sequence["LogWeights"]) -> "LogWeights":
-        return cls(*(np.mean(parts, axis=0) for parts in zip(*several, strict=True)))
-
     def weights(self, terms: Terms) -> ArdWeights:
         """On the scale of the standardised targets. The Matérn term and the noise each start with half the variance."""
         first_guess = np.outer(PRIOR_TERM_WEIGHTS, terms.first_guess)
@@ -112,28 +112,22 @@ class LogWeights(NamedTuple):
 class Learnt(NamedTuple):
     """`loo_error`, shape (n_rows,), is each row's squared leave-one-out residual in its last block, or 0."""
 
-    logs: LogWeights
     weights: ArdWeights
     loo_error: np.ndarray
 
 
-def learn_weights(terms: Terms, rows: Examples, rng: np.random.Generator, start: LogWeights | None = None) -> Learnt:
-    """Climb the log posterior with Adam: from the prior's centre or, in a few steps on larger blocks, from `start`.
-
-    Small blocks are quick, but favour smoother kernels than the whole table supports.
-    """
+def learn_weights(terms: Terms, rows: Examples, rng: np.random.Generator) -> Learnt:
+    """Climb the log posterior with Adam, from the prior's centre."""
     stratum_total = np.bincount(rows.stratum, rows.weight)
     probability = rows.weight / stratum_total[rows.stratum] ** BLOCK_BALANCE
     probability /= probability.sum()
     targets, target_variance = _standardised_targets(rows, probability)
     n_independent = rows.weight.sum()
-    n_steps, block_rows, full_rate = WEIGHT_SEARCH if start is None else WEIGHT_REFINEMENT
-    if start is not None and n_independent <= WEIGHT_SEARCH[1]:
-        n_steps = 0  # the blocks were already whole, and a mean over folds is steadier than one more fit
+    n_steps, block_rows, full_rate = WEIGHT_SEARCH
     block_size = int(np.clip(np.ceil(n_independent - 1e-6), 1, min(block_rows, len(probability))))
     additive = terms.additive(rows.inputs)
 
-    logs = start or LogWeights(np.zeros((4, len(terms.first_guess))), np.zeros(4), np.zeros(()), np.zeros(()))
+    logs = LogWeights(np.zeros((4, len(terms.first_guess))), np.zeros(4), np.zeros(()), np.zeros(()))
     optimisers = [_Adam() for _ in logs]
     loo_error = np.zeros(len(rows.y))
     for step in range(n_steps):
@@ -147,7 +141,7 @@ def learn_weights(terms: Terms, rows: Examples, rng: np.random.Generator, start:
         moves = (optimiser.move(part) for optimiser, part in zip(optimisers, gradient, strict=True))
         logs = LogWeights(*(value + rate * move for value, move in zip(logs, moves, strict=True)))
     gain = rows.outcome.loss.link_variance(target_variance, logs.free_noise + rows.outcome.loss.least_noise)
-    return Learnt(logs, logs.weights(terms).times(gain), loo_error)
+    return Learnt(logs.weights(terms).times(gain), loo_error)
 
 
 def _standardised_targets(rows: Examples, probability: np.ndarray) -> tuple[np.ndarray, float]:
