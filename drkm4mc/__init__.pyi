@@ -37,7 +37,7 @@ from .missing.imputation.imputers import Imputer as Imputer
 from .missing.imputation.mixed import MixedImputer as MixedImputer
 from .missing.imputation.normal_imputers import NormalImputer as NormalImputer
 from .missing.imputation.normal_imputers import RegressionImputer as RegressionImputer
-from .outcomes.censored import surv as surv
+from .outcomes.times.censored import surv as surv
 from .reporting.calibration import plot_calibration as plot_calibration
 from .reporting.calibration import plot_residuals as plot_residuals
 from .reporting.calibration import plot_risk_groups as plot_risk_groups

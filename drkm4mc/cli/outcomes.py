@@ -9,9 +9,9 @@ import pandas as pd
 from drkm4mc.cli.messages import tell
 from drkm4mc.files.text.header import is_number
 from drkm4mc.model.fitted import FittedModel
-from drkm4mc.outcomes.censored import read_censored
-from drkm4mc.outcomes.event_coding import EventCoding, States, customary_coding, named_coding, remembered_coding
-from drkm4mc.outcomes.survival import times_of
+from drkm4mc.outcomes.times.censored import read_censored
+from drkm4mc.outcomes.times.event_coding import EventCoding, States, customary_coding, named_coding, remembered_coding
+from drkm4mc.outcomes.times.survival import times_of
 from drkm4mc.tables.columns import read_numbers
 from drkm4mc.tables.levels import spelling
 from drkm4mc.tables.problems import Problem

@@ -10,9 +10,9 @@ from drkm4mc.assessment.measures.concordance import harrell
 from drkm4mc.estimators.default_learner import DefaultLearnerEstimator, WithImputer, WithPropensities
 from drkm4mc.estimators.fitted import only_for
 from drkm4mc.options import FutureGaps, OutcomeKind
-from drkm4mc.outcomes.censored import as_censored, as_remembered
 from drkm4mc.outcomes.labelled import check_labels
-from drkm4mc.outcomes.survival import times_of
+from drkm4mc.outcomes.times.censored import as_censored, as_remembered
+from drkm4mc.outcomes.times.survival import times_of
 from drkm4mc.tables.alignment import per_row
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.weights import SampleWeight, weight_values

@@ -7,12 +7,12 @@ import pandas as pd
 
 from drkm4mc.advice import Advice, option
 from drkm4mc.options import OutcomeKind, OutcomeOption, check_choice
-from drkm4mc.outcomes.censored import is_censored
 from drkm4mc.outcomes.classes import MAX_CLASSES, Classes
 from drkm4mc.outcomes.numbers import Numbers
 from drkm4mc.outcomes.ordinal import Ordinal
 from drkm4mc.outcomes.outcome import Outcome
-from drkm4mc.outcomes.survival import TimeToEvent
+from drkm4mc.outcomes.times.censored import is_censored
+from drkm4mc.outcomes.times.survival import TimeToEvent
 from drkm4mc.tables.people import People
 
 FEW_CODES = 12  # more whole numbers than this look like a measurement

@@ -13,10 +13,10 @@ from sklearn.utils import column_or_1d
 
 from drkm4mc.advice import Advice
 from drkm4mc.options import OutcomeKind, check_budget
-from drkm4mc.outcomes.censored import as_censored, as_remembered, coding_of, is_censored
 from drkm4mc.outcomes.kinds import dtype_of, find_outcome
 from drkm4mc.outcomes.outcome import Outcome, StrayOutcomeError
-from drkm4mc.outcomes.survival import TimeToEvent
+from drkm4mc.outcomes.times.censored import as_censored, as_remembered, coding_of, is_censored
+from drkm4mc.outcomes.times.survival import TimeToEvent
 from drkm4mc.tables.alignment import check_same_order, per_row
 from drkm4mc.tables.cleaning import about_levels, clean
 from drkm4mc.tables.clusters import find_clusters

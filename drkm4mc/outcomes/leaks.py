@@ -14,7 +14,7 @@ import pandas as pd
 from drkm4mc.advice import Advice, TableWarning, option
 from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.labelled import LabelledRows
-from drkm4mc.outcomes.survival import times_of
+from drkm4mc.outcomes.times.survival import times_of
 from drkm4mc.tables.levels import match_levels
 
 _LEAST_ROWS = 20  # with fewer, a column may follow the outcome by chance

@@ -20,8 +20,8 @@ from drkm4mc.outcomes.leaks import (
 )
 from drkm4mc.outcomes.numbers import Numbers
 from drkm4mc.outcomes.outcome import Outcome
-from drkm4mc.outcomes.start_stop import check_not_start_stop
-from drkm4mc.outcomes.survival import TimeToEvent
+from drkm4mc.outcomes.times.start_stop import check_not_start_stop
+from drkm4mc.outcomes.times.survival import TimeToEvent
 
 _is_part_of_a_checked_table = ContextVar("is_part_of_a_checked_table", default=False)
 

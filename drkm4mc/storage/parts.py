@@ -27,13 +27,13 @@ from drkm4mc.model.case_mix import CaseMix
 from drkm4mc.model.fitted import FittedModel, Propensities
 from drkm4mc.model.scores import Figures, NumberScores, Scores, TimeScores
 from drkm4mc.model.summary import Summary
-from drkm4mc.outcomes.baseline_hazard import BaselineHazard
 from drkm4mc.outcomes.classes import Classes
-from drkm4mc.outcomes.event_coding import EventCoding
 from drkm4mc.outcomes.numbers import Numbers
 from drkm4mc.outcomes.ordinal import Ordinal
 from drkm4mc.outcomes.recalibration import Recalibration
-from drkm4mc.outcomes.survival import TimeToEvent
+from drkm4mc.outcomes.times.baseline_hazard import BaselineHazard
+from drkm4mc.outcomes.times.event_coding import EventCoding
+from drkm4mc.outcomes.times.survival import TimeToEvent
 from drkm4mc.storage.tree import Part
 from drkm4mc.tables.level_means import LevelMeans
 from drkm4mc.tables.ranges import Ranges

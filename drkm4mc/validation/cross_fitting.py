@@ -18,10 +18,10 @@ from drkm4mc.estimators.gap_estimator import GapEstimator
 from drkm4mc.learners.tuning.folds import Folding, Split, make_splits
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import OutcomeKind, OutcomeOption
-from drkm4mc.outcomes.censored import is_censored
 from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.kinds import choose_kind, is_ordered
 from drkm4mc.outcomes.log_odds import class_probabilities, recalibrate_log_odds
+from drkm4mc.outcomes.times.censored import is_censored
 
 RANKING_FOLDS = 10  # into which folds too small to hold both classes are merged: time against fewer training rows
 

@@ -22,7 +22,7 @@ from scipy.stats import rankdata
 from sklearn.linear_model import PoissonRegressor
 
 from drkm4mc.missing.subjects import Subjects
-from drkm4mc.outcomes.baseline_hazard import StepFunction, hazard_steps, kaplan_meier
+from drkm4mc.outcomes.times.baseline_hazard import StepFunction, hazard_steps, kaplan_meier
 from drkm4mc.tables.warping import Warping
 
 CENSORING_EVIDENCE = 10.0  # a χ² beyond twice the log of the terms, from which it is modelled: bias against noise

@@ -7,7 +7,7 @@ from drkm4mc.assessment.tasks.choosing import make_task
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.outcomes.outcome import Outcome
-from drkm4mc.outcomes.survival import TimeToEvent
+from drkm4mc.outcomes.times.survival import TimeToEvent
 
 UNIT_RATIO = 3.0  # by which both the follow-up and the rate of events must differ: weeks for days against a sicker site
 

@@ -10,7 +10,7 @@ from drkm4mc.outcomes.classes import Classes
 from drkm4mc.outcomes.numbers import Numbers
 from drkm4mc.outcomes.ordinal import Ordinal
 from drkm4mc.outcomes.outcome import Outcome
-from drkm4mc.outcomes.survival import TimeToEvent
+from drkm4mc.outcomes.times.survival import TimeToEvent
 
 _TASKS: dict[type[Outcome], type[Task]] = {
     Classes: ClassTask,

@@ -16,8 +16,8 @@ from drkm4mc.model.fitted import FittedModel, model_in
 from drkm4mc.model.scores import TimeScores
 from drkm4mc.model.summary import round_outwards
 from drkm4mc.options import check_positive
-from drkm4mc.outcomes.baseline_hazard import StepFunction
-from drkm4mc.outcomes.survival import TimeToEvent, times_of
+from drkm4mc.outcomes.times.baseline_hazard import StepFunction
+from drkm4mc.outcomes.times.survival import TimeToEvent, times_of
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.user_estimators import last_step
 

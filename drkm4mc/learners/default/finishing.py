@@ -18,7 +18,7 @@ from drkm4mc.missing.weighting.sample import WeightedSample
 from drkm4mc.outcomes.numbers import Numbers
 from drkm4mc.outcomes.ordinal import Ordinal
 from drkm4mc.outcomes.outcome import Outcome
-from drkm4mc.outcomes.survival import TimeToEvent
+from drkm4mc.outcomes.times.survival import TimeToEvent
 
 SPREAD_INPUTS = 60  # a standard deviation may follow this many of the most relevant inputs. More cost time
 

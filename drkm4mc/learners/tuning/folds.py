@@ -11,8 +11,8 @@ from sklearn.model_selection import BaseCrossValidator, check_cv
 
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import check_count
-from drkm4mc.outcomes.censored import as_censored, is_censored
 from drkm4mc.outcomes.labelled import LabelledRows, check_groups
+from drkm4mc.outcomes.times.censored import as_censored, is_censored
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.weights import are_counts
 

@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from drkm4mc.outcomes.baseline_hazard import BaselineHazard
-from drkm4mc.outcomes.censored import as_censored, coded, coding_of
-from drkm4mc.outcomes.event_coding import EventCoding
 from drkm4mc.outcomes.log_odds import material_risk
 from drkm4mc.outcomes.losses.piecewise_exponential import PiecewiseExponential
 from drkm4mc.outcomes.outcome import Outcome
 from drkm4mc.outcomes.recalibration import Recalibration
+from drkm4mc.outcomes.times.baseline_hazard import BaselineHazard
+from drkm4mc.outcomes.times.censored import as_censored, coded, coding_of
+from drkm4mc.outcomes.times.event_coding import EventCoding
 from drkm4mc.tables.handful import least_rows
 from drkm4mc.tables.people import People
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from drkm4mc.outcomes.event_coding import EventCoding, States, customary_coding, named_coding, reconciled
+from drkm4mc.outcomes.times.event_coding import EventCoding, States, customary_coding, named_coding, reconciled
 from drkm4mc.tables.alignment import check_same_order
 
 _FIELDS = [("event", bool), ("time", float)]
