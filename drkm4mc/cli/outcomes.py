@@ -68,6 +68,8 @@ class OutcomeColumns(NamedTuple):
             _tell_of(unlabelled)
         column = frame[self.target][~unlabelled]
         y = as_numbers(column, "outcomes") if self.kind in ("continuous", "count") else _as_labels(column)
+        if self.kind == "ordinal" and y.dtype.kind == "O" and y.astype(str).map(is_number).all():
+            y = _as_labels(as_numbers(y.astype(str), "levels"))
         return frame[~unlabelled].drop(columns=self.target), y, int(unlabelled.sum())
 
     def _find_coding(self, states: States) -> EventCoding:

@@ -12,6 +12,7 @@ from drkm4mc.missing.weighting.recipe import FEW_COMPLETE_ROWS
 from drkm4mc.model.description import Lines, ListedPattern, as_text, pattern_lines, three_digits, under_one_label
 from drkm4mc.model.scores import AnyScores, Figures
 from drkm4mc.options import Estimand
+from drkm4mc.tables.handful import HANDFUL
 from drkm4mc.tables.weights import Weighting
 
 LEAST_EFFECTIVE_ROWS = 20  # if uneven weights leave fewer, the summary gives no cross-validated figure
@@ -120,7 +121,7 @@ class Summary:
         if uncorrected and not METHODS[self.method].uses_imputer:
             return "the complete rows represent all rows"
         if uncorrected:
-            too_few = self.complete_rows < FEW_COMPLETE_ROWS
+            too_few = self.complete_rows < (HANDFUL if self.kernel == "learnt" else FEW_COMPLETE_ROWS)
             reason = "too few rows are complete to support a correction" if too_few else "no correction is applied"
             return f"missing at random and a right imputer: {reason}, so this is stacked multiple imputation"
         outcome = "the class" if self.class_rows else "the outcome"

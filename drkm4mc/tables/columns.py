@@ -13,7 +13,6 @@ from drkm4mc.tables.levels import distinct, folded, spelling
 from drkm4mc.tables.problems import Problem
 
 LEVELS_BEFORE_POOLING = 30  # a category with more has its rare levels pooled: time and noise against their detail
-LEAST_LEVEL_ROWS = 8  # with fewer, a level is rare
 MAX_LEVELS = 200
 POOLED = "(rare)"
 _FEW_CODES = 15
@@ -179,9 +178,7 @@ def _dressed_numbers(name: object, levels: list[str]) -> Problem | None:
 def _pool_rare(rows_by_level: Counter[str], merged: dict[str, str]) -> Levels:
     """Among very many levels, those too rare to learn from become one."""
     commonest = sorted(rows_by_level, key=lambda level: (-rows_by_level[level], level))
-    kept = [
-        level for level in commonest[: MAX_LEVELS - 1] if rows_by_level[level] >= LEAST_LEVEL_ROWS and level != POOLED
-    ]
+    kept = [level for level in commonest[: MAX_LEVELS - 1] if rows_by_level[level] >= HANDFUL and level != POOLED]
     n_pooled = len(commonest) - len(kept)
     if len(commonest) <= LEVELS_BEFORE_POOLING or n_pooled < 2:
         return Levels(sorted(commonest), merged, 0)

@@ -13,7 +13,6 @@ from sklearn.linear_model import Ridge, RidgeCV
 
 from drkm4mc.parallel import blocks
 from drkm4mc.tables.columns import POOLED
-from drkm4mc.tables.handful import HANDFUL
 from drkm4mc.tables.levels import distinct, match_levels
 from drkm4mc.tables.people import People
 from drkm4mc.tables.warping import Warping
@@ -61,15 +60,13 @@ class _Category(NamedTuple):
         return cls(levels, np.where(level < 0, len(levels), level), codes < 0)
 
     def effects(self, residuals: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        """Each level's shrunken mean, and then 0. A level with only a handful of rows of any weight gets 0 too."""
+        """Each level's shrunken mean, and then 0."""
         weight = weight * (self.level < len(self.levels))
         if not weight.any():
             return np.zeros(len(self.levels) + 1)
         centred = residuals - np.average(residuals, weights=weight)
-        sums, sizes, n_rows = (
-            np.bincount(self.level, summed, len(self.levels) + 1) for summed in (weight * centred, weight, weight > 0)
-        )
-        return sums / (sizes + _prior_rows(centred, self.level, weight)) * (n_rows >= HANDFUL)
+        sums, sizes = (np.bincount(self.level, summed, len(self.levels) + 1) for summed in (weight * centred, weight))
+        return sums / (sizes + _prior_rows(centred, self.level, weight))
 
 
 def fit_level_means(
@@ -93,7 +90,7 @@ def fit_level_means(
             target = _leading_target(targets, category.level, weight)
             by_fit = list(map(partial(_backfit, categories), _residuals(others, target, weights), weights))
         *by_fold, whole = (effects[place] for effects in by_fit)
-        values = np.array(by_fold)[fold_of_row.astype(int), category.level]
+        values = np.array(by_fold)[fold_of_row.astype(int), category.level] * whole.any()
         rising = np.argsort(whole[:-1], kind="stable")
         means = LevelMeans([category.levels[level] for level in rising], whole[rising])
         fitted[name] = means, np.where(category.is_missing, np.nan, values)
@@ -141,10 +138,14 @@ def _leading_target(targets: np.ndarray, level: np.ndarray, weight: np.ndarray) 
 
 
 def _prior_rows(target: np.ndarray, level: np.ndarray, weight: np.ndarray) -> float:
-    """The variance within levels over that between them, by the analysis of variance."""
+    """The variance within levels over that between them, by the analysis of variance.
+
+    The latter is taken two standard errors low. The training rows' values share each other's outcomes, so a likeness
+    within levels that is mere chance would pass for an effect in every fold of a search.
+    """
     sizes = np.bincount(level, weight)
     n_levels = np.count_nonzero(sizes)
     between = np.sum(np.bincount(level, weight * target) ** 2 / np.maximum(sizes, 1e-300))
     within = (weight @ target**2 - between) / max(np.count_nonzero(weight) - n_levels, 1)
-    of_levels = (between - n_levels * within) / sizes.sum()
-    return float(np.clip(within / max(of_levels, 1e-12), _LEAST_PRIOR_ROWS, sizes.sum()))
+    of_levels = (between - (n_levels + 2 * np.sqrt(2 * n_levels)) * within) / sizes.sum()
+    return max(float(within / of_levels), _LEAST_PRIOR_ROWS) if of_levels > 0 else np.inf

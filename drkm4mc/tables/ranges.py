@@ -38,7 +38,7 @@ class Ranges:
     most: np.ndarray
 
     @classmethod
-    def of(cls, X: np.ndarray, schema: Schema) -> Self:
+    def of(cls, X: np.ndarray, schema: Schema, most_growth: float = TAIL_GROWTH[1]) -> Self:
         ordered = np.sort(X[:: 1 + len(X) // _SORTED_ROWS], axis=0)
         n_observed = (~np.isnan(ordered)).sum(axis=0)
 
@@ -49,7 +49,7 @@ class Ranges:
         trimmed = trimmed_rows(n_observed)
         extremes = _trimmed_extremes(X)
         usual = np.where(np.isnan(medians := usual_values(ordered)), extremes[0], medians)
-        smallest, largest = _likely_extremes(extremes, from_each_end(5 * trimmed), usual)
+        smallest, largest = _likely_extremes(extremes, from_each_end(5 * trimmed), usual, most_growth)
         extent = largest - smallest
         # Each end is rounded on its own scale, so that a code such as -999 at one does not move the other.
         reaches = np.array([usual - smallest, largest - usual])
@@ -121,8 +121,8 @@ def _trimmed_extremes(X: np.ndarray) -> np.ndarray:
     return extremes
 
 
-def _likely_extremes(outer: np.ndarray, inner: np.ndarray, usual: np.ndarray) -> np.ndarray:
+def _likely_extremes(outer: np.ndarray, inner: np.ndarray, usual: np.ndarray, most_growth: float) -> np.ndarray:
     """Beyond the `outer` values, a tail is taken to repeat twice its growth from the `inner` ones to them."""
     reach, inner_reach = outer - usual, inner - usual
     growth = np.divide(reach, inner_reach, out=np.ones_like(reach), where=inner_reach != 0)
-    return usual + reach * np.clip(growth**2, *TAIL_GROWTH)
+    return usual + reach * np.clip(growth**2, TAIL_GROWTH[0], most_growth)

@@ -176,3 +176,12 @@ def test_options_are_spelled_as_flags_but_a_users_text_is_not(tmp_path, capsys):
 def test_advice_keeps_both_spellings_in_another_process():
     error = pickle.loads(pickle.dumps(ValueError(Advice("Pass ", option("na", [-9, "n a"]), "."))))
     assert (str(error), for_command(error)) == ("Pass na=[-9, 'n a'].", "Pass --na -9 'n a'.")
+
+
+def test_ordered_levels_may_be_written_with_a_decimal_point(tmp_path, capsys):
+    rows = "".join(f"{row % 17},{1 + row % 4}.0\n" for row in range(120))
+    (tmp_path / "t.csv").write_text(f"age,grade\n{rows}")
+    assert (
+        main(["fit", f"{tmp_path}/t.csv", "--target", "grade", "--outcome", "ordinal", "--out", f"{tmp_path}/m"]) == 0
+    )
+    assert "1: 30, 2: 30, 3: 30, 4: 30" in capsys.readouterr().out

@@ -20,7 +20,7 @@ from drkm4mc.missing.weighting.sample import WeightedSample
 from drkm4mc.options import check_budget
 from drkm4mc.outcomes.outcome import Outcome
 from drkm4mc.parallel import SAMPLE_BLOCK_CELLS, blocks, in_threads
-from drkm4mc.tables.ranges import Ranges
+from drkm4mc.tables.ranges import TAIL_GROWTH, Ranges
 from drkm4mc.tables.schema import Schema
 from drkm4mc.tables.warping import WARP_ROWS
 
@@ -112,7 +112,9 @@ def prepare(subjects: Subjects, schema: Schema, plan: DefaultPlan) -> LearningPr
     """Everything that needs no outcome. CC and WCC see only the complete rows."""
     usable = _usable(subjects, plan)
     modelled = rows_for_models(usable, np.random.default_rng(0), plan.memory)
-    ranges = Ranges.of(usable.people.for_quantiles(usable.X), schema)
+    # Under a link that bends, a line would run wild in a long tail, so the range then ends as soon as in a short one.
+    most_growth = max(TAIL_GROWTH) if subjects.outcome.loss.has_identity_link else min(TAIL_GROWTH)
+    ranges = Ranges.of(usable.people.for_quantiles(usable.X), schema, most_growth)
     filling = Filling.fit(modelled.X, modelled.weight, schema, modelled.people, ranges)
 
     column_of_group, group = np.unique(schema.column_of[filling.used], return_inverse=True)
@@ -124,7 +126,7 @@ def prepare(subjects: Subjects, schema: Schema, plan: DefaultPlan) -> LearningPr
     steps = Steps.fit(inputs, np.append(filling.warping.is_graded, np.zeros(n_flags, bool)))
 
     n_rows = usable.effective_size
-    lines = Lines.fit(inputs, filling.warping, subjects.outcome.loss.has_identity_link)
+    lines = Lines.fit(filling.scores(modelled.X), filling.warping)
     terms = Terms(group, first_guess, steps, lines)
     return LearningProblem(
         plan,

@@ -243,3 +243,59 @@ def test_a_number_under_strong_selection_gets_the_papers_estimand():
     fit = km.dr(np.where(is_seen[:, None] | [True, True, False], full, np.nan), y, random_state=0)
     assert fit.future_gaps_ == "random"
     assert abs(fit.predict(full).mean() - y.mean()) < 0.05 * y.std()
+
+
+@pytest.mark.parametrize("is_count", [False, True])
+def test_in_a_long_tail_a_model_with_a_link_follows_the_trend_or_warns(is_count):
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(size=(3000, 1))
+    y = rng.poisson(np.exp(0.1 * X[:, 0])) if is_count else rng.random(3000) < expit(0.12 * X[:, 0] - 3)
+    fit = km.dr(X, y, outcome="count" if is_count else "classes", random_state=0)
+    unwarned = []
+    for x in range(15, 60, 3):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            (predicted,) = fit.predict([[x]]) if is_count else fit.predict_proba([[x]])[:, 1]
+        unwarned += [] if caught else [predicted]
+    assert len(unwarned) > 2
+    assert (np.divide(unwarned[1:], unwarned[:-1]) > 1.05).all()
+
+
+@pytest.mark.parametrize(("n_levels", "n_rows"), [(200, 6), (201, 6), (400, 5)])
+def test_levels_of_a_handful_of_rows_are_learnt_and_rightly_judged(n_levels, n_rows):
+    rng = np.random.default_rng(0)
+    level, dose = np.arange(n_levels * n_rows) % n_levels, rng.normal(size=n_levels * n_rows)
+    X = pd.DataFrame({"site": [f"site {number}" for number in level], "dose": dose})
+    y, again = rng.normal(size=n_levels)[level] + dose + 0.5 * rng.normal(size=(2, len(X)))
+    fit = km.dr(X, y, random_state=0)
+    assert max(root_mean_squared_error(fit, X, again), fit.summary().scores.rmse) < 0.6  # ridge regression has 0.54
+
+
+def test_a_large_category_does_not_flatter_the_summary_of_noise():
+    def auc(seed):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame({"code": [f"c {number}" for number in rng.integers(250, size=2400)]})
+        return (
+            km.dr(X.assign(age=rng.normal(size=2400)), rng.integers(2, size=2400), random_state=0).summary().scores.auc
+        )
+
+    assert np.mean(list(map(auc, range(10)))) < 0.515  # its standard error is 0.005
+
+
+@pytest.mark.filterwarnings("ignore::drkm4mc.FarValueWarning")
+def test_a_column_that_few_rows_observe_does_no_harm():
+    def brier_score(n_observed):
+        scores = []
+        for seed in range(8):
+            rng = np.random.default_rng(seed)
+            X = 0.8 * rng.normal(size=(2600, 6)) + 0.6 * rng.normal(size=(2600, 1))
+            risk = expit(X[:, 0] + 0.7 * (X[:, 1] - X[:, 2]))
+            X[n_observed:600, 1] = np.nan
+            fit = km.dr(X[:600], rng.random(600) < risk[:600], cv=3, random_state=0)
+            scores.append(np.mean((fit.predict_proba(X[600:])[:, 1] - risk[600:]) ** 2 + (risk * (1 - risk))[600:]))
+        return np.mean(scores)
+
+    without_it, by_seven, by_the_mean, by_regression = map(brier_score, (4, 7, 19, 20))
+    print(without_it, by_seven, by_the_mean, by_regression)
+    assert by_seven < 1.03 * without_it
+    assert by_regression == pytest.approx(by_the_mean, rel=0.03)

@@ -13,7 +13,6 @@ from typing import Self
 import numpy as np
 
 from drkm4mc.learners.default.kernel.arithmetic import fill_steps
-from drkm4mc.tables.ranges import TAIL_GROWTH
 from drkm4mc.tables.warping import Warping
 
 STEPS_PER_COLUMN = 14  # more give finer additive shapes, and cost time
@@ -79,23 +78,17 @@ class Lines:
         return cls(np.empty(0, int), Warping(np.empty((0, 3)), np.empty((0, 3))))
 
     @classmethod
-    def fit(cls, inputs: np.ndarray, warping: Warping, follows_long_tails: bool) -> Self:
-        """For the leading inputs, which are scores from this `warping`, if they have more than two values.
+    def fit(cls, observed: np.ndarray, warping: Warping) -> Self:
+        """For the scores from this `warping` that have more than two values.
 
-        Under a link that bends, a line would run wild in a long tail, so it then stops as soon as in a short one.
+        They are standardised as `observed`, with NaN for gaps. Filled gaps would make a rare column's values look huge.
         """
         source = np.flatnonzero(warping.is_graded)
-        graded = Warping(warping.knots[source], warping.scores[source])
-        knots = graded.knots.copy()
-        if not follows_long_tails:
-            middle = knots[:, [knots.shape[1] // 2]]
-            ends = middle + TAIL_GROWTH[0] * (knots[:, [1, -2]] - middle)
-            knots = knots.clip(ends[:, :1], ends[:, 1:])
-        scores = np.ascontiguousarray(graded(knots.T).T)
+        knots, scores = warping.knots[source], warping.scores[source]
         extent = np.ptp(knots, axis=1, keepdims=True)
         values = (knots - knots[:, :1]) / np.where(extent > 0, extent, np.inf)  # from 0 to 1, so no square overflows
-        in_own_units = Warping(scores, values)(inputs[:, source])
-        mean, deviation = in_own_units.mean(axis=0)[:, None], in_own_units.std(axis=0)[:, None]
+        in_own_units = Warping(scores, values)(observed[:, source])
+        mean, deviation = np.nanmean(in_own_units, axis=0)[:, None], np.nanstd(in_own_units, axis=0)[:, None]
         return cls(source, Warping(scores, (values - mean) / np.where(deviation > 0, deviation, np.inf)))
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
