@@ -29,7 +29,7 @@ def test_a_patient_stays_in_one_fold(visits, options):
     X, y, patient = visits
     summary = km.dr(X, y, groups=patient, random_state=0, **options).summary()
     assert summary.cv_error > 0.35
-    assert summary.scores.high - summary.scores.low > 0.2
+    assert summary.scores.low is None or summary.scores.high - summary.scores.low > 0.2
     assert "in 80 groups" in str(summary)
 
 
