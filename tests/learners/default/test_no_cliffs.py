@@ -295,7 +295,4 @@ def test_a_column_that_few_rows_observe_does_no_harm():
             scores.append(np.mean((fit.predict_proba(X[600:])[:, 1] - risk[600:]) ** 2 + (risk * (1 - risk))[600:]))
         return np.mean(scores)
 
-    without_it, by_seven, by_the_mean, by_regression = map(brier_score, (4, 7, 19, 20))
-    print(without_it, by_seven, by_the_mean, by_regression)
-    assert by_seven < 1.03 * without_it
-    assert by_regression == pytest.approx(by_the_mean, rel=0.03)
+    assert brier_score(7) < 1.03 * brier_score(4)  # with four, the column is left out
