@@ -38,6 +38,7 @@ from .missing.imputation.mixed import MixedImputer as MixedImputer
 from .missing.imputation.normal_imputers import NormalImputer as NormalImputer
 from .missing.imputation.normal_imputers import RegressionImputer as RegressionImputer
 from .outcomes.times.censored import surv as surv
+from .outcomes.times.landmarks import landmarks as landmarks
 from .reporting.calibration import plot_calibration as plot_calibration
 from .reporting.calibration import plot_residuals as plot_residuals
 from .reporting.calibration import plot_risk_groups as plot_risk_groups

@@ -18,6 +18,12 @@ def seeded_clone(model: _Model, seed: int) -> _Model:
     return copy.set_params(**unset) if unset else copy
 
 
+def holds_ours(model: Any) -> bool:
+    """Whether it is one of our estimators, or a Pipeline or a search that has one."""
+    parts = model.get_params().values() if hasattr(model, "get_params") else []
+    return any(hasattr(part, "kind_for") for part in (model, *parts))
+
+
 def keeps_extremes(model: Any) -> bool:
     """The option `keep_extremes` of one of our regressors, also inside a Pipeline or a search."""
     settings = model.get_params() if hasattr(model, "get_params") else {}

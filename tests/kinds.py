@@ -7,7 +7,7 @@ import tempfile
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,10 +21,23 @@ HORIZON = 365.0
 VISITS = 4
 
 
-def _times(signal, noise, rng):
-    time, end = 900 * -np.log(noise) * np.exp(-signal), 400 + 2000 * rng.random(len(signal))
-    status = np.where(time < end, "dead", "alive")
-    return km.surv(pd.Series(np.minimum(time, end), name="outcome"), pd.Series(status, name="status"))
+def _times(signal, noise, rng, competing_share=0.0, delay=0):
+    """No event comes before the `delay`, within which the rows enter, so that they stand for the whole cohort."""
+    time, end = delay + 900 * -np.log(noise) * np.exp(-signal), 400 + 2000 * rng.random(len(signal))
+    status = np.where(time < end, np.where(1000 * noise % 1 < competing_share, "transplant", "dead"), "alive")
+    entry = np.floor(delay * (777 * noise % 1)) if delay else None
+    time, status = pd.Series(np.minimum(time, end), name="outcome"), pd.Series(status, name="status")
+    return km.surv(time, status, event_value="dead", entry=entry)
+
+
+def censored_at(y, closing):
+    """The same outcome in a registry that closes then, though not before a row has entered."""
+    closed = y.copy()
+    closing = np.maximum(closing, y["entry"] + 1) if "entry" in y.dtype.names else closing
+    closed["time"] = np.minimum(y["time"], closing)
+    for name in {"event", "cause"} & set(y.dtype.names):
+        closed[name] = y[name] * (y["time"] <= closing)
+    return closed
 
 
 def _logistic(signal, noise):
@@ -42,6 +55,7 @@ class Kind(NamedTuple):
     amount: Callable[[Any], np.ndarray]
     expected: Callable
     loss: str
+    exposure: str | None = None
 
 
 def _classes(outcome, draw, label):
@@ -58,7 +72,11 @@ def _numbers(outcome, draw):
 def _time(draw):
     """No row is censored before the horizon, so each one's state then is known."""
     return Kind(
-        "auto", draw, lambda y: 1.0 * (y["time"] <= HORIZON), lambda fit, X: fit.predict_risk(X, HORIZON), "brier"
+        "auto",
+        draw,
+        lambda y: 1.0 * y["event"] * (y["time"] <= HORIZON),
+        lambda fit, X: fit.predict_risk(X, HORIZON),
+        "brier",
     )
 
 
@@ -72,7 +90,10 @@ KINDS = {
     "cost": _numbers("continuous", lambda s, u, _: 100 * np.exp(s / 2) / (1 - u) ** 0.45),
     "sparse claims": _numbers("continuous", lambda s, u, _: 1000 * np.maximum(_logistic(s, u) - 3.5, 0) ** 2),
     "count": _numbers("count", lambda s, u, _: np.floor(-np.log1p(-u) * np.exp(s / 2 - 1))),
-    "time": _time(lambda s, u, rng: _times(s, u, rng)),
+    "rate": _numbers("count", lambda s, u, _: np.floor(-np.log1p(-u) * np.exp(s / 2)))._replace(exposure="years"),
+    "time": _time(_times),
+    "competing risks": _time(partial(_times, competing_share=0.35)),
+    "delayed entry": _time(partial(_times, delay=100)),
 }
 
 
@@ -122,6 +143,9 @@ def draw(kind, condition, n_people, rng, shift=0.0, seen_by_outcome=0.0):
     full = pd.DataFrame(rng.normal(size=(n_people, 3))[person], columns=["age", "height", "pressure"])
     full["marker"] = rng.normal(size=len(person))
     signal = (full["age"] / 2 + full["marker"] + shift).to_numpy()
+    if KINDS[kind].exposure:
+        full["years"] = rng.uniform(0.3, 4, n_people)[person]
+        signal = signal + 2 * np.log(full["years"].to_numpy())
     y = KINDS[kind].draw(signal, rng.random(n_people)[person], rng)
     y = y if y.dtype.names else pd.Series(y, name="outcome")
     rank = pd.Series(KINDS[kind].amount(y)).rank(pct=True)
@@ -133,6 +157,7 @@ def draw(kind, condition, n_people, rng, shift=0.0, seen_by_outcome=0.0):
 
 def fit_to(cohort, kind, condition, **options):
     options = {"outcome": KINDS[kind].outcome, "cv": 3, "n_components": 60, "n_jobs": 1, "random_state": 0} | options
+    options |= {"exposure": KINDS[kind].exposure}
     with warnings.catch_warnings(action="ignore", category=km.GapsMatterWarning):
         fit = km.dr(cohort.X, cohort.y, **cohort.by_row | options)
     return saved_and_loaded(fit) if condition.is_saved else fit
@@ -153,4 +178,4 @@ def fitted(kind, condition):
 
 def at_horizon(kind):
     """The options that judge a model on the kind's `amount`."""
-    return {"horizon": HORIZON} if kind == "time" else {}
+    return {"horizon": HORIZON} if KINDS[kind].outcome == "auto" else {}

@@ -4,6 +4,7 @@ from argparse import Namespace
 
 import pandas as pd
 
+from drkm4mc.cli.fit import outcome_options
 from drkm4mc.cli.outputs import COMPARISON, PICTURE, announce, check_destination
 from drkm4mc.cli.tables import read_training_file
 from drkm4mc.files.atomic import replacing
@@ -22,8 +23,7 @@ def run(args: Namespace) -> None:
         X,
         y,
         strategies=args.strategies,
-        outcome=args.outcome,
-        keep_extremes=args.keep_extremes,
+        **outcome_options(args),
         metric=args.metric,
         horizon=args.horizon,
         groups=groups,

@@ -18,9 +18,7 @@ def run(args: Namespace) -> None:
     if ESTIMATORS[args.method](**estimator_options(args)).plan().holds_rows and not args.keep_rows:
         raise ValueError(NEEDS_ROWS)
     table = read_training_file(args.train, args)
-    estimator = choose_estimator(
-        args.method, table.y, outcome=args.outcome, keep_extremes=args.keep_extremes, **estimator_options(args)
-    )
+    estimator = choose_estimator(args.method, table.y, **outcome_options(args), **estimator_options(args))
     model = fit_table(estimator, table, args)
     write_model(model, estimator.get_params(deep=False), args.out, args.keep_rows)
     if not args.quiet:
@@ -39,6 +37,10 @@ def fit_table(estimator: GapEstimator, table: Labelled, args: Namespace) -> Fitt
         group_column=args.group,
         weight_column=args.weight,
     )
+
+
+def outcome_options(args: Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in ("outcome", "exposure", "keep_extremes")}
 
 
 def estimator_options(args: Namespace) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from drkm4mc.advice import TableWarning, on_command_line
-from drkm4mc.cli.fit import fit_table
+from drkm4mc.cli.fit import fit_table, outcome_options
 from drkm4mc.cli.outputs import PAGE, announce, check_destination
 from drkm4mc.cli.tables import as_features, not_features, read_training_file, reading_of, require_columns
 from drkm4mc.estimators.choosing import choose_estimator
@@ -33,7 +33,7 @@ def run(args: Namespace) -> None:
         page = _page_of_gaps(args)
     else:
         table = read_training_file(args.file, args)
-        options = {"outcome": args.outcome, "keep_extremes": args.keep_extremes, "random_state": args.seed}
+        options = outcome_options(args) | {"random_state": args.seed}
         model = fit_table(choose_estimator("dr", table.y, verbose=True, **options), table, args)
         page = page_of(model, table.X, table.y) if args.show_rows else page_of(model)
     announce(as_text(page.title, [line for section in page.sections for line in section.lines]), args.html)

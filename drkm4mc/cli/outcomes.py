@@ -10,7 +10,10 @@ from drkm4mc.cli.messages import tell
 from drkm4mc.files.text.header import is_number
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.outcomes.times.censored import read_censored
-from drkm4mc.outcomes.times.event_coding import EventCoding, States, customary_coding, named_coding, remembered_coding
+from drkm4mc.outcomes.times.event_coding import EventCoding, States
+from drkm4mc.outcomes.times.finding_codings import customary_coding, stated_coding
+from drkm4mc.outcomes.times.landmarks import remaining_follow_up
+from drkm4mc.outcomes.times.matching_codings import remembered_coding
 from drkm4mc.outcomes.times.survival import times_of
 from drkm4mc.tables.columns import read_numbers
 from drkm4mc.tables.levels import spelling
@@ -22,33 +25,63 @@ MANY_UNLABELLED = 0.05  # of the rows. If more have no label, they may have been
 class OutcomeColumns(NamedTuple):
     """`target` holds the times if there is an `event`. `kind` is the user's or the model's, and may be "auto".
 
-    `remembered` is how a model's event was coded.
+    `remembered` is how a model's event was coded. With a `start`, the rows are intervals of each `patient`'s follow-up.
     """
 
     target: str
-    event: str | None
-    event_values: tuple[str, ...]
     kind: str
+    event: str | None = None
+    event_values: tuple[str, ...] = ()
+    censored: tuple[str, ...] = ()
+    entry: str | None = None
+    start: str | None = None
+    patient: str | None = None
     remembered: EventCoding | None = None
 
     @classmethod
     def of(cls, args: Namespace, model: FittedModel | None = None) -> "OutcomeColumns":
         """As the options name them, or else as the model remembers."""
         is_time = model.outcome.kind == "survival" if model else args.time is not None
-        if not is_time and (args.time or args.event or args.event_value):
-            raise ValueError("--time, --event and --event-value go together, and are for a time to an event alone.")
+        if not is_time and any([args.time, args.event, args.event_value, args.censored, args.entry, args.start]):
+            raise ValueError(
+                "--time, --event and --event-value go together, and are for a time to an event alone. So are "
+                "--censored, --entry and --start."
+            )
         target = args.target or args.time or (model.target_name if model else None)
-        remembered = times_of(model).coding if model and is_time else None
-        event = args.event or (remembered.event_column if remembered else None)
-        if is_time and (target is None or event is None or event == target):
-            raise ValueError("A time to an event has two columns. Name them with --time and --event.")
+        kind = model.outcome.kind if model else args.outcome
+        if is_time:
+            return cls._of_a_time(args, target, kind, model)
         if target is None:
             raise ValueError("The model does not record the name of its label column. Pass --target.")
-        return cls(target, event, tuple(args.event_value), model.outcome.kind if model else args.outcome, remembered)
+        return cls(target, kind)
+
+    @classmethod
+    def _of_a_time(cls, args: Namespace, time: str | None, kind: str, model: FittedModel | None) -> "OutcomeColumns":
+        remembered = times_of(model).coding if model else None
+        event, entry, start = (
+            getattr(args, name) or getattr(remembered, f"{name}_column", None) for name in ("event", "entry", "start")
+        )
+        if time is None or event is None or event == time:
+            raise ValueError("A time to an event has two columns. Name them with --time and --event.")
+        if {entry, start} & {time, event} or (entry and start):
+            raise ValueError("--entry or --start names a third column, beside --time and --event. Give one of the two.")
+        ids = (model.group_column, *model.id_columns) if model else args.id
+        patient = args.group or next(filter(None, ids), None)
+        if start and not patient:
+            raise ValueError(
+                f"Start–stop rows need each one's patient. Name that column with {'--group' if model else '--id'}."
+            )
+        values = tuple(args.event_value), tuple(args.censored)
+        return cls(time, kind, event, *values, entry, start, patient if start else None, remembered)
 
     @property
     def names(self) -> list[str]:
-        return [self.target, *([self.event] if self.event else [])]
+        """Those that are no predictors."""
+        return list(filter(None, [self.target, self.event, self.entry]))
+
+    @property
+    def also_needed(self) -> list[str]:
+        return list(filter(None, [self.start, self.patient]))
 
     @property
     def as_text(self) -> list[str]:
@@ -59,8 +92,7 @@ class OutcomeColumns(NamedTuple):
         """The other columns and the outcome of the rows that have one, and the number of those that do not."""
         if self.event:
             frame = frame.dropna(how="all")  # a row of empty cells is no one
-            y = read_censored(as_numbers(frame[self.target], "times"), frame[self.event], self._find_coding)
-            return frame.drop(columns=self.names), y, 0
+            return frame.drop(columns=self.names), self._read_times(frame), 0
         unlabelled = frame[self.target].isna()
         if unlabelled.all():
             raise ValueError(f"Column {self.target!r} holds no label. Name another with --target.")
@@ -72,9 +104,18 @@ class OutcomeColumns(NamedTuple):
             y = _as_labels(as_numbers(y.astype(str), "levels"))
         return frame[~unlabelled].drop(columns=self.target), y, int(unlabelled.sum())
 
+    def _read_times(self, frame: pd.DataFrame) -> np.ndarray:
+        times, event = as_numbers(frame[self.target], "times"), frame[self.event]
+        if self.start:
+            starts = as_numbers(frame[self.start], "starts")
+            return remaining_follow_up(frame[self.patient], starts, times, event, self._find_coding)
+        entries = as_numbers(frame[self.entry], "entries") if self.entry else None
+        return read_censored(times, event, self._find_coding, entries)
+
     def _find_coding(self, states: States) -> EventCoding:
-        if self.event_values:
-            return named_coding(states, self.event_values)
+        if self.event_values or self.censored:
+            events = self.event_values or (self.remembered.events if self.remembered else None)
+            return stated_coding(states, events or None, self.censored or None, is_as_stored=True)
         if self.remembered:
             return remembered_coding(states, self.remembered)
         return customary_coding(states, is_as_stored=True)

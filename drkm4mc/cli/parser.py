@@ -103,8 +103,8 @@ def _add_decision_options(parser: ArgumentParser) -> None:
     parser.add_argument("--positive", metavar="LABEL", help="the class that is sought (default: the last in order)")
 
 
-def _add_horizon_option(parser: ArgumentParser) -> None:
-    parser.add_argument("--horizon", type=float, metavar="TIME", help="for a time to an event: when risks are judged")
+def _add_horizons_option(parser: ArgumentParser, text: str) -> None:
+    parser.add_argument("--horizon", type=float, nargs="+", action="extend", metavar="TIME", help=text)
 
 
 def _add_outcome_options(parser: ArgumentParser, is_required: bool, default: str = "") -> None:
@@ -112,8 +112,15 @@ def _add_outcome_options(parser: ArgumentParser, is_required: bool, default: str
     outcome.add_argument("--target", metavar="COL", help=f"the column of outcomes{default}")
     outcome.add_argument("--time", metavar="COL", help="or that of the times to an event or to the end of follow-up")
     parser.add_argument("--event", metavar="COL", help="with --time: whether the event happened")
-    text = "the values of --event that mark the event, if that is not plain; the others count as censored"
-    parser.add_argument("--event-value", nargs="+", action="extend", default=[], metavar="VALUE", help=text)
+    for name, text in {
+        "--event-value": "the values of --event that mark the event of interest, if that is not plain",
+        "--censored": "those that mark a censored row (default: 0, or a plain word); the others are competing events",
+    }.items():
+        parser.add_argument(name, nargs="+", action="extend", default=[], metavar="VALUE", help=text)
+    beginning = parser.add_mutually_exclusive_group()
+    beginning.add_argument("--entry", metavar="COL", help="with --time: when each row came under observation")
+    text = "with --time and --id: the rows are start–stop intervals, and a prediction runs from each one's start"
+    beginning.add_argument("--start", metavar="COL", help=text)
     text = "take a numeric outcome that lies so far out that it would be refused as a typing error"
     parser.add_argument("--keep-extremes", action="store_true", help=text)
 
@@ -122,13 +129,14 @@ def _add_report_options(parser: ArgumentParser) -> None:
     parser.add_argument("--html", type=Path, metavar="PAGE", help="also write a self-contained report")
     parser.add_argument("--out", type=Path, metavar="FILE", help="also write the measures as CSV, TSV, xlsx or Parquet")
     parser.add_argument("--by", metavar="COL", help="also give the measures for each subgroup or centre in this column")
-    _add_horizon_option(parser)
+    _add_horizons_option(parser, "for a time to an event: when risks are judged; several may be given")
 
 
 def _add_training_options(parser: ArgumentParser, target_required: bool = True) -> None:
     _add_outcome_options(parser, target_required)
     text = "what --target holds, if it does not show that itself"
     parser.add_argument("--outcome", choices=get_args(OutcomeOption), default="auto", help=text)
+    parser.add_argument("--exposure", metavar="COL", help="for a count or an amount: its mean is proportional to this")
     _add_columns_option(parser, "--id", "columns that identify rows; predict copies them to its output")
     _add_group_option(parser)
     _add_weight_options(parser)
@@ -196,8 +204,13 @@ def _predict(parser: ArgumentParser) -> None:
     _add_decision_options(parser)
     _add_future_gaps_option(parser)
     parser.add_argument("--level", type=float, metavar="P", help="for a number: of its interval (default: 0.9)")
-    text = "for a time to an event: add the risk by each of these times"
-    parser.add_argument("--horizon", type=float, nargs="+", action="extend", default=[], metavar="TIME", help=text)
+    _add_horizons_option(parser, "for a time to an event: add the risk of each cause by each of these times")
+    text = "the time that the rows have reached free of any event, or the column of each one's own, such as their age"
+    parser.add_argument("--given", metavar="TIME_OR_COL", help=text)
+    text = "add the risks within each of these lengths of time after that"
+    parser.add_argument("--within", type=float, nargs="+", action="extend", default=[], metavar="LENGTH", help=text)
+    text = "add the median time free of any event, and the restricted mean up to each horizon"
+    parser.add_argument("--durations", action="store_true", help=text)
     text = "add each row's leading reasons, its 90%% range over what its gaps might hold, and what to measure next"
     parser.add_argument("--explain", action="store_true", help=text)
     _add_format_options(parser)
@@ -254,7 +267,7 @@ def _compare(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--metric", choices=get_args(MetricName), metavar="NAME", help="what ranks them, such as auc or rmse"
     )
-    _add_horizon_option(parser)
+    parser.add_argument("--horizon", type=float, metavar="TIME", help="for a time to an event: when risks are judged")
     parser.add_argument("--folds", type=int, default=5)
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--out", type=Path, metavar="FILE", help="also write the table as CSV, TSV, xlsx or Parquet")

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from functools import singledispatch
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,14 @@ from drkm4mc.assessment.tasks.number_task import NumberTask
 from drkm4mc.assessment.tasks.task import Task
 from drkm4mc.assessment.tasks.time_task import TimeTask
 from drkm4mc.cli.messages import tell
+from drkm4mc.cli.outcomes import as_numbers
 from drkm4mc.cli.outputs import PREDICTIONS, announce, check_destination
 from drkm4mc.cli.tables import read_new_file, require_columns
 from drkm4mc.files.read import TableFile
+from drkm4mc.files.text.header import is_number
 from drkm4mc.files.write import write_table
 from drkm4mc.model.fitted import FittedModel
+from drkm4mc.outcomes.times.prognosis import Prognosis
 from drkm4mc.storage.model_file import read_model
 
 MOST_EXPLAINED_CELLS = 500_000
@@ -31,22 +35,38 @@ def run(args: Namespace) -> None:
     model = read_model(args.model)[0].for_estimand(args.future_gaps)
     for note in model.summary.choice_notes():
         tell(note)
-    table = read_new_file(args.new, model, args, args.id or model.id_columns)
-    require_columns(table.frame, args.id, args.new)
-    results = _predictions(model, model.schema.align(table.frame[model.schema.names]), args)
+    given_column = [args.given] if args.given and not is_number(args.given) else []
+    table = read_new_file(args.new, model, args, args.id or model.id_columns, numbers=given_column)
+    require_columns(table.frame, [*args.id, *given_column], args.new)
+    given = as_numbers(table.frame[args.given], "given times") if given_column else args.given and float(args.given)
+    results = _predictions(
+        model, model.schema.align(table.frame[model.schema.names]), _Asked(args, table.frame.index, given)
+    )
     ids = _identifiers(table, args.id or [name for name in model.id_columns if name in table.frame])
     ids = ids.rename(columns=lambda name: f"{name}_id" if name in results else name)
     write_table(ids.join(results), args.out)
     announce(f"Wrote {len(results):,} predictions to {args.out}", args.out)
 
 
-def _predictions(model: FittedModel, X: pd.DataFrame, args: Namespace) -> pd.DataFrame:
-    horizon = args.horizon[0] if args.horizon else None
-    task = make_task(model.outcome, args.threshold, args.positive, horizon, args.level)
+class _Asked(NamedTuple):
+    """The options, the rows' names, and the time or the column that --given names."""
+
+    args: Namespace
+    rows: pd.Index
+    given: pd.Series | float | None
+
+
+def _predictions(model: FittedModel, X: pd.DataFrame, asked: _Asked) -> pd.DataFrame:
+    args = asked.args
+    task = make_task(model.outcome, args.threshold, args.positive, args.horizon and args.horizon[0], args.level)
+    if (args.given or args.within or args.durations) and "horizon" not in task.options:
+        raise ValueError("--given, --within and --durations are for a time to an event alone. Leave them out.")
+    if args.explain and args.given:
+        raise ValueError("--explain describes the risk from the origin, and not from --given. Ask for each apart.")
     encoded = model.read(X)
-    outputs = model.values(encoded)
+    outputs = model.at_exposure(model.values(encoded), model.exposure_in(X))
     results = pd.DataFrame({"prediction": model.outcome.predict(outputs)}, X.index)
-    results = results.assign(**_further_columns(task, model, outputs, args))
+    results = results.assign(**_further_columns(task, model, outputs, asked))
     if not args.explain:
         return results
     return results.join(_explanations(model, task, X, encoded).rename(columns=lambda name: _apart(name, results, task)))
@@ -58,25 +78,39 @@ def _apart(name: str, results: pd.DataFrame, task: Task) -> str:
 
 
 @singledispatch
-def _further_columns(task: Task, model: FittedModel, outputs: np.ndarray, args: Namespace) -> dict[str, np.ndarray]:
+def _further_columns(task: Task, model: FittedModel, outputs: np.ndarray, asked: _Asked) -> dict[str, np.ndarray]:
     raise NotImplementedError
 
 
 @_further_columns.register
-def _interval(task: NumberTask, model: FittedModel, outputs: np.ndarray, args: Namespace) -> dict[str, np.ndarray]:
+def _interval(task: NumberTask, model: FittedModel, outputs: np.ndarray, asked: _Asked) -> dict[str, np.ndarray]:
     low, high = model.spread.interval(task.numbers, outputs, task.level).T
     return {"low": low, "high": high}
 
 
 @_further_columns.register
-def _risks(task: TimeTask, model: FittedModel, outputs: np.ndarray, args: Namespace) -> dict[str, np.ndarray]:
-    return {f"risk_by_{horizon:g}": 1 - task.outcome.survival(outputs, [horizon])[:, 0] for horizon in args.horizon}
+def _risks(task: TimeTask, model: FittedModel, outputs: np.ndarray, asked: _Asked) -> dict[str, np.ndarray]:
+    args = asked.args
+    if task.outcome.coding.has_entry and args.within and asked.given is None:
+        raise ValueError("--within counts from the time that each row has reached. Name that column with --given.")
+    prognosis = Prognosis.of(task.outcome, outputs, asked.rows, asked.given)
+    horizons: dict[str, Any] = {f"by_{horizon:g}": horizon for horizon in args.horizon or ()}
+    horizons |= {f"within_{length:g}": prognosis.given + length for length in args.within}
+    titles = ["risk", *(f"risk_of_{name}" for name in task.outcome.causes.names[1:])]
+    columns: dict[str, np.ndarray] = {}
+    for when, horizon in horizons.items():
+        columns |= {f"{title}_{when}": risk for title, risk in zip(titles, prognosis.risks(horizon).T, strict=True)}
+        if task.threshold:
+            columns[f"positive_{when}"] = columns[f"risk_{when}"] >= task.threshold
+        if args.durations:
+            columns[f"restricted_mean_{when}"] = prognosis.restricted_mean(horizon)
+    return columns | ({"median_time": prognosis.median()} if args.durations else {})
 
 
 @_further_columns.register
-def _probabilities(task: ClassTask, model: FittedModel, outputs: np.ndarray, args: Namespace) -> dict[str, np.ndarray]:
+def _probabilities(task: ClassTask, model: FittedModel, outputs: np.ndarray, asked: _Asked) -> dict[str, np.ndarray]:
     """Also the prediction again, under any threshold."""
-    if not model.rule.has_probabilities and args.threshold is None:
+    if not model.rule.has_probabilities and task.threshold is None:
         return {}
     labels, probabilities = task.classes.labels, model.probabilities(outputs)
     by_class = {f"probability_{labels[place]}": probabilities[:, place] for place in task.classes.order}
@@ -84,12 +118,12 @@ def _probabilities(task: ClassTask, model: FittedModel, outputs: np.ndarray, arg
 
 
 def _explanations(model: FittedModel, task: Task, X: pd.DataFrame, encoded: np.ndarray) -> pd.DataFrame:
-    explained = explain_gaps(model, encoded, _EXPLAINED_LEVEL, task).iloc[:, 1:].set_axis(X.index)
+    explained = explain_gaps(model, encoded, _EXPLAINED_LEVEL, task, model.exposure_in(X)).iloc[:, 1:].set_axis(X.index)
     if X.size > MOST_EXPLAINED_CELLS or X.shape[1] > MOST_EXPLAINED_COLUMNS:
         limits = f"{MOST_EXPLAINED_CELLS:,} cells and {MOST_EXPLAINED_COLUMNS} columns"
         tell(f"the reasons are left out, since they take long beyond {limits}. Explain fewer rows at a time")
         return explained
-    return explained.join(leading_reasons(contributions(model, task, encoded), X, _REASONS))
+    return explained.join(leading_reasons(contributions(model, task, encoded, model.exposure_in(X)), X, _REASONS))
 
 
 def _identifiers(table: TableFile, names: list[str]) -> pd.DataFrame:

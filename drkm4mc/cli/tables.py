@@ -70,9 +70,10 @@ def read_training_file(path: Path, args: Namespace) -> Labelled:
 
     def read(outcome: OutcomeColumns) -> pd.DataFrame:
         as_text = [*outcome.as_text, *args.categorical]
-        expected = [*weight, *(name for name in outcome.names if name not in as_text)]
+        numbers = [*weight, *outcome.names, *filter(None, [outcome.start, args.exposure])]
+        expected = [name for name in numbers if name not in as_text]
         frame = read_file(path, reading_of(args), as_text=as_text, verbatim=others, expected=expected).frame
-        require_columns(frame, [*outcome.names, *args.categorical, *others, *weight, *_extra_columns(args)], path)
+        require_columns(frame, [*numbers, *args.categorical, *others, *_extra_columns(args)], path)
         return frame
 
     frame = read(outcome)
@@ -82,7 +83,7 @@ def read_training_file(path: Path, args: Namespace) -> Labelled:
         outcome = outcome._replace(kind="continuous")
         frame = read(outcome)
     frame, y, unlabelled = outcome.split(frame)
-    groups = _groups(frame, args.group, args.id)
+    groups = _groups(frame, args.group or outcome.patient, args.id)
     weights = _weights(frame, args.weight, args.weight_kind)
     X = as_features(frame.drop(columns=[*others, *weight]), args)
     return Labelled(X, y, groups, weights, unlabelled, outcome, frame)
@@ -119,7 +120,7 @@ def read_new_file(
         path,
         reading_of(args, model),
         as_text=[*schema.category_names, *labels],
-        verbatim=[*ids, *schema.unused],
+        verbatim=[*ids, *(name for name in schema.unused if name in model.predictors)],
         expected=[*(name for name in schema.names if _are_numbers(schema.levels_by_name.get(name, []))), *numbers],
         only_expected=True,
     )
@@ -144,15 +145,22 @@ def read_test_file(path: Path, model: FittedModel, args: Namespace) -> Labelled:
         numbers.append(outcome.target)
     frame = read_new_file(path, model, args, ids, outcome.as_text, numbers).frame
     require_columns(
-        frame, [name for name in (*outcome.names, args.group, args.weight, *_extra_columns(args)) if name], path
+        frame,
+        [
+            name
+            for name in (*outcome.names, *outcome.also_needed, args.group, args.weight, *_extra_columns(args))
+            if name
+        ],
+        path,
     )
     if levels:
         frame = relabelled(frame, model.schema.levels_by_name | {outcome.target: list(map(spelling, levels))})
     X, y, unlabelled = outcome.split(frame)
+    X = X.assign(**{name: frame[name] for name in model.schema.names if name not in X})  # the entry may be one
     weight = weight if weight in X else None
     weighting = model.summary.weighting if weight and weight == model.weight_column else None
     weights = _weights(X, weight, args.weight_kind or (weighting.kind if weighting else None))
-    group = args.group or (model.group_column if model.group_column in X else None)
+    group = args.group or outcome.patient or (model.group_column if model.group_column in X else None)
     return Labelled(X[model.schema.names], y, _groups(X, group, model.id_columns), weights, unlabelled, outcome, X)
 
 

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from dataclasses import replace
 
-from drkm4mc.cli.fit import estimator_options
+from drkm4mc.cli.fit import estimator_options, outcome_options
 from drkm4mc.cli.results import check_destinations, give_results
 from drkm4mc.cli.tables import read_training_file
 from drkm4mc.estimators.choosing import choose_estimator
@@ -17,7 +17,7 @@ def run(args: Namespace) -> None:
     result = validate(
         table.X,
         table.y,
-        choose_estimator(args.method, table.y, outcome=args.outcome, keep_extremes=args.keep_extremes, **options),
+        choose_estimator(args.method, table.y, **outcome_options(args), **options),
         table.groups,
         cv=args.folds,
         sample_weight=table.weights,

@@ -34,11 +34,11 @@ def estimator_for(method: str, kind: str, options: dict[str, Any]) -> Any:
 def choose_estimator(method: str, y: Any, **options: Any) -> Any:
     """From the options of `dr`. One that only classes have settles what whole numbers are, or is refused."""
     outcome = options.pop("outcome", "auto")
-    for_numbers = {"keep_extremes": options.pop("keep_extremes", False)}
+    for_numbers = {"keep_extremes": options.pop("keep_extremes", False), "exposure": options.pop("exposure", None)}
     classifier = ESTIMATORS[method](**options)
     every_option = classifier.get_params(deep=False)
     expects_classes = bool(options_for_classes(every_option)) or classifier.class_weight is not None
-    kind = choose_kind(y, outcome, expects_classes)
+    kind = choose_kind(y, outcome, expects_classes, has_exposure=for_numbers["exposure"] is not None)
     if kind in CLASS_KINDS:
         return classifier.set_params(outcome=outcome)
     refuse_options_for_classes(every_option)

@@ -63,20 +63,24 @@ def _one_completion_each(aipw: AipwSample) -> np.ndarray:
 
 def _by_fit(task: Task, subjects: Subjects, X: np.ndarray, folds: list[FoldModel]) -> list[Points]:
     """What some of the fits each predict for all the subjects, at X."""
-    return [points_at_rows(task, subjects, task.from_distribution(fold.predict(X))) for fold in folds[:COMPARED_FITS]]
+    return [
+        points_at_rows(task, subjects, task.from_distribution(fold.predict(X), subjects.y))
+        for fold in folds[:COMPARED_FITS]
+    ]
 
 
-def _predict(task: Task, folds: list[FoldModel], X: np.ndarray, row: np.ndarray) -> Scorers:
+def _predict(task: Task, folds: list[FoldModel], X: np.ndarray, y: np.ndarray, row: np.ndarray) -> Scorers:
     """Each point by a fit that did not see its `row` of the table."""
     fold_of = np.zeros(1 + max(fold.held_rows.max() for fold in folds), int)
     for number, fold in enumerate(folds):
         fold_of[fold.held_rows] = number
     scorer = fold_of[row]
-    return Scorers(scorer, task.from_distribution(by_own_fold(scorer, lambda own, held: folds[own].predict(X[held]))))
+    distribution = by_own_fold(scorer, lambda own, held: folds[own].predict(X[held]))
+    return Scorers(scorer, task.from_distribution(distribution, y))
 
 
 def _scores_as_given(task: Task, subjects: Subjects, folds: list[FoldModel], by_fit: list[Points]) -> AnyScores | None:
-    scorers = _predict(task, folds, subjects.X, subjects.row)
+    scorers = _predict(task, folds, subjects.X, subjects.y, subjects.row)
     units = Units(subjects.cluster, subjects.weight)
     return _scores(task, points_at_rows(task, subjects, scorers.forecasts, scorers), units, by_fit)
 
@@ -85,7 +89,7 @@ def _scores_if_complete(
     cohort: Cohort, folds: list[FoldModel], by_fit: list[Points]
 ) -> tuple[AnyScores | None, str | None]:
     """The scores, or the reason that there are none."""
-    scorers = _predict(cohort.task, folds, cohort.aipw.sample.X, cohort.sample_rows)
+    scorers = _predict(cohort.task, folds, cohort.aipw.sample.X, cohort.aipw.sample.y, cohort.sample_rows)
     points = cohort.at_sample(scorers.forecasts, scorers)
     if reason := cohort.aipw.reason_to_withhold(points.squared_misses):
         return None, reason

@@ -11,15 +11,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from drkm4mc.advice import Advice, TableWarning, option
-from drkm4mc.assessment.estimation.evaluation import forecaster_of, model_run
+from drkm4mc.assessment.estimation.evaluation import forecaster_of, model_run, model_run_on
 from drkm4mc.assessment.estimation.given_table import GivenTable
 from drkm4mc.assessment.explaining.contributions import contributions
 from drkm4mc.assessment.explaining.explanation import explain_gaps
 from drkm4mc.assessment.explaining.importance import importance
 from drkm4mc.assessment.new_site.time_unit import doubt_about_the_unit
 from drkm4mc.assessment.new_site.updating import recalibrated
-from drkm4mc.assessment.results.result import assess
-from drkm4mc.assessment.tasks.choosing import make_task
+from drkm4mc.assessment.results.result import assess, with_horizons
+from drkm4mc.assessment.tasks.choosing import Horizons, make_task, tasks_by_horizon
 from drkm4mc.estimators.base import ModelEstimator
 from drkm4mc.learners.estimands import GapsMatterWarning
 from drkm4mc.missing.subjects import Subjects
@@ -79,7 +79,7 @@ class FittedEstimator(ModelEstimator[FittedModel]):
         groups: ArrayLike | None = None,
         threshold: float | None = None,
         positive: Any = None,
-        horizon: float | None = None,
+        horizon: Horizons = None,
         sample_weight: SampleWeight = None,
         propensity: ArrayLike | None = None,
         min_propensity: float | None = None,
@@ -99,12 +99,14 @@ class FittedEstimator(ModelEstimator[FittedModel]):
         groups : array-like of shape (n_rows,), optional
             Rows of one group, such as a patient, count as one unit in the intervals.
         threshold : float, optional
-            With two classes, a row is predicted positive from this probability on. By default it is 0.5.
+            With two classes, a row is predicted positive from this probability on. By default it is 0.5. For a time to
+            an event it is on the risk by the horizon, and adds the sensitivity, specificity and predictive values.
         positive : label, optional
             With two classes, the one that is sought. By default it is `classes_[1]` or, if the labels were an
             ordered category, its last level.
-        horizon : float, optional
-            For a time to an event, the time at which risks are judged. By default it is about the events' median.
+        horizon : float or list of float, optional
+            For a time to an event, the time at which risks are judged. By default it is about the events' median. With
+            several, the result is for the first, and its `at` and `by_horizon` give the others.
         sample_weight : array-like of shape (n_rows,), optional
             As in `dr`.
         propensity : array-like of shape (n_rows,), optional
@@ -124,14 +126,15 @@ class FittedEstimator(ModelEstimator[FittedModel]):
         model = self._model().for_estimand(future_gaps)
         rows = model.read_labelled(X, y, sample_weight, propensity, groups)
         check_new_rows(rows, keep_extremes)
-        run = model_run(
-            model, rows, make_task(model.outcome, threshold, positive, horizon), min_propensity, random_state
-        )
+        task, *others = tasks_by_horizon(model.outcome, threshold, positive, horizon)
+        run = model_run(model, rows, task, min_propensity, random_state)
+        runs = [run, *(model_run_on(run.cohort.for_task(other), model, rows) for other in others)]
         about_model = model.summary.choice_notes()
         if doubt := doubt_about_the_unit(model.outcome, model, rows):
             warnings.warn(doubt, TableWarning, stacklevel=2)
             about_model.append(doubt)
-        return Evaluation(**assess([run], GivenTable.of(X, rows)), model=model, about_model=about_model)
+        given = GivenTable.of(X, rows)
+        return with_horizons([Evaluation(**assess([own], given), model=model, about_model=about_model) for own in runs])
 
     def importance(
         self,
@@ -165,7 +168,7 @@ class FittedEstimator(ModelEstimator[FittedModel]):
         rng = random_streams(random_state)[0]
         subjects = Subjects.from_rows(rows)
         task = make_task(model.outcome, horizon=horizon).for_subjects(subjects)
-        return importance(forecaster_of(model, task), task, rows, subjects, columns, rng, model.population)
+        return importance(forecaster_of(model, task, rows), task, rows, subjects, columns, rng, model.population)
 
     def explain_gaps(
         self,
@@ -201,7 +204,7 @@ class FittedEstimator(ModelEstimator[FittedModel]):
         """
         model = self._predicting_model(future_gaps)
         task = make_task(model.outcome, positive=positive, horizon=horizon)
-        table = explain_gaps(model, model.read(X), check_fraction("level", level), task)
+        table = explain_gaps(model, model.read(X), check_fraction("level", level), task, model.exposure_in(X))
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
 
     def contributions(
@@ -227,7 +230,8 @@ class FittedEstimator(ModelEstimator[FittedModel]):
         model = self._predicting_model(future_gaps)
         if not model.rule.has_probabilities:
             raise ValueError("Contributions need probabilities. Fit with cv=5 rather than cv=None.")
-        table = contributions(model, make_task(model.outcome, positive=positive, horizon=horizon), model.read(X))
+        task = make_task(model.outcome, positive=positive, horizon=horizon)
+        table = contributions(model, task, model.read(X), model.exposure_in(X))
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
 
     def recalibrate(

@@ -35,6 +35,7 @@ def dr(
     y: ArrayLike,
     *,
     outcome: OutcomeOption = "auto",
+    exposure: str | int | None = None,
     keep_extremes: bool = False,
     groups: ArrayLike | None = None,
     sample_weight: SampleWeight = None,
@@ -77,6 +78,9 @@ def dr(
         "auto" takes text and two values for classes, an ordered category for ordinal, and fractions or more than 50
         values for continuous. A few well-filled whole numbers are classes; for other whole numbers an error asks.
         The paper's kernels, `criterion` and `class_weight` are for classes alone.
+    exposure : str or int, optional
+        For a count or an amount, the column of X to which its mean is proportional, such as the years at risk. Its log
+        is an offset, and it is no predictor. It must be positive in every row, in new ones too.
     keep_extremes : bool, default=False
         Take a numeric outcome that lies so far out that it would be refused as a typing error. It counts in full.
     groups : array-like of shape (n_rows,), optional

@@ -69,7 +69,8 @@ def run_training(
     groups: ArrayLike | None = None,
 ) -> Training:
     plan = estimator.plan()
-    rows = read_labelled(X, y, sample_weight, propensity, groups, kind=estimator.kind_for(y), memory=plan.memory)
+    kind, exposure = estimator.kind_for(y), getattr(estimator, "exposure", None)
+    rows = read_labelled(X, y, sample_weight, propensity, groups, kind=kind, exposure=exposure, memory=plan.memory)
     check_training_rows(rows, keeps_extremes(estimator))
     if estimator.cv is not None:
         plan = replace(plan, folding=read_folds(estimator.cv, rows, X, y, groups))

@@ -10,6 +10,7 @@ from sklearn.base import RegressorMixin
 from drkm4mc.estimators.default_learner import DefaultLearnerEstimator, WithImputer, WithPropensities
 from drkm4mc.estimators.fitted import only_for
 from drkm4mc.options import FutureGaps, OutcomeKind, check_choice
+from drkm4mc.outcomes.kinds import choose_kind
 from drkm4mc.outcomes.numbers import numbers_of
 from drkm4mc.tables.alignment import check_same_order
 from drkm4mc.tables.frames import TableLike
@@ -22,13 +23,14 @@ class GapRegressor(RegressorMixin, DefaultLearnerEstimator):
 
     _: KW_ONLY
     outcome: Literal["continuous", "count"] = "continuous"
+    exposure: str | int | None = None
     keep_extremes: bool = False
 
     predict_survival = only_for("predict_survival", "a time to an event")
 
     def kind_for(self, y: Any) -> OutcomeKind:
         check_choice("outcome", self.outcome, ["continuous", "count"], "a classifier")
-        return self.outcome
+        return self.outcome if self.exposure is None else choose_kind(y, self.outcome, has_exposure=True)
 
     def predict(self, X: TableLike, *, future_gaps: FutureGaps | None = None) -> np.ndarray:
         """The mean of each row's outcome, in the user's units.

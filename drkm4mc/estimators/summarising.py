@@ -70,6 +70,7 @@ def summarise(
         class_rows=rows.outcome.rows_by_level(rows.y),
         outcome=rows.outcome.kind,
         coding=rows.coding,
+        exposure=rows.outcome.exposure_column,
         about_outcome=rows.outcome.describe(subjects.y, subjects.weight),
         imputed_share=fit.imputed_share,
         structure=subjects.patterns.kind,

@@ -1,5 +1,6 @@
 """The frozen result of a CC, WCC or DR fit."""
 
+import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
@@ -18,6 +19,7 @@ from drkm4mc.model.case_mix import CaseMix
 from drkm4mc.model.decision import DecisionModel
 from drkm4mc.model.summary import Summary, leading_columns
 from drkm4mc.options import Estimand, FutureGaps
+from drkm4mc.outcomes.numbers import numbers_of
 from drkm4mc.outcomes.recalibration import Recalibration
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.handful import least_rows
@@ -126,6 +128,23 @@ class FittedModel(DecisionModel[LearntKernelRule | FixedKernelRule]):
     def values(self, X: np.ndarray) -> np.ndarray:
         """The outputs at encoded rows, shape (n_rows, n_outputs)."""
         return self.outcome.updated(self.calibrated_outputs(X), self.update) if self.update else super().values(X)
+
+    def decide(self, X: TableLike) -> np.ndarray:
+        return self.at_exposure(super().decide(X), self.exposure_in(X))
+
+    def exposure_in(self, X: TableLike) -> np.ndarray | None:
+        """As `Outcome.exposure`, for a user's table."""
+        if self.outcome.exposure_column is None:
+            return None
+        with warnings.catch_warnings(action="ignore"):  # reading the rows gives them
+            return self.outcome.exposure_in(self.schema.align(X).set_axis(self.schema.names, axis=1))
+
+    def at_exposure(self, outputs: np.ndarray, exposure: np.ndarray | None) -> np.ndarray:
+        return outputs if exposure is None else self.spread.at_exposure(numbers_of(self), outputs, exposure)
+
+    @property
+    def predictors(self) -> list[str]:
+        return [name for name in self.schema.names if name != self.outcome.exposure_column]
 
     def calibrated_outputs(self, X: np.ndarray) -> np.ndarray:
         """Before any update. The paper's machine has decision values, which become log odds here."""

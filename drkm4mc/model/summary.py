@@ -69,6 +69,7 @@ class Summary:
     baseline_error: float
     outcome: str = "classes"
     coding: str = ""
+    exposure: str | None = None
     about_outcome: str = ""
     recalibrated: str | None = None
     imputed_share: float = 1.0
@@ -193,6 +194,8 @@ class Summary:
         return [*under_one_label("Outcome", named), (label, classes + positive)]
 
     def _baselines(self) -> list[str]:
+        if self.exposure:
+            return [f"one rate for all the rows: RMSE {three_digits(self.baseline_error)}"]
         null_model = _NULL_MODELS.get(self.outcome)
         return [null_model(self.baseline_error)] if null_model else []
 
@@ -259,7 +262,8 @@ class Summary:
 def leading_columns(relevance: np.ndarray | None, names: list[str]) -> dict[str, float]:
     if relevance is None:
         return {}
-    return {names[column]: float(relevance[column]) for column in np.argsort(-relevance)[:_LEADING_COLUMNS]}
+    leading = np.argsort(-relevance)[:_LEADING_COLUMNS]
+    return {names[column]: float(relevance[column]) for column in leading if relevance[column] > 0}
 
 
 def round_outwards(low: float, high: float) -> tuple[float, float]:

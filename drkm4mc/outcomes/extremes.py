@@ -25,14 +25,18 @@ REFUSED = Limit(15.0, 20.0, 1000.0)  # a Pareto tail passes it in about one tabl
 DOUBTED = Limit(8.0, 5.0, 100.0)  # and this in about one of 100
 
 
-def check_extremes(y: np.ndarray, people: People, least_reach: float = 0.0) -> None:
-    """`least_reach` is a distance from the median that is known to be ordinary, as in a model's training rows."""
-    distances = np.abs(y - np.median(y))
+def check_extremes(y: np.ndarray, people: People, least_reach: float = 0.0, adjusted: np.ndarray | None = None) -> None:
+    """The distances are those of `y`, or of its values `adjusted` for an exposure.
+
+    `least_reach` is a distance from the median that is known to be ordinary, as in a model's training rows.
+    """
+    compared = y if adjusted is None else adjusted
+    distances = np.abs(compared - np.median(compared))
     is_far = distances > _limit(people.largest(distances), REFUSED, least_reach)
     is_code = np.isin(y, gap_codes(y))
     if not (is_far | is_code).any():
         return
-    place = int(np.argmax((is_far | is_code) * distances))
+    place = int(np.argmax(np.where(is_far | is_code, distances, -1)))
     likely = "a code for a missing value" if is_code[place] else "a typing error"
     others = np.sum(is_far | is_code) - 1
     cause = f"The outcome {y[place]:g} lies so far from the others that it is likely {likely}"

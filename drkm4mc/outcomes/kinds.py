@@ -30,9 +30,13 @@ def is_ordered(y: Any) -> bool:
     return bool(getattr(dtype_of(y), "ordered", False))
 
 
-def choose_kind(y: Any, outcome: OutcomeOption = "auto", expects_classes: bool = False) -> OutcomeKind:
+def choose_kind(
+    y: Any, outcome: OutcomeOption = "auto", expects_classes: bool = False, has_exposure: bool = False
+) -> OutcomeKind:
     """The kind that the user names, or else that y shows. With `expects_classes`, whole numbers are classes."""
     check_choice("outcome", outcome, get_args(OutcomeOption))
+    if has_exposure:
+        return _kind_with_exposure(y, outcome)
     if is_censored(y):
         if outcome != "auto":
             raise ValueError(Advice("y is a time to an event. Leave out ", option("outcome", outcome), "."))
@@ -57,6 +61,15 @@ def choose_kind(y: Any, outcome: OutcomeOption = "auto", expects_classes: bool =
             *(choices[3], " for codes without an order."),
         )
     )
+
+
+def _kind_with_exposure(y: Any, outcome: OutcomeOption) -> OutcomeKind:
+    if is_censored(y) or outcome in CLASS_KINDS:
+        raise ValueError("An exposure is for a count or an amount alone. Leave it out.")
+    if outcome != "auto":
+        return outcome
+    values = pd.to_numeric(pd.Series(np.ravel(np.asarray(y))), errors="coerce").astype(float)
+    return "continuous" if (values % 1 > 0).any() else "count"
 
 
 def _look_like_codes(rows: pd.Series) -> bool:

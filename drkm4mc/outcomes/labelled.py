@@ -14,7 +14,9 @@ from sklearn.utils import column_or_1d
 from drkm4mc.advice import Advice
 from drkm4mc.options import OutcomeKind, check_budget
 from drkm4mc.outcomes.kinds import dtype_of, find_outcome
+from drkm4mc.outcomes.numbers import numbers_of
 from drkm4mc.outcomes.outcome import Outcome, StrayOutcomeError
+from drkm4mc.outcomes.rates import Rates, name_of_exposure, with_exposure
 from drkm4mc.outcomes.times.censored import as_censored, as_remembered, coding_of, is_censored
 from drkm4mc.outcomes.times.survival import TimeToEvent
 from drkm4mc.tables.alignment import check_same_order, per_row
@@ -52,7 +54,10 @@ def check_labels(y: Any, n: int) -> np.ndarray:
 
 def label_numbers(labels: np.ndarray) -> np.ndarray:
     """Equal outcomes share a number, from 0."""
-    return pd.factorize(labels["time"] + 1j * labels["event"] if is_censored(labels) else labels)[0]
+    if labels.dtype.names:
+        fields = {name: labels[name] for name in labels.dtype.names if labels[name].ndim == 1}
+        labels = pd.util.hash_pandas_object(pd.DataFrame(fields), index=False).to_numpy()
+    return pd.factorize(labels)[0]
 
 
 def _of_length(y: np.ndarray, n: int) -> np.ndarray:
@@ -129,6 +134,13 @@ class LabelledRows:
     def people(self) -> People:
         return People.of(self.cluster)
 
+    def decoded(self, points: np.ndarray | None = None, row: np.ndarray | slice = slice(None)) -> pd.DataFrame:
+        """X as a table again, or some encoded `points` that each came from a `row`, with any exposure."""
+        table = self.schema.decode(self.X if points is None else points)
+        if (exposure := self.outcome.exposure(self.y[row])) is not None:
+            table[self.outcome.exposure_column] = exposure * numbers_of(self).usual_exposure
+        return table
+
 
 def read_labelled(
     X: TableLike,
@@ -140,11 +152,12 @@ def read_labelled(
     schema: Schema | None = None,
     outcome: Outcome | None = None,
     kind: OutcomeKind = "classes",
+    exposure: Any = None,
     memory: float = np.inf,
 ) -> LabelledRows:
     """Check and encode labelled rows: with a fitted model's `schema` and `outcome`, or finding both for a `kind`.
 
-    `memory` is the budget in bytes.
+    `exposure` is the user's option, and `memory` the budget in bytes.
     """
     check_same_order(X=X, y=y, sample_weight=weight_values(sample_weight), propensity=propensity, groups=groups)
     frame = as_frame(X) if schema is None else schema.align(X)
@@ -159,16 +172,21 @@ def read_labelled(
         raise ValueError(f"y is a time to an event, but this model's kind of outcome is {outcome.kind!r}.")
     if isinstance(outcome, TimeToEvent):
         labels = as_remembered(as_censored(labels), outcome.coding)
-    target_name, coding = _name_and_coding(y, labels)
+    exposure = None if exposure is None else name_of_exposure(exposure, frame)
+    exposure = exposure if outcome is None else outcome.exposure_column
+    named = frame if schema is None else frame.set_axis(schema.names, axis=1)
+    kept = with_exposure(labels[source], named, exposure) if exposure else labels[source]
 
     def read_outcome(people: People) -> tuple[Outcome, np.ndarray]:
         with naming_the_row(frame.index):
-            if outcome is None:
-                return find_outcome(kind, labels[source], weight, dtype_of(y), people)
-            return outcome, outcome.encode(labels[source])
+            if outcome is not None:
+                return outcome, outcome.encode(kept)
+            if exposure:
+                return Rates.find_with(kept, weight, people, kind == "count", exposure)
+            return find_outcome(kind, kept, weight, dtype_of(y), people)
 
     found, codes = read_outcome(People.one_to_a_row(len(frame)))
-    schema, notes, overflowing, categories = clean(frame) if schema is None else (schema, [], [], {})
+    schema, notes, overflowing, categories = clean(frame, exposure) if schema is None else (schema, [], [], {})
     check_budget("The encoded table", 10.0 * len(frame) * schema.width, memory, "use fewer rows, columns or levels")
     by_means = {name: frame.iloc[:, schema.names.index(name)] for name in overflowing}
     numbered = {name: LevelMeans.numbering(column) for name, column in by_means.items()}  # until the people are known
@@ -190,6 +208,7 @@ def read_labelled(
     ).items():
         schema = replace(schema, level_means=schema.level_means | {name: means})
         encoded[:, places[name]] = out_of_fold
+    target_name, coding = _name_and_coding(y, labels if outcome is not None else found.decode(codes[:1]))
     return LabelledRows(
         X=encoded,
         y=codes,
@@ -208,7 +227,7 @@ def read_labelled(
     )
 
 
-def _name_and_coding(y: Any, labels: np.ndarray) -> tuple[str | None, str]:
+def _name_and_coding(y: Any, labels: Any) -> tuple[str | None, str]:
     """The `target_name` and the `coding` of `LabelledRows`."""
     if is_censored(labels):
         return coding_of(labels).time_column, str(coding_of(labels))

@@ -14,6 +14,7 @@ import pandas as pd
 from drkm4mc.advice import Advice, TableWarning, option
 from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.labelled import LabelledRows
+from drkm4mc.outcomes.numbers import numbers_of
 from drkm4mc.outcomes.times.survival import times_of
 from drkm4mc.tables.levels import match_levels
 
@@ -45,14 +46,23 @@ def check_no_copy_of_classes(rows: LabelledRows) -> None:
 
 
 def check_no_copy_of_events(rows: LabelledRows) -> None:
-    for suspect in _determining_states(rows, rows.y["event"].astype(int)):
-        is_copy = suspect.is_one_to_one or suspect.name == times_of(rows).coding.event_column
-        _report(suspect.name, "who had the event", is_copy)
+    """Of any cause, or of there being one."""
+    cause, n_causes = rows.y["cause"], len(times_of(rows).causes)
+    marks = [cause == own for own in range(n_causes + 1)] if n_causes > 1 else [cause]
+    for has_event in marks:
+        for suspect in _determining_states(rows, has_event.astype(int)):
+            is_copy = len(pd.unique(suspect.values)) in (2, len(pd.unique(rows.y["state"])))
+            _report(suspect.name, "who had the event", is_copy or suspect.name == times_of(rows).coding.event_column)
 
 
 def check_no_copy_of_times(rows: LabelledRows) -> None:
     """In any unit. The censored rows are left out, since their times may well follow from the date of entry."""
     time, has_event = rows.y["time"], rows.y["event"]
+    if (rows.y["entry"] > 0).any():
+        for suspect in _in_one_order(
+            rows, np.round(time - np.maximum(rows.y["entry"], 0), 9), np.flatnonzero(has_event)
+        ):
+            _report(suspect.name, "the time from entry to each event", is_copy=True)
     for suspect in _in_one_order(rows, time, np.flatnonzero(has_event)):
         _report(suspect.name, "the time of each event", is_copy=True)
     if len(pd.unique(time[has_event])) >= _LEAST_ROWS:  # the time to another event is often the same for most rows
@@ -62,7 +72,7 @@ def check_no_copy_of_times(rows: LabelledRows) -> None:
 
 
 def check_no_copy_of_numbers(rows: LabelledRows) -> None:
-    for suspect in _in_one_order(rows, rows.y, np.arange(len(rows.y))):
+    for suspect in _in_one_order(rows, numbers_of(rows).amounts(rows.y), np.arange(len(rows.y))):
         is_copy = suspect.name == rows.target_name or np.array_equal(suspect.values, suspect.y)
         _report(suspect.name, "the outcome", is_copy)
 

@@ -82,8 +82,24 @@ class Numbers(Outcome):
     def encode(self, labels: np.ndarray) -> np.ndarray:
         return _as_numbers(labels, self.is_count)
 
+    @property
+    def usual_exposure(self) -> float:
+        return 1.0
+
+    def amounts(self, y: np.ndarray) -> np.ndarray:
+        """The outcomes as plain numbers."""
+        return y
+
+    def means(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Of the rows of `y`, at their own exposures."""
+        return outputs[:, 0]
+
+    def comparable(self, y: np.ndarray) -> np.ndarray:
+        """Numbers that lie far out only if the outcomes are suspect."""
+        return y
+
     def decode(self, y: np.ndarray) -> pd.Series:
-        return pd.Series(y)
+        return pd.Series(self.amounts(y))
 
     def describe(self, y: np.ndarray, weight: np.ndarray) -> str:
         mean, deviation = _moments(y, weight)
@@ -145,10 +161,10 @@ class Numbers(Outcome):
         return np.column_stack([mean.clip(self.floor, self.ceiling), outputs[:, 1] * np.exp(update.offset[1])])
 
     def fit_offsets(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        wanted = self.loss.to_link(np.average(y, weights=weight))
+        wanted = self.loss.to_link(np.average(self.amounts(y), weights=weight))
         offsets = np.zeros(2)
         for _ in range(_OFFSET_PASSES):  # one would do, but for the floor and the ceiling
-            mean = self.updated(outputs, Recalibration(1.0, offsets))[:, 0]
+            mean = self.means(self.updated(outputs, Recalibration(1.0, offsets)), y)
             offsets[0] += wanted - self.loss.to_link(np.average(mean, weights=weight))
         return offsets
 

@@ -49,9 +49,26 @@ class Outcome(ABC):
     def decode(self, y: np.ndarray) -> pd.Series | np.ndarray:
         """As the user gave them."""
 
+    def decode_for_a_peer(self, y: np.ndarray) -> pd.Series | np.ndarray:
+        """As another library's estimator can take them."""
+        return self.decode(y)
+
     @abstractmethod
     def describe(self, y: np.ndarray, weight: np.ndarray) -> str:
         """For a summary or a report. Nothing in it may rest on a handful of rows, but a count."""
+
+    @property
+    def exposure_column(self) -> str | None:
+        """The user's column to which the mean is proportional. It is no predictor: outputs are at a usual exposure."""
+        return None
+
+    def exposure(self, y: np.ndarray) -> np.ndarray | None:
+        """Each row's, as a multiple of the usual one."""
+        return None
+
+    def exposure_in(self, frame: pd.DataFrame) -> np.ndarray | None:
+        """The same for a user's table."""
+        return None
 
     @property
     def levels(self) -> list[Any]:

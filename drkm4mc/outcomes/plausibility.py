@@ -20,6 +20,7 @@ from drkm4mc.outcomes.leaks import (
 )
 from drkm4mc.outcomes.numbers import Numbers
 from drkm4mc.outcomes.outcome import Outcome
+from drkm4mc.outcomes.times.coverage import check_someone_is_at_risk, doubt_competing_events
 from drkm4mc.outcomes.times.start_stop import check_not_start_stop
 from drkm4mc.outcomes.times.survival import TimeToEvent
 
@@ -55,7 +56,10 @@ def _check(outcome: Outcome, rows: LabelledRows, keep_extremes: bool, is_new: bo
 @_check.register
 def _check_times(outcome: TimeToEvent, rows: LabelledRows, keep_extremes: bool, is_new: bool) -> None:
     check_not_start_stop(rows)
-    if not is_new:
+    if is_new:
+        doubt_competing_events(outcome, rows.y)
+    else:
+        check_someone_is_at_risk(outcome, rows.y)
         check_no_copy_of_times(rows)
         check_no_copy_of_events(rows)
 
@@ -63,19 +67,20 @@ def _check_times(outcome: TimeToEvent, rows: LabelledRows, keep_extremes: bool, 
 @_check.register
 def _check_numbers(outcome: Numbers, rows: LabelledRows, keep_extremes: bool, is_new: bool) -> None:
     if not keep_extremes:
-        _check_extremes(rows, least_reach=outcome.scale if is_new else 0.0)
+        _check_extremes(rows, outcome, least_reach=outcome.scale if is_new else 0.0)
     if not is_new:
         check_no_copy_of_numbers(rows)
 
 
-def _check_extremes(rows: LabelledRows, least_reach: float) -> None:
+def _check_extremes(rows: LabelledRows, outcome: Numbers, least_reach: float) -> None:
+    amounts, compared = outcome.amounts(rows.y), outcome.comparable(rows.y)
     with naming_the_row(rows.index):
-        check_extremes(rows.y, rows.people, least_reach)
-    doubted = np.flatnonzero(doubtful_extremes(rows.y, rows.people, least_reach))
+        check_extremes(amounts, rows.people, least_reach, compared)
+    doubted = np.flatnonzero(doubtful_extremes(compared, rows.people, least_reach))
     if len(doubted):
         others = f", as do {len(doubted) - 1:,} more" if len(doubted) > 1 else ""
         cause = (
-            f"Row {rows.index[doubted[0]]}: The outcome {rows.y[doubted[0]]:g} lies far from the others{others}. It "
+            f"Row {rows.index[doubted[0]]}: The outcome {amounts[doubted[0]]:g} lies far from the others{others}. It "
             "counts in full, so check it for a slipped decimal or another unit. If it is real, "
         )
         warnings.warn(Advice(cause, option("keep_extremes", True), " says so."), TableWarning, stacklevel=7)

@@ -6,6 +6,7 @@ from functools import singledispatch
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from drkm4mc.assessment.estimation.intervals import Units
 from drkm4mc.assessment.estimation.metrics import LEVEL
@@ -15,6 +16,7 @@ from drkm4mc.assessment.measures.time_measures import TimePoints
 from drkm4mc.assessment.results.result import Assessment
 from drkm4mc.assessment.tasks.number_task import NumberTask
 from drkm4mc.assessment.tasks.task import Task
+from drkm4mc.outcomes.times.survival import times_of
 from drkm4mc.reporting.axes import new_axes
 from drkm4mc.reporting.curves import class_curves, kinds_of_points, require_follow_up, require_probabilities, titled
 from drkm4mc.tables.handful import HANDFUL
@@ -75,7 +77,8 @@ def _pairs(task: Task, result: Assessment) -> list[_Pair]:
 
 @_pairs.register(NumberTask)
 def _pairs_of_numbers(task: NumberTask, result: Assessment) -> list[_Pair]:
-    return [(points, points.forecasts[:, 0], points.y, style) for points, style in kinds_of_points(result)]
+    rates = [(points.as_rates, style) for points, style in kinds_of_points(result) if isinstance(points, NumberPoints)]
+    return [(points, points.forecasts[:, 0], points.y, style) for points, style in rates]
 
 
 def plot_calibration(result: Assessment, ax: Axes | None = None) -> Axes:
@@ -111,9 +114,12 @@ def plot_calibration(result: Assessment, ax: Axes | None = None) -> Axes:
         ax.fill_between(places, *band, color=style["color"], alpha=0.15, linewidth=0)
     ends = [0 if is_bounded else min(ax.dataLim.x0, ax.dataLim.y0), max(ax.dataLim.x1, ax.dataLim.y1)]
     ax.plot(ends, ends, color="grey", linewidth=1, zorder=0)
-    predicted_label, observed_label = (
-        ("predicted probability", "observed share") if is_bounded else ("prediction", "mean outcome")
+    of_a_number = (
+        ("predicted rate", "observed rate")
+        if result.given.rows.outcome.exposure_column
+        else ("prediction", "mean outcome")
     )
+    predicted_label, observed_label = ("predicted probability", "observed share") if is_bounded else of_a_number
     ax.set(xlabel=predicted_label, ylabel=observed_label, title=titled("Calibration", result))
     ax.legend(loc="upper left")
     return ax
@@ -162,6 +168,8 @@ def plot_residuals(result: Assessment, ax: Axes | None = None) -> Axes:
 def plot_risk_groups(result: Assessment, ax: Axes | None = None) -> Axes:
     """For a time to an event: the survival of each third of the rows by risk score, observed and predicted.
 
+    With competing events it is the cumulative incidence.
+
     Parameters
     ----------
     result : Assessment
@@ -178,15 +186,24 @@ def plot_risk_groups(result: Assessment, ax: Axes | None = None) -> Axes:
     require_follow_up(result)
     group = _bins(points.forecasts[:, 0], points.weights, _RISK_GROUPS)
     states = [points.states_at(time) for time in points.times]
-    times = np.append(0, points.times)
+    times = np.append(points.censoring.origin or 0, points.times)
+    has_competing = bool(times_of(result.given.rows).coding.competing)
+
+    def curve(risks: ArrayLike) -> np.ndarray:
+        incidence = np.maximum.accumulate(np.append(0, risks)).clip(max=1)
+        return incidence if has_competing else 1 - incidence
+
     ax = new_axes(ax)
     for number in np.unique(group):
         weights = points.weights * (group == number)
         observed = [weights @ own[1] / max(weights @ own.sum(axis=0), 1e-300) for own in states]
-        name = f"{('low', 'middle', 'high')[number]} risk"
-        ax.plot(times, 1 - np.maximum.accumulate([0, *observed]).clip(max=1), color=f"C{number}", label=name)
+        ax.plot(times, curve(observed), color=f"C{number}", label=f"{('low', 'middle', 'high')[number]} risk")
         if points.forecasts.shape[1] > 1:
-            ax.plot(times, 1 - np.append(0, weights @ points.forecasts[:, 1:] / weights.sum()), ":", color=f"C{number}")
-    ax.set(xlabel="time", ylabel="free of the event", title="Risk groups (dotted: predicted)")
-    ax.legend(loc="lower left")
+            weights = points.standing_for(slice(-1, None)) * (group == number)
+            ax.plot(
+                times, curve(weights @ points.forecasts[:, 1:] / max(weights.sum(), 1e-300)), ":", color=f"C{number}"
+            )
+    shown = "cumulative incidence" if has_competing else "free of the event"
+    ax.set(xlabel="time", ylabel=shown, title="Risk groups (dotted: predicted)")
+    ax.legend(loc="upper left" if has_competing else "lower left")
     return ax

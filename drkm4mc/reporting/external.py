@@ -12,6 +12,7 @@ from drkm4mc.assessment.new_site.shift import shifts
 from drkm4mc.assessment.results.result import Assessment
 from drkm4mc.model.description import three_digits
 from drkm4mc.model.fitted import FittedModel
+from drkm4mc.reporting.follow_up import follow_up_tables
 from drkm4mc.reporting.page import Page, Section, write_page
 from drkm4mc.reporting.sections import LISTED_COLUMNS, NOT_AT_RANDOM, data_lines, pattern_plots, performance, subgroups
 from drkm4mc.tables.cleaning import listed_columns
@@ -54,7 +55,7 @@ class Evaluation(Assessment):
             As in `Validation.report`.
         """
         sections = [
-            performance(
+            *performance(
                 self, "The figures hold if the model has not seen these rows, in training or in recalibration."
             ),
             *subgroups(self, by),
@@ -76,6 +77,7 @@ class Evaluation(Assessment):
         if not self.model.case_mix:
             notes.append("This model's file is of an earlier version, so its training figures are approximate.")
         tables = {"Mean (standard deviation), or the share of the level that has moved most": table}
+        tables |= follow_up_tables(self.task, self)
         return Section("Case mix", data_lines(self), tables, notes, pattern_plots(self), plot_inches=3.2)
 
 

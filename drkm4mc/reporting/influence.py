@@ -103,6 +103,7 @@ def plot_effect(
             label=f" {literal(label.removeprefix('probability of '))}",
         )
     shown = literal(table.columns[0], 44) if table.shape[1] == 1 else "probability"
+    shown = literal(task.headline_title, 44) if model.outcome.exposure_column else shown
     ax.set(xlabel=literal(column), ylabel=f"mean {shown}", title=f"Effect of {literal(column)}")
     if np.isfinite(task.limits).all():
         ax.set_ylim(0, min(1.02, 1.25 * table.to_numpy().max()))

@@ -68,8 +68,8 @@ def page_of(model: FittedModel, X: TableLike | None = None, y: ArrayLike | None 
     if len(model.schema.numeric_columns) >= 2 and model.outcome.levels:
         plots["Decision boundary"] = partial(plot_boundary, model, X, y)
     if model.rule.has_probabilities:
-        for column in np.argsort(-influence(model), kind="stable")[:_SHOWN_EFFECTS]:
-            name = model.schema.names[column]
+        leading = (model.schema.names[column] for column in np.argsort(-influence(model), kind="stable"))
+        for name in [name for name in leading if name in model.predictors][:_SHOWN_EFFECTS]:
             plots[f"Effect of {name}"] = partial(plot_effect, model, name)
 
     diagnostics: dict[str, Plot] = {"Patterns of gaps": partial(plot_patterns, model)}

@@ -18,6 +18,7 @@ from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.reporting.axes import Plot
 from drkm4mc.reporting.calibration import plot_calibration, plot_residuals, plot_risk_groups
 from drkm4mc.reporting.curves import plot_decision_curve, plot_roc
+from drkm4mc.reporting.follow_up import follow_up_lines, follow_up_tables
 from drkm4mc.reporting.forest_plot import plot_subgroups
 from drkm4mc.reporting.page import Section
 from drkm4mc.reporting.plots import plot_common_patterns
@@ -34,7 +35,14 @@ NOT_AT_RANDOM = (
 )
 
 
-def performance(result: Assessment, first_note: str) -> Section:
+def performance(result: Assessment, first_note: str) -> list[Section]:
+    """One for each horizon."""
+    if len(result.horizons) == 1:
+        return [_performance(result, "Performance", first_note)]
+    return [_performance(result.at(own), f"Performance at the horizon {own:g}", first_note) for own in result.horizons]
+
+
+def _performance(result: Assessment, heading: str, first_note: str) -> Section:
     tables = {"": result.table()}
     notes = [first_note, *result.notes()]
     tables |= {caption: _counts(table) for caption, table in result.confusion_tables().items()}
@@ -44,7 +52,7 @@ def performance(result: Assessment, first_note: str) -> Section:
             "estimate, if they will be complete."
         )
     plots = {name: partial(plot, result) for name, plot in _plots_of(result.task, result).items()}
-    return Section("Performance", notes=notes, tables=tables, plots=dict(plots))
+    return Section(heading, notes=notes, tables=tables, plots=dict(plots))
 
 
 @singledispatch
@@ -118,6 +126,7 @@ def data_lines(result: Assessment) -> Lines:
         ("Classes" if rows.outcome.levels else "", rows.outcome.describe(rows.y, rows.weight)),
         ("Rows", f"{len(rows.y):,}, of which {np.sum(~np.isnan(rows.X).any(axis=1)):,} complete"),
     ]
+    lines += follow_up_lines(result.task, result)
     if rows.weighting:
         lines.append(("Weights", str(rows.weighting)))
     if result.groups < result.rows:
@@ -129,7 +138,7 @@ def data(result: Assessment) -> Section:
     rows = result.given.rows
     n_columns = len(rows.schema.names)
     listed = "Predictors" if n_columns <= LISTED_COLUMNS else f"The first {LISTED_COLUMNS} of {n_columns:,} predictors"
-    tables = {listed: _predictors(rows)}
+    tables = follow_up_tables(result.task, result) | {listed: _predictors(rows)}
     return Section("Data", lines=data_lines(result), tables=tables, notes=rows.notes, plots=pattern_plots(result))
 
 
@@ -142,7 +151,7 @@ def pattern_plots(result: Assessment) -> dict[str, Plot]:
 def _predictors(rows: LabelledRows) -> pd.DataFrame:
     weight = pd.Series(rows.weight)
     described = {}
-    for name, column in rows.schema.decode(rows.X).iloc[:, :LISTED_COLUMNS].items():
+    for name, column in rows.decoded().iloc[:, :LISTED_COLUMNS].items():
         missing = f"{column.isna().sum():,} ({np.average(column.isna(), weights=weight):.0%})"
         values = _described(column, weight, rows.people)
         described[name] = {"Values": values, "Missing": missing}

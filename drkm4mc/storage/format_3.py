@@ -31,7 +31,7 @@ def migrate(tree: Part) -> Part:
         warnings.warn(note, TableWarning, stacklevel=2)
         summary["notes"] = [*summary["notes"], note]
     _gather_the_coding(model)
-    summary["line_share"] = 0.0
+    summary |= {"line_share": 0.0, "exposure": None}
     if model["rule"].name == "learnt rule":
         _add_no_lines(model["rule"].fields)
     if summary["groups"]:
@@ -53,13 +53,20 @@ def _gather_the_coding(model: dict[str, Any]) -> None:
     in_words = "" if target is None else repr(target)
     if model["outcome"].name == "time to event":
         coding = {"time_column": target, "event_column": event, "events": events, "censored": None, "codes": {}}
+        coding |= {"competing": (), "has_entry": False, "entry_column": None, "start_column": None}
         for outcome in (model["outcome"], model["rule"].fields["outcome"]):
-            outcome.fields["coding"] = Part("event coding", coding)
+            _add_one_cause(outcome.fields, Part("event coding", coding))
         if events:
             in_words += f" until {event!r} is {' or '.join(map(repr, events))}"
         elif event:
             in_words += f" and {event!r}, whose coding this model's file does not record"
     model["summary"].fields["coding"] = in_words
+
+
+def _add_one_cause(outcome: dict[str, Any], coding: Part) -> None:
+    outcome["causes"] = Part("causes", {"coding": coding, "of_state": np.arange(2), "n_learnt": 1})
+    hazard = outcome["hazard"].fields
+    hazard["shares"] = np.ones((len(hazard["knots"]), 1))
 
 
 def _separate_the_bounds(of_model: dict[str, Any], of_rule: dict[str, Any]) -> None:

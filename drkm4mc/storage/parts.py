@@ -30,8 +30,10 @@ from drkm4mc.model.summary import Summary
 from drkm4mc.outcomes.classes import Classes
 from drkm4mc.outcomes.numbers import Numbers
 from drkm4mc.outcomes.ordinal import Ordinal
+from drkm4mc.outcomes.rates import Rates
 from drkm4mc.outcomes.recalibration import Recalibration
 from drkm4mc.outcomes.times.baseline_hazard import BaselineHazard
+from drkm4mc.outcomes.times.causes import Causes
 from drkm4mc.outcomes.times.event_coding import EventCoding
 from drkm4mc.outcomes.times.survival import TimeToEvent
 from drkm4mc.storage.tree import Part
@@ -65,9 +67,13 @@ PARTS = {
     "classes": _layout(Classes, "labels order weight"),
     "ordinal": _layout(Ordinal, "labels order weight thresholds"),
     "numbers": _layout(Numbers, "is_count is_log centre scale floor ceiling"),
-    "time to event": _layout(TimeToEvent, "hazard edges coding"),
-    "event coding": _layout(EventCoding, "time_column event_column events censored codes"),
-    "baseline hazard": _layout(BaselineHazard, "knots cumulative"),
+    "rates": _layout(Rates, "is_count is_log centre scale floor ceiling column usual"),
+    "time to event": _layout(TimeToEvent, "hazard edges causes"),
+    "causes": _layout(Causes, "coding of_state n_learnt"),
+    "event coding": _layout(
+        EventCoding, "time_column event_column events censored codes", "competing has_entry entry_column start_column"
+    ),
+    "baseline hazard": _layout(BaselineHazard, "knots cumulative shares"),
     "recalibration": _layout(Recalibration, "slope offset"),
     "case mix": _layout(CaseMix, "missing_share is_known mean deviation"),
     "schema": _layout(Schema, "names levels named ordered pooled unused na level_means"),
@@ -79,7 +85,7 @@ PARTS = {
         "min_propensity candidates search_rows propensity_range floored_range rows_floored effective_size points",
         "route support unskewed baseline_error future_gaps questions figures weighting class_weight groups",
         "effective_rows unlabelled_rows notes leading_columns tree_share outcome about_outcome recalibrated",
-        "imputed_share coding line_share",
+        "imputed_share coding line_share exposure",
     ),
     "figures": _layout(Figures, "as_given if_complete withheld"),
     "scores": _layout(Scores, "error low high auc brier"),

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
@@ -35,8 +36,11 @@ class Cleaned(NamedTuple):
     categories: dict[str, Levels]
 
 
-def clean(frame: pd.DataFrame) -> Cleaned:
-    """Find each column's kind, or raise one error that lists every problem. What is doubtful also gives a warning."""
+def clean(frame: pd.DataFrame, set_aside: str | None = None) -> Cleaned:
+    """Find each column's kind, or raise one error that lists every problem. What is doubtful also gives a warning.
+
+    The column that is `set_aside` is no predictor.
+    """
     _check_size(*frame.shape)
     is_empty = frame.isna().all().to_numpy()
     if is_empty.all():
@@ -47,7 +51,7 @@ def clean(frame: pd.DataFrame) -> Cleaned:
     codes: dict[object, list[float]] = {}
     doubts: list[str] = []
     for (name, column), empty in zip(frame.items(), is_empty, strict=True):
-        found = None if empty else _examine(column)
+        found = None if empty or str(name) == set_aside else _examine(column)
         if isinstance(found, Problem):
             problems.append(found)
         elif isinstance(found, Levels):
@@ -80,6 +84,7 @@ def clean(frame: pd.DataFrame) -> Cleaned:
     doubts += [_about_empty_columns(schema.unused)] if schema.unused else []
     for doubt in doubts:
         warnings.warn(doubt, TableWarning, stacklevel=2)
+    schema = replace(schema, unused=(*schema.unused, *filter(None, [set_aside])))
     as_means = [
         f"{name!r} has very many levels, and each is read as its shrunken mean outcome." for name in overflowing
     ]

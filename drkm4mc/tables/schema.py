@@ -40,7 +40,7 @@ class Schema:
     pooled : tuple of str
         The categories whose last level stands for all the others, new ones too.
     unused : tuple of str
-        The columns that were never observed, or only in a handful of rows. They are encoded as 0, whatever they hold.
+        The columns that were never observed or only in a handful of rows, and any exposure. They are encoded as 0.
     na : tuple of str
         The user's codes for a gap.
     level_means : dict

@@ -46,7 +46,15 @@ from drkm4mc.reporting.axes import literal, new_axes
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.weights import SampleWeight, Weighting
 from drkm4mc.user_estimators import weight_parameter
-from drkm4mc.validation.cross_fitting import FoldFit, FoldPlan, calibrate_across_folds, fit_fold, join_folds, kind_for
+from drkm4mc.validation.cross_fitting import (
+    FoldFit,
+    FoldPlan,
+    calibrate_across_folds,
+    fit_fold,
+    join_folds,
+    kind_for,
+    with_exposure_set,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -193,6 +201,7 @@ def compare(
     *,
     strategies: Sequence[str] = tuple(STRATEGIES),
     outcome: OutcomeOption = "auto",
+    exposure: str | int | None = None,
     keep_extremes: bool = False,
     metric: MetricName | None = None,
     horizon: float | None = None,
@@ -217,7 +226,7 @@ def compare(
         Compared as well. They get the rows in the form of X, gaps and all, but with text as pandas categories.
     strategies : list of names, default=all
         The built-in strategies to run. All but "dr", "wcc" and "cc" are for classes alone.
-    outcome, keep_extremes, horizon
+    outcome, exposure, keep_extremes, horizon
         As in `validate`.
     metric : str, optional
         The measure of `Comparison.table` that ranks them, by default its first: for rows without gaps or, after
@@ -245,10 +254,13 @@ def compare(
     ['dr', 'cc']
     """
     given = _named(estimators)
-    kind = kind_for(given[0][1] if given else None, y, outcome)
-    entries = _entries(given, strategies, kind)
+    kind = kind_for(given[0][1] if given else None, y, outcome, exposure)
+    entries = {
+        name: entry._replace(estimator=with_exposure_set(entry.estimator, exposure))
+        for name, entry in _entries(given, strategies, kind).items()
+    }
     level = check_fraction("level", level)
-    rows = read_labelled(X, y, sample_weight, groups=groups, kind=kind)
+    rows = read_labelled(X, y, sample_weight, groups=groups, kind=kind, exposure=exposure)
     check_training_rows(rows, keep_extremes)
     task = make_task(rows.outcome, horizon=horizon)
     asked = metric or task.leading

@@ -7,7 +7,7 @@ from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_regressor
+from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.pipeline import Pipeline
 
 from drkm4mc.assessment.estimation.cohort import Cohort, Forecaster
@@ -22,6 +22,7 @@ from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.outcomes.kinds import choose_kind, is_ordered
 from drkm4mc.outcomes.log_odds import class_probabilities, recalibrate_log_odds
 from drkm4mc.outcomes.times.censored import is_censored
+from drkm4mc.user_estimators import holds_ours
 
 RANKING_FOLDS = 10  # into which folds too small to hold both classes are merged: time against fewer training rows
 
@@ -124,10 +125,12 @@ class FoldFit(NamedTuple):
     seconds: float
 
 
-def fit_fold(folds: FoldPlan, estimator: BaseEstimator, fold: int) -> FoldFit:
+def fit_fold(folds: FoldPlan, estimator: BaseEstimator, fold: int, fitted: Any = None) -> FoldFit:
+    """The estimator is fitted unless that has been done, for another task."""
     held, in_sample = folds.points_in(fold)
     start = time.perf_counter()
-    fitted = folds.table.fit(estimator, folds.splits[fold].train, folds.seed)
+    if fitted is None:
+        fitted = folds.table.fit(estimator, folds.splits[fold].train, folds.seed)
     as_given = folds.forecast(fitted, None, folds.subjects.row[held])
     seconds = time.perf_counter() - start
     return FoldFit(fitted, [as_given, _forecast_sample(folds, fitted, in_sample, as_given)], seconds)
@@ -149,16 +152,36 @@ def _forecast_sample(folds: FoldPlan, fitted: Any, points: np.ndarray | slice, a
     )
 
 
-def kind_for(estimator: Any, y: Any, outcome: OutcomeOption) -> OutcomeKind:
+def kind_for(estimator: Any, y: Any, outcome: OutcomeOption, exposure: Any = None) -> OutcomeKind:
     """The kind of outcome that the user names, or else that an estimator takes y for."""
     last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-    if outcome != "auto" or estimator is None or is_censored(y):
-        return choose_kind(y, outcome)
+    if outcome != "auto" or estimator is None or is_censored(y) or exposure is not None:
+        return choose_kind(y, outcome, has_exposure=exposure is not None)
     if isinstance(last, GapEstimator):
         return last.kind_for(y)
     if isinstance(estimator, BaseEstimator) and is_regressor(estimator):
         return "continuous"
     return "ordinal" if is_ordered(y) else "classes"
+
+
+def exposure_of(estimator: Any, X: Any, exposure: Any) -> Any:
+    """The column that the user names, or else that which one of our estimators is given, if X has it."""
+    own = next((value for value in _exposure_options(estimator).values() if value is not None), None)
+    is_in_X = isinstance(estimator, GapEstimator) or (isinstance(own, str) and own in getattr(X, "columns", ()))
+    return own if exposure is None and is_in_X else exposure
+
+
+def with_exposure_set(estimator: Any, exposure: Any) -> Any:
+    """A copy in which any of our regressors without an exposure has this one."""
+    unset = [name for name, value in _exposure_options(estimator).items() if value is None]
+    return (
+        clone(estimator).set_params(**dict.fromkeys(unset, exposure)) if unset and exposure is not None else estimator
+    )
+
+
+def _exposure_options(estimator: Any) -> dict[str, Any]:
+    settings = estimator.get_params() if holds_ours(estimator) else {}
+    return {name: value for name, value in settings.items() if name.rpartition("__")[2] == "exposure"}
 
 
 def join_folds(folds: FoldPlan, fits: list[FoldFit]) -> list[np.ndarray]:

@@ -32,6 +32,7 @@ from drkm4mc.tables.levels import match_levels
 from drkm4mc.tables.scaling import Scaling
 from drkm4mc.tables.schema import Schema
 from drkm4mc.tables.weights import SampleWeight, survey_weights
+from drkm4mc.validation.cross_fitting import with_exposure_set
 
 SENSITIVITY_PROPOSALS = 8  # for each draw of a tilted level: time against the tilt's accuracy
 
@@ -73,6 +74,7 @@ def sensitivity(
     *,
     estimator: Any = None,
     outcome: OutcomeOption = "auto",
+    exposure: str | int | None = None,
     keep_extremes: bool = False,
     groups: ArrayLike | None = None,
     sample_weight: SampleWeight = None,
@@ -97,7 +99,7 @@ def sensitivity(
         In standard deviations for a number, and in log odds for a level. 0 is missing at random.
     estimator : doubly robust estimator, optional
         Gives the options.
-    outcome, keep_extremes, horizon
+    outcome, exposure, keep_extremes, horizon
         As in `validate`. Without a horizon, the risk is the risk score.
     groups, sample_weight : array-like of shape (n_rows,), optional
         As in `dr`.
@@ -123,7 +125,8 @@ def sensitivity(
     >>> table["changed"].loc[0].item()
     0.0
     """
-    template = choose_estimator("dr", y, outcome=outcome) if estimator is None else estimator
+    template = choose_estimator("dr", y, outcome=outcome, exposure=exposure) if estimator is None else estimator
+    template = with_exposure_set(template, exposure)
     if not isinstance(template, DoublyRobustClassifier | WithImputer) or template.cv is None:
         raise ValueError(
             "sensitivity shifts imputed values, so it needs a cross-validated DoublyRobustClassifier, or its twin for "
@@ -224,7 +227,7 @@ def _refit(tuned: Any, rows: LabelledRows, shift: _Shift, delta: float, seed: in
     weight = survey_weights((rows.weight * np.where(gaps.any(axis=1), 1 / m, 1))[subject])
     labels = rows.outcome.decode(rows.y[subject])
     with as_checked():
-        return held.fit(rows.schema.decode(points), labels, weight, groups=rows.cluster[subject]).model_
+        return held.fit(rows.decoded(points, subject), labels, weight, groups=rows.cluster[subject]).model_
 
 
 def _risk_under(refit: FittedModel, schema: Schema, task: Task) -> _Risk:

@@ -21,9 +21,9 @@ from drkm4mc.assessment.estimation.given_table import GivenTable
 from drkm4mc.assessment.estimation.intervals import COMPARED_FITS
 from drkm4mc.assessment.explaining.importance import importance
 from drkm4mc.assessment.new_site.shift import is_trained_on
-from drkm4mc.assessment.results.result import Assessment, assess
+from drkm4mc.assessment.results.result import Assessment, assess, with_horizons
 from drkm4mc.assessment.results.rivals import is_the_model_itself, may_have_seen_the_rows
-from drkm4mc.assessment.tasks.choosing import make_task
+from drkm4mc.assessment.tasks.choosing import Horizons, tasks_by_horizon
 from drkm4mc.assessment.tasks.task import Task
 from drkm4mc.estimators.choosing import estimator_for
 from drkm4mc.estimators.gap_estimator import GapEstimator
@@ -37,7 +37,15 @@ from drkm4mc.reporting.page import write_page
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.weights import SampleWeight
 from drkm4mc.user_estimators import keeps_extremes
-from drkm4mc.validation.cross_fitting import FoldPlan, fit_fold, forecast_all, join_folds, kind_for
+from drkm4mc.validation.cross_fitting import (
+    FoldPlan,
+    exposure_of,
+    fit_fold,
+    forecast_all,
+    join_folds,
+    kind_for,
+    with_exposure_set,
+)
 from drkm4mc.validation.report import report_page
 from drkm4mc.validation.thresholds import ThresholdRule
 
@@ -119,6 +127,7 @@ def validate(
     groups: ArrayLike | None = None,
     *,
     outcome: OutcomeOption = "auto",
+    exposure: str | int | None = None,
     keep_extremes: bool = False,
     cv: Folds = 5,
     repeats: int = 1,
@@ -126,7 +135,7 @@ def validate(
     sensitivity: float | None = None,
     cost_ratio: float | None = None,
     positive: Any = None,
-    horizon: float | None = None,
+    horizon: Horizons = None,
     sample_weight: SampleWeight = None,
     random_state: Seed = None,
     verbose: bool = False,
@@ -141,7 +150,7 @@ def validate(
         By default, that of `dr`. It gets the rows in the form of X, gaps and all.
     groups : array-like of shape (n_rows,), optional
         Rows of one group stay in one fold and count as one unit in the intervals. Copies of a row do so unasked.
-    outcome, keep_extremes
+    outcome, exposure, keep_extremes
         As in `dr`. An `estimator` implies them.
     cv : int, splitter or list of splits, default=5
         No row may be held out twice. Folds too small to hold both classes, as in leave-one-out, are also merged into
@@ -173,38 +182,61 @@ def validate(
     True
     >>> result.report("report.html")
     """
-    kind = kind_for(estimator, y, outcome)
-    template = estimator_for("dr", kind, {}) if estimator is None else estimator
+    exposure = exposure_of(estimator, X, exposure)
+    kind = kind_for(estimator, y, outcome, exposure)
+    template = with_exposure_set(estimator_for("dr", kind, {}) if estimator is None else estimator, exposure)
     if check_count("repeats", repeats) > 1 and not isinstance(cv, Integral):
         raise ValueError("repeats draws new folds, so it needs a number of them, such as cv=5.")
     seed = random_state if isinstance(random_state, int) else int(random_streams(random_state)[0].integers(2**31))
     rng = random_streams(seed)[0]
-    rows = read_labelled(X, y, sample_weight, groups=groups, kind=kind)
+    rows = read_labelled(X, y, sample_weight, groups=groups, kind=kind, exposure=exposure)
     check_training_rows(rows, keep_extremes or keeps_extremes(template))
-    task = make_task(rows.outcome, threshold, positive, horizon)
+    task, *other_tasks = tasks_by_horizon(rows.outcome, threshold, positive, horizon)
     rule = _threshold_rule(task, template, threshold, sensitivity, cost_ratio)
     folds = FoldPlan.of(GivenTable.of(X, rows), read_folds(cv, rows, X, y, groups), task, rng)
     plans = [folds, *(folds.reshuffled(len(folds.splits), rng) for _ in range(repeats - 1))]
 
-    runs, estimators, whole = _validate(plans, template, rule, verbose)
-    model = model_in(whole)
-    return Validation(
-        **assess(runs, folds.table),
-        about_model=model.summary.choice_notes() if model else [],
-        estimators=estimators,
-        seed=seed,
-        _template=template,
-        _plans=plans,
-        _whole=whole,
-        _rule=rule,
-    )
+    plans_by_task = [plans]
+    for other in other_tasks:
+        cohort = folds.cohort.for_task(other)
+        plans_by_task.append([replace(plan, cohort=cohort) for plan in plans])
+
+    first = _validate(plans, template, rule, verbose)
+    model = model_in(first.whole)
+
+    def result(own_plans: list[FoldPlan]) -> Validation:
+        refits = zip(own_plans, first.fits, strict=True)
+        runs = (
+            first.runs
+            if own_plans is plans
+            else [_cross_validate(plan, template, rule, False, fits)[0] for plan, fits in refits]
+        )
+        return Validation(
+            **assess(runs, folds.table),
+            about_model=model.summary.choice_notes() if model else [],
+            estimators=first.fits[0].in_folds,
+            seed=seed,
+            _template=template,
+            _plans=own_plans,
+            _whole=first.whole,
+            _rule=rule,
+        )
+
+    return with_horizons(list(map(result, plans_by_task)))
+
+
+class _Fits(NamedTuple):
+    """The estimator as it was fitted in each of one set's folds, and in those by which its rows are ranked."""
+
+    in_folds: list[Any]
+    for_ranking: list[Any]
 
 
 class _Validated(NamedTuple):
-    """A run for each set of folds, the first set's fits, and the fit on all the rows if that was needed."""
+    """A run and the fits for each set of folds, and the fit on all the rows if that was needed."""
 
     runs: Sequence[Run]
-    estimators: list[Any]
+    fits: Sequence[_Fits]
     whole: Any
 
 
@@ -214,8 +246,8 @@ def _validate(plans: list[FoldPlan], template: Any, rule: ThresholdRule | None, 
     whole = _fit_whole(plans[0], template) if choice and plans[0].cohort.has_gaps else None
     model = model_in(whole)
     in_folds = clone(template).set_params(**{choice: model.rule.future_gaps}) if choice and model else template
-    runs, estimators = zip(*(_cross_validate(plan, in_folds, rule, verbose) for plan in plans), strict=True)
-    return _Validated(runs, estimators[0], whole)
+    runs, fits = zip(*(_cross_validate(plan, in_folds, rule, verbose) for plan in plans), strict=True)
+    return _Validated(runs, fits, whole)
 
 
 def _threshold_rule(
@@ -224,26 +256,30 @@ def _threshold_rule(
     n_given = sum(value is not None for value in (threshold, sensitivity, cost_ratio))
     if n_given > 1:
         raise ValueError("A threshold, a sensitivity and a cost ratio each set the threshold. Give one of them.")
+    if threshold is not None and "horizon" in task.options:
+        return None
     if n_given and getattr(task, "positive", None) is None:
-        raise ValueError("A threshold is for two classes alone. Leave out the sensitivity or the cost ratio.")
+        raise ValueError("A threshold is chosen for two classes alone. Leave out the sensitivity or the cost ratio.")
     if n_given and not hasattr(template, "predict_proba"):
         raise ValueError(f"A threshold needs probabilities, and {type(template).__name__} has none. Leave it out.")
     return ThresholdRule(sensitivity, cost_ratio) if n_given and threshold is None else None
 
 
 def _cross_validate(
-    folds: FoldPlan, estimator: Any, rule: ThresholdRule | None, verbose: bool
-) -> tuple[Run, list[Any]]:
-    """Also the estimator as it was fitted in each fold."""
+    folds: FoldPlan, estimator: Any, rule: ThresholdRule | None, verbose: bool, earlier: _Fits | None = None
+) -> tuple[Run, _Fits]:
+    """The `earlier` fits, for another task on the same folds, are used again."""
 
-    def cross_fit(own: FoldPlan) -> tuple[list[Any], list[np.ndarray]]:
-        work = (fit_fold(own, estimator, fold) for fold in range(len(own.splits)))
+    def cross_fit(own: FoldPlan, fitted: list[Any] | None) -> tuple[list[Any], list[np.ndarray]]:
+        work = (fit_fold(own, estimator, fold, fitted and fitted[fold]) for fold in range(len(own.splits)))
         fits = list(with_progress(work, len(own.splits), "validating" if verbose else None))
         return [fit.fitted for fit in fits], join_folds(own, fits)
 
-    fitted, forecasts = cross_fit(folds)
+    fitted, forecasts = cross_fit(folds, earlier and earlier.in_folds)
     ranking = folds.for_ranking(np.random.default_rng(folds.seed))
-    ranking_fitted, ranked = (fitted, forecasts) if ranking is folds else cross_fit(ranking)
+    ranking_fitted, ranked = fitted, forecasts
+    if ranking is not folds:
+        ranking_fitted, ranked = cross_fit(ranking, earlier and earlier.for_ranking)
 
     task = (
         rule.in_folds(folds, forecasts[0])
@@ -254,7 +290,8 @@ def _cross_validate(
     forecaster = folds.forecaster(fitted)
     ranker = forecaster if ranking is folds else ranking.forecaster(ranking_fitted)
     by_fit = [cohort.gather(forecast_all(folds, own)) for own in ranking_fitted[:COMPARED_FITS]]
-    return Run(cohort, cohort.gather(forecasts, ranking.scorers(ranked)), forecaster, ranker, by_fit), fitted
+    run = Run(cohort, cohort.gather(forecasts, ranking.scorers(ranked)), forecaster, ranker, by_fit)
+    return run, _Fits(fitted, ranking_fitted)
 
 
 def _fit_whole(folds: FoldPlan, template: BaseEstimator) -> Any:

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from drkm4mc import __version__
 from drkm4mc.assessment.estimation.aipw import WithheldWarning
 from drkm4mc.assessment.results.result import Assessment
-from drkm4mc.assessment.tasks.time_task import ShortFollowUpError
+from drkm4mc.assessment.tasks.follow_up import ShortFollowUpError
 from drkm4mc.model.description import Lines
 from drkm4mc.model.fitted import FittedModel, model_in
 from drkm4mc.outcomes.labelled import LabelledRows
@@ -41,7 +41,7 @@ def report_page(
     return Page(
         title or f"Validation of a model for {rows.target_name or 'the outcome'}",
         [
-            performance(result, "Every row was predicted by a model that was tuned and trained without it."),
+            *performance(result, "Every row was predicted by a model that was tuned and trained without it."),
             *subgroups(result, by),
             data(result),
             _influence(rows, model if takes_the_table else None, importance, result),
@@ -57,6 +57,7 @@ def _influence(
     result: Assessment,
 ) -> Section:
     names = rows.schema.names
+    exposure = rows.outcome.exposure_column
     notes = [
         f"Importance is the rise in the held-out {result.task.loss_title} when a column's values are shuffled. "
         "Correlated columns share it. These plots describe the model, not causes."
@@ -68,7 +69,7 @@ def _influence(
         notes.append(f"Only the {'leading' if by_relevance else 'first'} {_SHUFFLED_COLUMNS} columns were tried.")
     try:
         with warnings.catch_warnings(action="ignore", category=WithheldWarning):  # the page gives the reason
-            table = importance(names)
+            table = importance([name for name in names if name != exposure])
     except ShortFollowUpError as error:
         return Section("What the model uses", notes=[str(error)])
     plots: dict[str, Plot] = {"Importance": partial(plot_importance, table)}

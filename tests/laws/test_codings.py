@@ -196,7 +196,8 @@ def test_a_remembered_coding_is_not_forced_on_another_column(fit, trial):
 def test_a_rare_state_is_not_recorded(trial):
     X, time, status = trial
     states = status.map({1: "well", 2: "relapse"}).mask(X.index == 1, "withdrew after a diagnosis")
-    fit = km.dr(X, km.surv(time, states, event_value="relapse"), cv=2)
+    y = km.surv(time, states, event_value="relapse", censored=["well", "withdrew after a diagnosis"])
+    fit = km.dr(X, y, cv=2)
     assert "withdrew" not in str(fit.summary()) + str(fit.model_.outcome.coding)
     assert fit.model_.outcome.coding.censored == ("well",)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from kinds import CONDITIONS, HORIZON, KINDS, VISITS, at_horizon, draw, fit_to, fitted, saved_and_loaded
+from kinds import CONDITIONS, HORIZON, KINDS, VISITS, at_horizon, censored_at, draw, fit_to, fitted, saved_and_loaded
 
 import drkm4mc as km
 
@@ -23,7 +23,9 @@ def test_the_data_are_never_altered_and_totals_are_kept(kind, condition):
     noise = 0.0 if KINDS[kind].loss == "rmse" else amount(home.y).std() / np.sqrt(fit.summary().effective_rows)
     assert home.mean(expected(fit, home.X)) == pytest.approx(home.mean(amount(home.y)), rel=0.01, abs=noise)
     if KINDS[kind].loss == "rmse":
-        deviation = np.sqrt(home.mean((amount(home.y) - home.mean(amount(home.y))) ** 2))
+        exposure = home.X.get("years", np.ones(len(home.X)))
+        null_model = exposure * home.mean(amount(home.y)) / home.mean(exposure)
+        deviation = np.sqrt(home.mean((amount(home.y) - null_model) ** 2))
         assert fit.summary().baseline_error == pytest.approx(deviation)
 
     site = draw(kind, condition, 150, np.random.default_rng(1), shift=0.7)
@@ -43,7 +45,7 @@ def test_weights_stand_for_everyone(kind, condition):
     y = cohort.y
     if at_horizon(kind):
         closing = 2 * HORIZON * X["height"].rank(pct=True).to_numpy()
-        y = km.surv(np.minimum(y["time"], closing), y["event"] & (y["time"] <= closing))
+        y = censored_at(y, closing)
 
     measured = fit.evaluate(X, y, **cohort.by_row, **at_horizon(kind)).metrics
     truth = fit.evaluate(cohort.full, cohort.y, **cohort.by_row, **at_horizon(kind)).metrics["estimate"]

@@ -174,7 +174,7 @@ def test_the_figures_for_complete_rows_are_those_of_the_complete_rows():
     [
         (lambda X, y: km.dr(X, y, kernel="rbf"), "kernel='rbf' is for classes alone"),
         (lambda X, y: km.dr(X, y, class_weight="balanced"), "class_weight='balanced' is for classes alone"),
-        (lambda X, y: km.validate(X, y, threshold=0.3), "threshold.*for classes alone"),
+        (lambda X, y: km.validate(X, y, threshold=0.3), "threshold is for classes or a time"),
         (lambda X, y: km.validate(X, y, horizon=3), "horizon is for a time to an event"),
         (lambda X, y: km.dr(X, y).predict_proba(X), "predict_proba is for classes alone"),
         (lambda X, y: km.dr(X, y).predict_interval(X, 90), "between 0 and 1"),

@@ -8,6 +8,7 @@ from scipy.optimize import approx_fprime
 import drkm4mc as km
 from drkm4mc.outcomes.classes import Classes
 from drkm4mc.outcomes.kinds import choose_kind, find_outcome
+from drkm4mc.outcomes.rates import Rates, with_exposure
 from drkm4mc.tables.people import People
 
 
@@ -46,10 +47,15 @@ def smooth_outcomes():
         "count": rng.poisson(2, 200),
         "ordinal": rng.integers(4, size=200),
         "survival": km.surv(rng.exponential(size=200).round(1), rng.random(200) < 0.7),
+        "survival of three causes, with entry": km.surv(
+            1 + rng.exponential(size=200).round(1), rng.integers(4, size=200), event_value=1, entry=rng.random(200)
+        ),
     }
+    people = People.one_to_a_row(200)
+    with_years = with_exposure(given["count"], pd.DataFrame({"years": rng.uniform(0.1, 5, 200)}), "years")
     return [
-        pytest.param(*find_outcome(kind, y, weight, None, People.one_to_a_row(len(y))), id=kind)
-        for kind, y in given.items()
+        *(pytest.param(*find_outcome(kind.split()[0], y, weight, None, people), id=kind) for kind, y in given.items()),
+        pytest.param(*Rates.find_with(with_years, weight, people, True, "years"), id="rate"),
     ]
 
 

@@ -49,7 +49,7 @@ def test_the_codings_of_an_event(event):
 @pytest.mark.parametrize(
     ("time", "event", "words"),
     [
-        (range(6), [0, 1, 2] * 2, "3 states.*event_value.*competing risks"),
+        (range(6), [1, 2, 3] * 2, "3 states.*event_value.*competing risks"),
         (range(5), [0, 1, 11, 1, 0], "row 2 is '11'"),
         ([1, 2, 3], ["a", "b", "a"], "not clear which.*'a' .2 rows., 'b' .1 row.*event_value"),
         ([1, -2, 3], [0, 1, 1], "negative in 1 rows, first in row 1"),

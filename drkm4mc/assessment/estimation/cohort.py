@@ -38,6 +38,9 @@ class Cohort:
     ) -> Self:
         return cls(subjects, aipw_sample(subjects, rng, population, floor, n_imputations), task.for_subjects(subjects))
 
+    def for_task(self, task: Task) -> Self:
+        return replace(self, task=task.for_subjects(self.subjects))
+
     @cached_property
     def units(self) -> Units:
         return Units(self.subjects.cluster, self.subjects.weight)

@@ -23,16 +23,20 @@ def model_run(
     Recipe(DR).check(subjects)
     floor = None if min_propensity is None else check_fraction("min_propensity", min_propensity)
     cohort = Cohort.of(subjects, task, random_streams(random_state)[0], model.population, floor)
-    forecaster = forecaster_of(model, cohort.task)
-    return run_of(cohort, forecaster, forecaster(subjects.X, subjects.row))
+    return model_run_on(cohort, model, rows)
 
 
-def forecaster_of(model: FittedModel, task: Task) -> Forecaster:
-    return partial(_forecast, model, task)
+def model_run_on(cohort: Cohort, model: FittedModel, rows: LabelledRows) -> Run:
+    forecaster = forecaster_of(model, cohort.task, rows)
+    return run_of(cohort, forecaster, forecaster(cohort.subjects.X, cohort.subjects.row))
 
 
-def _forecast(model: FittedModel, task: Task, X: np.ndarray, row: np.ndarray) -> np.ndarray:
-    return task.forecast(model, model.values(X))
+def forecaster_of(model: FittedModel, task: Task, rows: LabelledRows) -> Forecaster:
+    return partial(_forecast, model, task, rows.y)
+
+
+def _forecast(model: FittedModel, task: Task, y: np.ndarray, X: np.ndarray, row: np.ndarray) -> np.ndarray:
+    return task.forecast(model, model.at_exposure(model.values(X), model.outcome.exposure(y[row])))
 
 
 def headlines(model: FittedModel, task: Task, X: np.ndarray) -> np.ndarray:

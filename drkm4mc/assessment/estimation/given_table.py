@@ -18,7 +18,7 @@ from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.outcomes.plausibility import as_checked
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.ranges import FarValueWarning
-from drkm4mc.user_estimators import seeded_clone, weight_parameter
+from drkm4mc.user_estimators import holds_ours, seeded_clone, weight_parameter
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,8 @@ class GivenTable:
         is_ours = hasattr(estimator, "kind_for")
         if (is_clustered or is_ours) and has_fit_parameter(estimator, "groups"):
             options["groups"] = self.rows.cluster[rows]
-        labels = self.rows.outcome.decode(self.rows.y[rows])
+        outcome = self.rows.outcome
+        labels = (outcome.decode if holds_ours(estimator) else outcome.decode_for_a_peer)(self.rows.y[rows])
         if isinstance(labels, pd.Series):
             labels = labels.set_axis(self.frame.index[rows]).rename(self.rows.target_name)
         with warnings.catch_warnings(), config_context(enable_metadata_routing=False), as_checked():

@@ -23,8 +23,12 @@ BASELINE = "baseline"
 _BLOCK_CELLS = 2**21
 
 
-def contributions(model: FittedModel, task: Task, X: np.ndarray) -> pd.DataFrame:
-    """A column for each of the user's, then the baseline. They sum to the task's headline, or each row's largest."""
+def contributions(model: FittedModel, task: Task, X: np.ndarray, exposure: np.ndarray | None = None) -> pd.DataFrame:
+    """A column for each of the user's, then the baseline. They sum to the task's headline, or each row's largest.
+
+    With an `exposure` they sum to the row's mean. The baseline is then at the usual exposure, and the exposure's own
+    contribution takes it to the row's.
+    """
     schema = model.schema
     if len(schema.names) > MOST_EXPLAINED_COLUMNS:
         raise ValueError(
@@ -53,8 +57,13 @@ def contributions(model: FittedModel, task: Task, X: np.ndarray) -> pd.DataFrame
     else:
         parts = blocks(len(X), _BLOCK_CELLS // is_own.size)
         values = np.concatenate(list(in_threads(of_block, parts, model.rule.n_jobs)))
+    baseline = without_any.mean(axis=1)
+    if exposure is not None:
+        values *= np.reshape(task.at_exposure(exposure), (-1, 1))
+        baseline = baseline * task.at_exposure(np.ones(len(X)))
+        values[:, schema.names.index(str(model.outcome.exposure_column))] = baseline * (exposure - 1)
     name = BASELINE + "_" * (BASELINE in schema.names)
-    table = pd.DataFrame(values, columns=schema.names).assign(**{name: without_any.mean(axis=1)})
+    table = pd.DataFrame(values, columns=schema.names).assign(**{name: baseline})
     table.attrs["of"] = (
         task.headline_names[0] if len(task.headline_names) == 1 else "probability of the predicted class"
     )

@@ -33,7 +33,7 @@ def drawn_rows(model: FittedModel, n_rows: int) -> np.ndarray:
 def effect(model: FittedModel, task: Task, name: str, rows: np.ndarray) -> pd.DataFrame:
     """The mean of each headline (across) with the column set to each value or level (down) in all the `rows`."""
     schema = model.schema
-    check_choice("column", name, schema.names)
+    check_choice("column", name, model.predictors)
     column = schema.names.index(name)
     span, levels = schema.spans[column], schema.levels[column]
     if levels:

@@ -15,7 +15,9 @@ EXPLANATION_DRAWS = 128  # of each row's gaps for each class: the quantiles' acc
 _SOBOL_GAPS = 64
 
 
-def explain_gaps(model: FittedModel, X: np.ndarray, level: float, task: Task) -> pd.DataFrame:
+def explain_gaps(
+    model: FittedModel, X: np.ndarray, level: float, task: Task, exposure: np.ndarray | None = None
+) -> pd.DataFrame:
     """Of the task's headline or, with more than two classes, of the probability of each row's predicted class."""
     outputs = model.values(X)
     strata = task.stratum_probabilities(model, X, outputs)
@@ -40,8 +42,8 @@ def explain_gaps(model: FittedModel, X: np.ndarray, level: float, task: Task) ->
         low[rows], high[rows] = np.quantile(risks, tails, axis=1, weights=shares, method="inverted_cdf")
         measure_next[rows] = _most_telling(model, np.isnan(X[rows]), points, risks, shares)
     # Under future_gaps="same" the gap is itself evidence, which a row's completions lack.
-    explained = {"low": np.minimum(low, risk), "high": np.maximum(high, risk), "measure_next": measure_next}
-    return task.explanation(risk, sought, explained)
+    risk, low, high = np.array([risk, np.minimum(low, risk), np.maximum(high, risk)]) * task.at_exposure(exposure)
+    return task.explanation(risk, sought, {"low": low, "high": high, "measure_next": measure_next})
 
 
 def _nodes() -> np.ndarray:

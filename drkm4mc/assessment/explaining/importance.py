@@ -11,8 +11,8 @@ from drkm4mc.assessment.estimation.cohort import Cohort, Forecaster, points_at_r
 from drkm4mc.assessment.estimation.intervals import Units
 from drkm4mc.assessment.estimation.metrics import COLUMNS, LEVEL
 from drkm4mc.assessment.measures.points import Points
+from drkm4mc.assessment.tasks.follow_up import ShortFollowUpError
 from drkm4mc.assessment.tasks.task import Task
-from drkm4mc.assessment.tasks.time_task import ShortFollowUpError
 from drkm4mc.missing.imputation.drawing import Drawer
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.options import check_choice
@@ -37,6 +37,7 @@ def importance(
     `subjects` are those of the `rows` that can be judged.
     """
     spans = dict(zip(rows.schema.names, rows.schema.spans, strict=True))
+    spans = {name: span for name, span in spans.items() if name != rows.outcome.exposure_column}
     names = list(spans) if columns is None else [str(name) for name in columns]
     for name in names:
         check_choice("column", name, spans)
@@ -63,7 +64,7 @@ def importance(
             return replace(points, forecasts=predicted(shuffled, points.subject)).squared_misses
 
         by_column = (np.mean([misses(name) for _ in range(repeats)], axis=0) - points.squared_misses for name in names)
-        return np.array([_with_interval(rise, points, units, aipw) for rise in by_column])
+        return np.reshape([_with_interval(rise, points, units, aipw) for rise in by_column], (-1, 3))
 
     as_given = points_at_rows(task, subjects, predicted(subjects.X, np.arange(len(subjects))))
     observed = weighted = rises(subjects.X, as_given, IMPORTANCE_REPEATS)

@@ -1,9 +1,10 @@
 """The measures of a numeric prediction and of its interval, under signed weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import kl_div
 
 from drkm4mc.assessment.measures.points import SLOPE_TITLE, Measure, Measured, Points, ratio_of_sums, weighted_mean
 
@@ -13,7 +14,21 @@ _BAD_MISS = 0.995
 
 @dataclass(frozen=True)
 class NumberPoints(Points):
-    """The forecasts are the mean and, if the model gives one, the ends of its interval."""
+    """The forecasts are the mean and, if the model gives one, the ends of its interval.
+
+    Each point's `exposure` is 1 for an outcome that has none.
+    """
+
+    exposure: np.ndarray
+
+    def _by_point(self) -> tuple[str, ...]:
+        return *super()._by_point(), "exposure"
+
+    @cached_property
+    def as_rates(self) -> "NumberPoints":
+        """For each unit of exposure, and weighted by that. A long exposure would make any model look calibrated."""
+        per_unit = self.with_forecasts(lambda forecasts: forecasts / self.exposure[:, None])
+        return replace(per_unit, y=self.y / self.exposure, weights=self.weights * self.exposure)
 
     @cached_property
     def misses(self) -> np.ndarray:
@@ -25,7 +40,7 @@ class NumberPoints(Points):
 
     @cached_property
     def squared_deviations(self) -> np.ndarray:
-        return (self.y - self.weights @ self.y / self.weights.sum()) ** 2
+        return (self.y - self.exposure * (self.weights @ self.y) / (self.weights @ self.exposure)) ** 2
 
 
 def _root(mean_square: Measured | None) -> Measured | None:
@@ -44,6 +59,7 @@ def _r2(points: NumberPoints) -> Measured | None:
 
 def _slope(points: NumberPoints) -> Measured | None:
     """Regress the outcome on the mean, with an intercept for each fold."""
+    points = points.as_rates
     fold, forecasts = points.ranked
     totals = np.maximum(np.bincount(fold, points.weights), 1e-300)
     mean, y = (own - (np.bincount(fold, points.weights * own) / totals)[fold] for own in (forecasts[:, 0], points.y))
@@ -54,6 +70,10 @@ def _slope(points: NumberPoints) -> Measured | None:
 
 def _observed_over_expected(points: NumberPoints) -> Measured | None:
     return ratio_of_sums(points.weights * points.y, points.weights * points.forecasts[:, 0])
+
+
+def _poisson_deviance(points: NumberPoints) -> np.ndarray:
+    return 2 * kl_div(points.y, np.maximum(points.forecasts[:, 0], 1e-300))
 
 
 def _coverage(points: NumberPoints) -> Measured | None:
@@ -105,5 +125,14 @@ NUMBER_MEASURES = {
         "Their mean width",
         lambda points: weighted_mean(points.forecasts[:, 2] - points.forecasts[:, 1], points.weights),
         "coefficient",
+    ),
+}
+RATE_MEASURES = NUMBER_MEASURES | {
+    "baseline_rmse": NUMBER_MEASURES["baseline_rmse"]._replace(title="The same of one rate for all the rows"),
+    "poisson_deviance": Measure(
+        "Mean Poisson deviance",
+        lambda points: weighted_mean(_poisson_deviance(points), points.weights),
+        "loss",
+        bad_miss=lambda points: _worst(_poisson_deviance(points)),
     ),
 }

@@ -10,11 +10,13 @@ import numpy as np
 from drkm4mc.assessment.measures.censoring import Censoring
 from drkm4mc.assessment.measures.class_measures import MEASURES, Worth, trials_of_pairs
 from drkm4mc.assessment.measures.class_points import ClassPoints
-from drkm4mc.assessment.measures.concordance import tally_pairs
-from drkm4mc.assessment.measures.points import Measure, Measured, Points, Scorers, ratio_of_sums, weighted_mean
+from drkm4mc.assessment.measures.concordance import pairs_at_risk, pairs_with_competing
+from drkm4mc.assessment.measures.points import Measure, Measured, Points, Scorers, ratio_of_sums
 from drkm4mc.tables.handful import HANDFUL
 
 FITTED_SCORE_WIDENING = 1.2  # of standard errors under strata of the prognostic score: coverage against width
+
+_PairTerm = tuple[Callable[..., np.ndarray], np.ndarray, np.ndarray]  # a kind of pair, and the weights of its two ends
 
 
 @dataclass(frozen=True)
@@ -27,20 +29,23 @@ class TimePoints(Points):
         The last is the horizon.
     censoring : Censoring
         For the weights up to the horizon.
-    last_pair_time, pair_censoring
-        Uno's concordance counts the events up to this time, with these weights.
+    pair_times, pair_censoring
+        Uno's concordance counts the events between these two times, with these weights.
+    threshold : float
+        The risk by the horizon from which a point is called positive.
     """
 
     times: np.ndarray
     censoring: Censoring
-    last_pair_time: float
+    pair_times: tuple[float, float]
     pair_censoring: Censoring
+    threshold: float
 
     def weighed_like(self, other: Self) -> Self:
         """Two models' columns may give different models of the censoring. Both then take the more cautious one."""
-        chosen = min(other, self, key=lambda own: (own.censoring.conditioning == "nothing", own.last_pair_time))
+        chosen = min(other, self, key=lambda own: (own.censoring.conditioning == "nothing", own.pair_times[1]))
         return replace(
-            self, censoring=chosen.censoring, last_pair_time=chosen.last_pair_time, pair_censoring=chosen.pair_censoring
+            self, censoring=chosen.censoring, pair_times=chosen.pair_times, pair_censoring=chosen.pair_censoring
         )
 
     def states_at(self, time: float) -> np.ndarray:
@@ -49,9 +54,21 @@ class TimePoints(Points):
 
     @cached_property
     def is_known_at_horizon(self) -> np.ndarray:
-        """Whether each point was seen free of the event then, and whether it had had it. Shape (2, n_points)."""
-        has_event = self.y["event"] & (self.y["time"] <= self.times[-1])
-        return np.array([~has_event & (self.y["time"] >= self.times[-1]), has_event])
+        """Whether each point was seen not to have had the event by then, and to have had it. Shape (2, n_points)."""
+        horizon = self.times[-1]
+        has_event = self.y["event"] & (self.y["time"] <= horizon)
+        is_known = ((self.y["time"] >= horizon) | (self.y["cause"] > 0)) & (self.y["entry"] < horizon)
+        return np.array([~has_event & is_known, has_event])
+
+    def standing_for(self, places: slice) -> np.ndarray:
+        """The weight of the rows at the origin that each point stands for, on average over some of the `times`."""
+        if self.censoring.origin is None:
+            return self.weights
+        return self.weights * np.mean([self.states_at(time).sum(axis=0) for time in self.times[places]], axis=0)
+
+    @property
+    def is_called(self) -> np.ndarray:
+        return self.forecasts[:, -1] >= self.threshold
 
     @property
     def lacks_rows_of_an_outcome(self) -> bool:
@@ -73,7 +90,7 @@ class TimePoints(Points):
             return np.column_stack([1 - forecasts[point, -1], forecasts[point, -1]])
 
         scorers = self.scorers and Scorers(self.scorers.fold[point], two_classes(self.scorers.forecasts))
-        predicted = (self.forecasts[point, -1] >= 0.5).astype(int)
+        predicted = self.is_called[point].astype(int)
         weights = self.weights[point] * weight
         return ClassPoints(state, two_classes(self.forecasts), weights, self.subject[point], scorers, predicted, 1)
 
@@ -100,26 +117,35 @@ class TimePoints(Points):
         shares = np.convolve(np.diff(self.times), [0.5, 0.5]) / np.ptp(self.times)
         return np.sum([share * self.misses_at(place) for place, share in enumerate(shares)], axis=0)
 
-    def pair_weights(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Uno's, as terms of `tally_pairs`: one over the chance that both rows stay uncensored until the event."""
+    def uno_terms(self) -> list[_PairTerm]:
+        """A pair weighs one over the chance that both rows are observed when their order is settled.
+
+        With competing events this is the estimate of Wolbers and others (2014).
+        """
         censoring, time = self.pair_censoring, self.y["time"]
         stratum = censoring.stratum[self.subject]
-        is_counted = self.y["event"] & (time <= self.last_pair_time)
-        first = self.weights * is_counted * censoring.inverse_chance(time, stratum)
+        at_own_time = self.weights * censoring.inverse_chance(time, stratum)
+        first = at_own_time * (self.y["event"] & (self.pair_times[0] <= time) & (time <= self.pair_times[1]))
+        terms: list[_PairTerm] = [(pairs_with_competing, first, at_own_time * (time > (censoring.origin or -1)))]
+        for own in np.unique(stratum):
+            with_the_other = first * censoring.inverse_chance(time, np.full(len(time), own))
+            terms.append((pairs_at_risk, with_the_other, self.weights * (stratum == own)))
+        return terms
+
+    def harrell_terms(self) -> list[_PairTerm]:
         return [
-            (first * censoring.inverse_chance(time, np.full(len(time), own)), self.weights * (stratum == own))
-            for own in np.unique(stratum)
+            (pairs, self.weights * self.y["event"], self.weights) for pairs in (pairs_at_risk, pairs_with_competing)
         ]
 
 
-def _concordance(points: TimePoints, terms: list[tuple[np.ndarray, np.ndarray]]) -> Measured | None:
+def _concordance(points: TimePoints, terms: list[_PairTerm]) -> Measured | None:
     """Among pairs within a fold. Each fold has a say in proportion to its size."""
     tallies = np.zeros((2, len(points.y)))
     for fold in filter(len, points.by_fold()):
         y, risk = points.y[fold], points.ranked.forecasts[fold, 0]
         size = max(points.weights[fold].sum(), 1e-300)
-        for first, second in terms:
-            tallies[:, fold] += tally_pairs(y, risk, first[fold], second[fold]) / size
+        for tally, first, second in terms:
+            tallies[:, fold] += tally(y, risk, first[fold], second[fold]) / size
     concordant, pairs = tallies
     if not pairs.sum() > 0:
         return None
@@ -127,7 +153,7 @@ def _concordance(points: TimePoints, terms: list[tuple[np.ndarray, np.ndarray]])
     return Measured(value, 2 * (concordant - value * pairs) / pairs.sum())
 
 
-def _concordance_measure(title: str, terms: Callable[[TimePoints], list[tuple[np.ndarray, np.ndarray]]]) -> Measure:
+def _concordance_measure(title: str, terms: Callable[[TimePoints], list[_PairTerm]]) -> Measure:
     def trials(points: TimePoints, worth: Worth, has_spread: bool) -> float:
         return worth(points.y["event"]) * (6 if has_spread else 1)
 
@@ -149,6 +175,28 @@ def _trials_at_horizon(points: TimePoints, worth: Worth, has_spread: bool) -> fl
     return trials_of_pairs(worth(has_event), worth(~has_event), has_spread)
 
 
+def _at_the_threshold(name: str, needs: str, among: Callable[[TimePoints], np.ndarray]) -> Measure:
+    """`among` marks the points in the proportion's denominator."""
+
+    def trials(points: TimePoints, worth: Worth, has_spread: bool) -> float:
+        return worth(among(points) & points.is_known_at_horizon.any(axis=0))
+
+    return _at_horizon(name)._replace(needs=needs, trials=trials)
+
+
+def _brier(points: TimePoints) -> Measured | None:
+    return ratio_of_sums(points.weights * points.misses_at(-1), points.standing_for(slice(-1, None)))
+
+
+def _integrated_brier(points: TimePoints) -> Measured | None:
+    return ratio_of_sums(points.weights * points.squared_misses, points.standing_for(slice(None)))
+
+
+def _observed_over_expected(points: TimePoints) -> Measured | None:
+    observed = points.weights * points.states_at(points.times[-1])[1]
+    return ratio_of_sums(observed, points.standing_for(slice(-1, None)) * points.forecasts[:, -1])
+
+
 def _allowing_for_the_score(measure: Measure) -> Measure:
     """The influence functions take the strata as given, but a prognostic score was itself fitted to these rows."""
 
@@ -162,22 +210,16 @@ def _allowing_for_the_score(measure: Measure) -> Measure:
 
 
 _CONCORDANCES = {
-    "concordance": _concordance_measure("Concordance (Uno's)", TimePoints.pair_weights),
-    "harrell": _concordance_measure(
-        "Concordance (Harrell's)", lambda points: [(points.weights * points.y["event"], points.weights)]
-    ),
+    "concordance": _concordance_measure("Concordance (Uno's)", TimePoints.uno_terms),
+    "harrell": _concordance_measure("Concordance (Harrell's)", TimePoints.harrell_terms),
 }
 _UP_TO_THE_HORIZON = {
     "auc": _at_horizon("auc"),
-    "brier": Measure("Brier score", lambda points: weighted_mean(points.misses_at(-1), points.weights), "loss"),
-    "integrated_brier": Measure(
-        "Integrated Brier score", lambda points: weighted_mean(points.squared_misses, points.weights), "loss"
-    ),
+    "brier": Measure("Brier score", _brier, "loss"),
+    "integrated_brier": Measure("Integrated Brier score", _integrated_brier, "loss"),
     "observed_over_expected": Measure(
         "Observed over expected (1 is right)",
-        lambda points: ratio_of_sums(
-            points.weights * points.states_at(points.times[-1])[1], points.weights * points.forecasts[:, -1]
-        ),
+        _observed_over_expected,
         "ratio",
         "positive risks",
         bad_miss=lambda points: 1 / max(points.forecasts[:, -1].mean(), 1e-9),
@@ -186,3 +228,12 @@ _UP_TO_THE_HORIZON = {
     "calibration_slope": _at_horizon("calibration_slope"),
 }
 TIME_MEASURES = _CONCORDANCES | {name: _allowing_for_the_score(own) for name, own in _UP_TO_THE_HORIZON.items()}
+_AT_THE_THRESHOLD = {
+    "sensitivity": ("an event by the horizon", lambda points: points.is_known_at_horizon[1]),
+    "specificity": ("a row without the event by the horizon", lambda points: points.is_known_at_horizon[0]),
+    "ppv": ("a risk at or above the threshold", lambda points: points.is_called),
+    "npv": ("a risk below the threshold", lambda points: ~points.is_called),
+}
+THRESHOLD_MEASURES = {
+    name: _allowing_for_the_score(_at_the_threshold(name, *own)) for name, own in _AT_THE_THRESHOLD.items()
+}

@@ -132,14 +132,16 @@ def _with_new_spread(
     model: FittedModel, outputs: np.ndarray, update: Recalibration, subjects: Subjects
 ) -> Recalibration:
     """The intervals are widened or narrowed until they hold as many of these rows as they should."""
-    mean = model.outcome.updated(outputs, update)[:, 0]
-    usual_factor = np.abs(subjects.y - mean).mean() / outputs[:, 1].mean()
+    numbers = numbers_of(model)
+    y, exposure = numbers.amounts(subjects.y), numbers.exposure(subjects.y)
+    mean, deviation = model.at_exposure(numbers.updated(outputs, update), exposure).T
+    usual_factor = np.abs(y - mean).mean() / deviation.mean()
     log_factors = np.log(usual_factor or 1.0) + np.linspace(-3, 3, 121)
 
     def coverage(log_factor: float) -> float:
-        widened = model.outcome.updated(outputs, replace(update, offset=np.array([update.offset[0], log_factor])))
-        low, high = model.spread.interval(numbers_of(model), widened, INTERVAL_LEVEL).T
-        return np.average((low <= subjects.y) & (subjects.y <= high), weights=subjects.weight)
+        widened = np.column_stack([mean, deviation * np.exp(log_factor)])
+        low, high = model.spread.interval(numbers, widened, INTERVAL_LEVEL).T
+        return np.average((low <= y) & (y <= high), weights=subjects.weight)
 
     wanted = min(1.0, INTERVAL_LEVEL * (1 + 1 / subjects.effective_size))  # as in conformal prediction
     enough = bisect_left(log_factors, wanted - 1e-9, hi=len(log_factors) - 1, key=coverage)

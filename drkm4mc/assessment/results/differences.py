@@ -74,14 +74,18 @@ def differences(runs: Sequence[Run], others: Sequence[Run]) -> pd.DataFrame:
 
 def _check_same_rows(cohort: Cohort, other: Cohort) -> None:
     first, second = (np.asarray(own.subjects.outcome.decode(own.subjects.y)) for own in (cohort, other))
-    is_same = first.dtype.names == second.dtype.names and np.array_equal(first, second)
+    if first.dtype.names and second.dtype.names:  # two models may number the competing states differently
+        first, second = first[["event", "time"]], second[["event", "time"]]
+    is_same = bool(first.dtype.names) == bool(second.dtype.names) and np.array_equal(first, second)
     if not (is_same and np.allclose(cohort.subjects.weight, other.subjects.weight)):
         raise ValueError(
             "The two results are not of the same rows, outcomes and weights. Judge both models on one table."
         )
-    settings = ((getattr(own.task, "horizon", None), getattr(own.task, "positive", None)) for own in (cohort, other))
-    if len(set(settings)) > 1:
-        raise ValueError("The two results have different horizons or positive classes. Give both the same.")
+    settings = (
+        [getattr(own.task, name, None) for name in ("horizon", "origin", "positive")] for own in (cohort, other)
+    )
+    if next(settings) != next(settings):
+        raise ValueError("The two results have different horizons, origins or positive classes. Give both the same.")
 
 
 def _difference(measure: Measure, runs: Sequence[Run], others: Sequence[Run], side: int) -> list[float] | None:

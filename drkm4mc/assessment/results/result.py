@@ -2,8 +2,8 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ from drkm4mc.outcomes.classes import classes_of
 from drkm4mc.tables.weights import Weighting
 
 _NOTABLE_IMPUTER_SHARE = 0.05
+_Result = TypeVar("_Result", bound="Assessment")
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,8 +43,9 @@ class Assessment:
         "calibration_slope", "sensitivity", "specificity", "ppv" and "npv", and for ordered ones also
         "ranked_probability_score". With more than two, each of at least five rows is taken against the rest and the
         mean given. For a number they are "rmse", "baseline_rmse", "mae", "r2", the three of calibration, and the
-        "coverage" and "width" of the 90% intervals. For a time to an event they are "concordance", "harrell", "auc",
-        "brier", "integrated_brier" and the three of calibration.
+        "coverage" and "width" of the 90% intervals, and with an exposure "poisson_deviance". For a time to an event
+        they are "concordance", "harrell", "auc", "brier", "integrated_brier", the three of calibration and, with a
+        threshold, "sensitivity", "specificity", "ppv" and "npv".
     withheld : str or None
         Why there are no figures for complete rows, if there are none. They are then NaN.
     undefined : dict
@@ -88,6 +90,26 @@ class Assessment:
     _error: Estimate | None = field(compare=False)
     about_model: list[str] = field(kw_only=True)
     unlabelled_rows: int = field(default=0, kw_only=True)
+    _at_other_horizons: Sequence[Self] = field(default=(), kw_only=True, compare=False)
+
+    @property
+    def horizons(self) -> list[Any]:
+        """All that were asked for. The other fields and methods are for the first."""
+        return [self.horizon, *(own.horizon for own in self._at_other_horizons)]
+
+    def at(self, horizon: float | None) -> Self:
+        """The result at one of `horizons` alone, from the same fits."""
+        if horizon not in self.horizons:
+            raise ValueError(
+                f"This result's horizons are {self.horizons}. To have {horizon} too, ask for it with them."
+            )
+        found = [self, *self._at_other_horizons][self.horizons.index(horizon)]
+        return replace(found, _at_other_horizons=(), unlabelled_rows=self.unlabelled_rows)
+
+    @property
+    def by_horizon(self) -> pd.DataFrame:
+        """`metrics` at each of `horizons`, indexed by (horizon, measure)."""
+        return pd.concat({own: self.at(own).metrics for own in self.horizons}, names=["horizon", "measure"])
 
     @property
     def task(self) -> Task:
@@ -227,9 +249,18 @@ class Assessment:
         return [*notes, *self.about_model]
 
     def __repr__(self) -> str:
+        if self._at_other_horizons:
+            results = list(map(self.at, self.horizons))
+            by_horizon = [f"At the horizon {own.horizon:g}\n{own.table().to_string()}" for own in results]
+            notes = dict.fromkeys(note for own in results for note in own.notes())
+            return "\n\n".join([*by_horizon, "\n".join(notes)])
         as_given = list(self.confusion_tables().values())[:1]
         tables = [self.table(), *(counts.round(1).map("{:g}".format) for counts in as_given)]
         return "\n\n".join([*(table.to_string() for table in tables), "\n".join(self.notes())])
+
+
+def with_horizons(results: Sequence[_Result]) -> _Result:
+    return replace(results[0], _at_other_horizons=results[1:])
 
 
 def assess(runs: Sequence[Run], given: GivenTable) -> dict[str, Any]:

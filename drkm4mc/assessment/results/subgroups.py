@@ -11,7 +11,7 @@ from drkm4mc.assessment.estimation.aipw import withheld_note
 from drkm4mc.assessment.estimation.cohort import Run
 from drkm4mc.assessment.estimation.given_table import GivenTable
 from drkm4mc.assessment.estimation.metrics import COLUMNS, estimate_all, estimate_names, undefined_notes
-from drkm4mc.assessment.tasks.time_task import ShortFollowUpError
+from drkm4mc.assessment.tasks.follow_up import ShortFollowUpError
 from drkm4mc.options import check_choice
 from drkm4mc.tables.alignment import check_same_order
 from drkm4mc.tables.handful import HANDFUL

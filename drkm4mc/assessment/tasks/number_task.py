@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from drkm4mc.assessment.measures.number_measures import INTERVAL_LEVEL, NUMBER_MEASURES, NumberPoints
-from drkm4mc.assessment.measures.points import Measure, Scorers
+from drkm4mc.assessment.measures.number_measures import INTERVAL_LEVEL, NUMBER_MEASURES, RATE_MEASURES, NumberPoints
+from drkm4mc.assessment.measures.points import Measure, Points, Scorers
 from drkm4mc.assessment.tasks.task import Figure, Task, one_column
 from drkm4mc.model.fitted import FittedModel, model_in
 from drkm4mc.model.scores import NumberScores
@@ -63,13 +63,13 @@ class NumberTask(Task):
     def reduced(self, forecasts: np.ndarray, like: np.ndarray) -> np.ndarray:
         return forecasts[:, : like.shape[1]]
 
-    def from_distribution(self, distribution: np.ndarray) -> np.ndarray:
-        return self.numbers.link(distribution)[:, :1]
+    def from_distribution(self, distribution: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return self.numbers.means(self.numbers.link(distribution), y)[:, None]
 
     def points(
         self, y: np.ndarray, forecasts: np.ndarray, weights: np.ndarray, subject: np.ndarray, scorers: Scorers | None
     ) -> NumberPoints:
-        return NumberPoints(y, forecasts, weights, subject, scorers)
+        return NumberPoints(y, forecasts, weights, subject, scorers, np.ones(len(y)))
 
     @property
     def headline_names(self) -> list[str]:
@@ -79,11 +79,42 @@ class NumberTask(Task):
         return NumberScores(*leading, value_of("mae"), value_of("r2"))
 
     def informative_rows(self, y: np.ndarray) -> np.ndarray:
-        return y > 0 if self.numbers.is_log else np.ones(len(y), bool)
+        return self.numbers.amounts(y) > 0 if self.numbers.is_log else np.ones(len(y), bool)
 
     def observed_and_expected(self, outputs: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return y[:, None], outputs[:, :1]
+        return self.numbers.amounts(y)[:, None], self.numbers.means(outputs, y)[:, None]
 
     def deviance(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
         loss = self.numbers.loss.derivatives(self.numbers.loss.to_link(outputs[:, :1]), y).loss
         return float(weight.sum() * np.log(max(weight @ loss, 1e-300)))
+
+
+class RateTask(NumberTask):
+    """The forecasts are at each row's own exposure, and the headline is the rate for one unit of exposure."""
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        return RATE_MEASURES
+
+    def points(
+        self, y: np.ndarray, forecasts: np.ndarray, weights: np.ndarray, subject: np.ndarray, scorers: Scorers | None
+    ) -> NumberPoints:
+        exposure = y["exposure"] * self.numbers.usual_exposure
+        return NumberPoints(y["amount"], forecasts, weights, subject, scorers, exposure)
+
+    def headline(self, model: FittedModel, outputs: np.ndarray) -> np.ndarray:
+        return outputs[:, :1] / numbers_of(model).usual_exposure
+
+    def at_exposure(self, exposure: np.ndarray | None) -> np.ndarray | float:
+        assert exposure is not None
+        return exposure * self.numbers.usual_exposure
+
+    @property
+    def headline_title(self) -> str:
+        return f"rate for each unit of {self.numbers.exposure_column!r}"
+
+    def notes(self, points: Points) -> list[str]:
+        return [
+            f"Each mean is in proportion to the exposure {self.numbers.exposure_column!r}. R² is beside one rate for "
+            "all the rows, and the calibration slope is that of the rates."
+        ]

@@ -68,8 +68,8 @@ class Task(ABC):
     def reduced(self, forecasts: np.ndarray, like: np.ndarray) -> np.ndarray:
         """The part of some forecasts that another model's, `like`, have too."""
 
-    def from_distribution(self, distribution: np.ndarray) -> np.ndarray:
-        """The forecasts of a fit's own fold, as far as the summary needs them."""
+    def from_distribution(self, distribution: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """The forecasts of a fit's own fold for the rows of `y`, as far as the summary needs them."""
         return distribution
 
     @abstractmethod
@@ -144,6 +144,10 @@ class Task(ABC):
     def explanation(self, headline: np.ndarray, sought: np.ndarray, ranges: dict[str, np.ndarray]) -> pd.DataFrame:
         """The table of `explain_gaps`. `sought` is which of its headlines each row has."""
         return pd.DataFrame({self.headline_names[0].split()[0]: headline} | ranges)
+
+    def at_exposure(self, exposure: np.ndarray | None) -> np.ndarray | float:
+        """What turns the headline into some rows' own predictions."""
+        return 1.0
 
     def decisions_in(self, column: pd.DataFrame) -> np.ndarray | None:
         """The forecasts that another model's column stands for, if it holds decisions."""

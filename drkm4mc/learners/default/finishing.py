@@ -111,14 +111,17 @@ def _with_spread(outcome: Numbers, rule: LearntKernelRule, findings: Findings) -
     is_flag = np.arange(inputs.shape[1]) >= len(problem.filling.used)
     by_input = np.where(is_flag, np.inf, relevance[terms.group] * inputs.var(axis=0))
     used = np.sort(np.argsort(-by_input, kind="stable")[: SPREAD_INPUTS + is_flag.sum()])
-    spread = of_complete_rows = Spread.fit(
-        outcome, held.outputs[:, 0], inputs, used, is_flag[used], held.y, held.weight
-    )
+    mean, amount = outcome.means(held.outputs, held.y), outcome.amounts(held.y)
+    spread = of_complete_rows = Spread.fit(outcome, mean, inputs, used, is_flag[used], amount, held.weight)
+
+    def standardised_misses(points: _HeldOut) -> np.ndarray:
+        mean = outcome.means(points.outputs, points.y)
+        deviation = spread.deviation(outcome, mean, problem.inputs(points.X).astype(float))
+        return np.abs(outcome.amounts(points.y) - mean) / deviation
+
     if correction:
         complete = _held_out_sample(in_folds, correction, imputed_share=0)
-        deviation = spread.deviation(outcome, complete.outputs[:, 0], problem.inputs(complete.X).astype(float))
-        sizes = np.abs(complete.y - complete.outputs[:, 0]) / deviation
-        usual = np.abs(held.y - held.outputs[:, 0]) / spread.deviation(outcome, held.outputs[:, 0], inputs)
+        sizes, usual = standardised_misses(complete), standardised_misses(held)
         of_complete_rows = spread.rescaled(sizes / (np.average(usual, weights=held.weight) or 1), complete.weight)
     as_given, if_complete = replace(rule.as_given, spread=spread), replace(rule.if_complete, spread=of_complete_rows)
     return replace(rule, as_given=as_given, if_complete=if_complete)

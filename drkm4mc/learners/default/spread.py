@@ -101,6 +101,15 @@ class Spread:
     def deviation(self, outcome: Numbers, mean: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         return np.exp(_design(outcome.loss.to_link(mean), self.knots, inputs[:, self.inputs]) @ self.coef)
 
+    def at_exposure(self, outcome: Numbers, outputs: np.ndarray, multiple: np.ndarray) -> np.ndarray:
+        """The outputs at this `multiple` of the usual exposure. The deviation follows the mean as in training."""
+        no_inputs = np.empty((len(outputs), 0))
+        before, after = (
+            _design(outcome.loss.to_link(mean), self.knots, no_inputs)[:, :-1] @ self.coef[: len(self.knots)]
+            for mean in (outputs[:, 0], outputs[:, 0] * multiple)
+        )
+        return outputs * np.column_stack([multiple, np.exp(after - before)])
+
     def quantiles(self, outcome: Numbers, outputs: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
         """Shape (n_rows, n_probabilities)."""
         mean, deviation = outputs.T

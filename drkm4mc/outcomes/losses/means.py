@@ -74,7 +74,26 @@ class PoissonDeviance(MeanLoss):
         return 2 * (root - 1) / min(1.0, self.scale / self.centre)
 
     def derivatives(self, values: np.ndarray, y: np.ndarray) -> Derivatives:
-        values = values.clip(-30, 30)
-        mean, observed = np.exp(values), np.maximum(y[:, None], 0) / self.centre
-        loss = xlogy(observed, observed) - observed * values - observed + mean
-        return Derivatives(loss[:, 0], mean - observed, mean)
+        return _poisson_derivatives(values, np.maximum(y[:, None], 0) / self.centre)
+
+
+class PoissonWithOffset(PoissonDeviance):
+    """`y` has each row's `amount`, and its `exposure` as a multiple of the usual one, whose log is an offset."""
+
+    def baseline(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        return self.to_link((weight @ y["amount"][:, None] + self.centre / 2) / (weight @ y["exposure"] + 0.5))
+
+    def as_targets(self, y: np.ndarray) -> np.ndarray:
+        """Pearson's residuals from a constant rate, which have a mean of 0 at any exposure, drawn in at the far end."""
+        residuals = (y["amount"] - self.centre * y["exposure"]) / (self.scale * np.sqrt(y["exposure"]))
+        return 2 * np.arcsinh(residuals[:, None] / 2)
+
+    def derivatives(self, values: np.ndarray, y: np.ndarray) -> Derivatives:
+        return _poisson_derivatives(values + np.log(y["exposure"][:, None]), y["amount"][:, None] / self.centre)
+
+
+def _poisson_derivatives(log_mean: np.ndarray, observed: np.ndarray) -> Derivatives:
+    log_mean = log_mean.clip(-30, 30)
+    mean = np.exp(log_mean)
+    loss = xlogy(observed, observed) - observed * log_mean - observed + mean
+    return Derivatives(loss[:, 0], mean - observed, mean)

@@ -3,25 +3,49 @@
 import numpy as np
 import pandas as pd
 
+from drkm4mc.advice import Advice
 from drkm4mc.outcomes.labelled import LabelledRows
+from drkm4mc.outcomes.times.survival import times_of
 
 _LEAST_CASES = 10  # people with an event and several rows. Fewer may fit the form by chance
 _LEAST_LATER = (30, 0.15)  # intervals after a person's first, and their share of the rows: the same
+_FINE_SHARE = 0.2  # of the entries must be distinct, for their meeting other rows' times to be no accident
+_MOST_VISITS = 50  # on average. Larger groups are sites, within which entries meet times by accident too
 _AGREEMENT = 0.9  # the share of either that must fit the form, since a table may have lost some rows
 
 
 def check_not_start_stop(rows: LabelledRows) -> None:
-    starts = [name for name, column in rows.schema.numeric_columns.items() if _are_starts(rows.X[:, column], rows.y)]
-    if starts:
-        sign = f"{starts[0]!r} is where another row's time ends"
-    elif _only_last_rows_have_events(rows):
-        sign = "only the longest time of each group ever has the event"
-    else:
+    if times_of(rows).coding.start_column:
         return
-    raise ValueError(
-        f"These rows look like start–stop intervals of each person's follow-up: {sign}. Each would count as a person "
-        "of its own, which makes every risk too low. Give one row for each person, with the columns of the first "
-        "interval, and the time and the event of the last."
+    sign = _sign_in_the_entries(rows) if (rows.y["entry"] > 0).any() else _sign_in_the_columns(rows)
+    if sign:
+        cause = (
+            f"These rows look like start–stop intervals of each person's follow-up: {sign}. Taken as they are, they "
+            "would not give the risk from a visit. Make landmark rows of them, with "
+        )
+        raise ValueError(Advice(cause, Advice("km.landmarks", for_command="--start and --id"), "."))
+
+
+def _sign_in_the_columns(rows: LabelledRows) -> str | None:
+    for name, column in rows.schema.numeric_columns.items():
+        if _are_starts(rows.X[:, column], rows.y):
+            return f"{name!r} is where another row's time ends"
+    return "only the longest time of each group ever has the event" if _only_last_rows_have_events(rows) else None
+
+
+def _sign_in_the_entries(rows: LabelledRows) -> str | None:
+    """Whole years of age meet others' times by chance, so the match must be within a person, or of fine times."""
+    entry, time = np.maximum(rows.y["entry"], 0), rows.y["time"]
+    later = entry > entry.min()
+    are_fine = len(np.unique(entry[later])) > _FINE_SHARE * later.sum()
+    person = rows.people.person
+    is_own_stop = np.isin(person + 1j * entry, person + 1j * time)[later]
+    are_people = rows.people.are_grouped and np.bincount(person).mean() < _MOST_VISITS
+    is_chained = are_people and later.sum() >= _LEAST_CASES and is_own_stop.mean() >= _AGREEMENT
+    return (
+        "most rows enter where another row's time ends"
+        if is_chained or (are_fine and _are_starts(entry, rows.y))
+        else None
     )
 
 
@@ -36,7 +60,7 @@ def _are_starts(start: np.ndarray, y: np.ndarray) -> bool:
 
 
 def _only_last_rows_have_events(rows: LabelledRows) -> bool:
-    people, time, event = rows.people, rows.y["time"], rows.y["event"]
+    people, time, event = rows.people, rows.y["time"], rows.y["cause"] > 0
     if not people.are_grouped:
         return False
     first_event = -people.largest(np.where(event, -time, np.nan))
