@@ -31,8 +31,9 @@ def test_the_data_are_never_altered_and_totals_are_kept(kind, condition):
     site = draw(kind, condition, 150, np.random.default_rng(1), shift=0.7)
     mix = fit.evaluate(site.X, site.y, **site.by_row).case_mix().loc["age"]
     assert [mix["training_mean"], mix["mean"]] == pytest.approx([own.mean(own.X["age"]) for own in (home, site)])
+    # The site has a quarter of the rows, so twice the noise is one of its standard errors.
     updated = saved_and_loaded(fit.recalibrate(site.X, site.y, **site.by_row))
-    assert site.mean(expected(updated, site.X)) == pytest.approx(site.mean(amount(site.y)), rel=0.01, abs=1.5 * noise)
+    assert site.mean(expected(updated, site.X)) == pytest.approx(site.mean(amount(site.y)), rel=0.01, abs=2 * noise)
 
 
 def test_weights_stand_for_everyone(kind, condition):
