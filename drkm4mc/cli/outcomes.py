@@ -65,8 +65,8 @@ class OutcomeColumns(NamedTuple):
             raise ValueError("A time to an event has two columns. Name them with --time and --event.")
         if {entry, start} & {time, event} or (entry and start):
             raise ValueError("--entry or --start names a third column, beside --time and --event. Give one of the two.")
-        ids = (model.group_column, *model.id_columns) if model else args.id
-        patient = args.group or next(filter(None, ids), None)
+        candidates = (*model.id_columns, args.group, model.group_column) if model else (*args.id, args.group)
+        patient = next(filter(None, candidates), None)
         if start and not patient:
             raise ValueError(
                 f"Start–stop rows need each one's patient. Name that column with {'--group' if model else '--id'}."

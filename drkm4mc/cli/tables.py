@@ -160,7 +160,7 @@ def read_test_file(path: Path, model: FittedModel, args: Namespace) -> Labelled:
     weight = weight if weight in X else None
     weighting = model.summary.weighting if weight and weight == model.weight_column else None
     weights = _weights(X, weight, args.weight_kind or (weighting.kind if weighting else None))
-    group = args.group or outcome.patient or (model.group_column if model.group_column in X else None)
+    group = args.group or (model.group_column if model.group_column in X else outcome.patient)
     return Labelled(X[model.schema.names], y, _groups(X, group, model.id_columns), weights, unlabelled, outcome, X)
 
 

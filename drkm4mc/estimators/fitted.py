@@ -254,7 +254,7 @@ class FittedEstimator(ModelEstimator[FittedModel]):
         X, y, groups, sample_weight, keep_extremes
             As in `evaluate`.
         same_unit : bool, default=False
-            Take times to an event to be in the unit of the training times, although they look as if they were not.
+            Take times or exposures to be in the unit of the training rows, although they look as if they were not.
 
         Returns
         -------

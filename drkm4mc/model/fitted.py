@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 
 from drkm4mc.advice import Advice, option
+from drkm4mc.learners.default.rate_spread import RateSpread
 from drkm4mc.learners.default.rule import LearntKernelRule
 from drkm4mc.learners.default.spread import Spread
 from drkm4mc.learners.estimands import choose
@@ -19,7 +20,6 @@ from drkm4mc.model.case_mix import CaseMix
 from drkm4mc.model.decision import DecisionModel
 from drkm4mc.model.summary import Summary, leading_columns
 from drkm4mc.options import Estimand, FutureGaps
-from drkm4mc.outcomes.numbers import numbers_of
 from drkm4mc.outcomes.recalibration import Recalibration
 from drkm4mc.tables.frames import TableLike
 from drkm4mc.tables.handful import least_rows
@@ -120,7 +120,7 @@ class FittedModel(DecisionModel[LearntKernelRule | FixedKernelRule]):
         return self.updates.get(self.rule.future_gaps)
 
     @property
-    def spread(self) -> Spread:
+    def spread(self) -> Spread | RateSpread:
         """Of a numeric outcome."""
         assert isinstance(self.rule, LearntKernelRule) and self.rule.function.spread
         return self.rule.function.spread
@@ -140,7 +140,10 @@ class FittedModel(DecisionModel[LearntKernelRule | FixedKernelRule]):
             return self.outcome.exposure_in(self.schema.align(X).set_axis(self.schema.names, axis=1))
 
     def at_exposure(self, outputs: np.ndarray, exposure: np.ndarray | None) -> np.ndarray:
-        return outputs if exposure is None else self.spread.at_exposure(numbers_of(self), outputs, exposure)
+        if exposure is None:
+            return outputs
+        assert isinstance(self.spread, RateSpread)
+        return self.spread.at_exposure(outputs, exposure)
 
     @property
     def predictors(self) -> list[str]:

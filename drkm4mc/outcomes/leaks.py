@@ -58,6 +58,9 @@ def check_no_copy_of_events(rows: LabelledRows) -> None:
 def check_no_copy_of_times(rows: LabelledRows) -> None:
     """In any unit. The censored rows are left out, since their times may well follow from the date of entry."""
     time, has_event = rows.y["time"], rows.y["event"]
+    if (start := rows.schema.numeric_columns.get(times_of(rows).coding.start_column or "")) is not None:
+        for suspect in _in_one_order(rows, np.round(time + rows.X[:, start], 9), np.flatnonzero(has_event)):
+            _report(suspect.name, "the time of each patient's event", is_copy=True)
     if (rows.y["entry"] > 0).any():
         for suspect in _in_one_order(
             rows, np.round(time - np.maximum(rows.y["entry"], 0), 9), np.flatnonzero(has_event)

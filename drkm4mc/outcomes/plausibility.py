@@ -20,7 +20,7 @@ from drkm4mc.outcomes.leaks import (
 )
 from drkm4mc.outcomes.numbers import Numbers
 from drkm4mc.outcomes.outcome import Outcome
-from drkm4mc.outcomes.times.coverage import check_someone_is_at_risk, doubt_competing_events
+from drkm4mc.outcomes.times.coverage import check_new_follow_up, check_someone_is_at_risk, doubt_a_thin_start
 from drkm4mc.outcomes.times.start_stop import check_not_start_stop
 from drkm4mc.outcomes.times.survival import TimeToEvent
 
@@ -55,11 +55,14 @@ def _check(outcome: Outcome, rows: LabelledRows, keep_extremes: bool, is_new: bo
 
 @_check.register
 def _check_times(outcome: TimeToEvent, rows: LabelledRows, keep_extremes: bool, is_new: bool) -> None:
-    check_not_start_stop(rows)
+    if is_new or not outcome.coding.start_column:
+        check_not_start_stop(rows)
     if is_new:
-        doubt_competing_events(outcome, rows.y)
+        check_new_follow_up(outcome, rows.y)
     else:
         check_someone_is_at_risk(outcome, rows.y)
+        if outcome.coding.has_entry:
+            doubt_a_thin_start(outcome, rows.y)
         check_no_copy_of_times(rows)
         check_no_copy_of_events(rows)
 

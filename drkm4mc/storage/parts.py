@@ -12,6 +12,7 @@ from drkm4mc.learners.default.inputs.filling import Filling
 from drkm4mc.learners.default.inputs.flags import Flags
 from drkm4mc.learners.default.kernel.basis import Basis, LearntFunction
 from drkm4mc.learners.default.kernel.terms import Lines, Steps
+from drkm4mc.learners.default.rate_spread import RateSpread
 from drkm4mc.learners.default.rule import LearntKernelRule, MixedFunction
 from drkm4mc.learners.default.spread import Spread
 from drkm4mc.learners.default.trees.forest import Forest
@@ -101,6 +102,7 @@ PARTS = {
     ),
     "mixed function": _layout(MixedFunction, "kernel forest_weight offsets spread"),
     "spread": _layout(Spread, "knots inputs coef shape_knots scores shapes heaps levels"),
+    "rate spread": _layout(RateSpread, "linear quadratic zero_rate"),
     "forest": _layout(Forest, "base sizes function source cut children value"),
     "learnt function": _layout(LearntFunction, "basis coef"),
     "basis": _layout(Basis, "scales centres steps lines"),

@@ -71,6 +71,9 @@ def test_start_stop_rows(run):
     np.testing.assert_allclose(
         pd.read_csv("e.csv", index_col=0), km.load("m.npz").evaluate(X, y, groups=groups).metrics
     )
+    pd.read_csv(path).eval("site = id % 25").to_csv("t.csv", index=False)
+    assert "in 25 groups" in run(f"fit t.csv {options} --id id --group site --out m.npz")
+    assert "in 25 groups" in run("evaluate m.npz t.csv")
 
 
 def test_exposure(run):

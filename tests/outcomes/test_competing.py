@@ -36,6 +36,7 @@ def new():
         (["alive", "relapse", "Death", "death"], {"event_value": "relapse"}, [0, 1, 2, 2]),
         (["alive", "relapse", "dead", "Lost to follow-up"], {"event_value": "relapse"}, [0, 1, 2, 0]),
         (["censored", "ltx", "death", "withdraw"], {"event_value": "ltx"}, [0, 1, 2, 3]),
+        (["cancer death", "other death"] * 2, {"event_value": "cancer death"}, [1, 2, 1, 2]),
         (["home", "died", "home", "died"], {"event_value": "home"}, [1, 2, 1, 2]),
     ],
 )
@@ -48,6 +49,12 @@ def test_cdiscs_reasons_for_censoring_do_not_compete():
     assert y.tolist() == [(True, 0), (False, 1), (False, 2)]
 
 
+def test_a_lone_other_state_of_unknown_meaning_gets_a_warning():
+    with pytest.warns(km.TableWarning, match="'ltx' is taken as censored.*censored=0"):
+        km.surv([1, 2], ["death", "ltx"], event_value="death")
+    assert km.surv([1, 2], ["death", "ltx"], event_value="death", censored=0)["cause"].tolist() == [1, 2]
+
+
 def test_numbered_causes_have_the_first_as_the_event_and_say_so():
     with pytest.warns(km.TableWarning, match="1 is taken as the event of interest"):
         assert km.surv(range(6), [0, 1, 2] * 2)["cause"].tolist() == [0, 1, 2] * 2
@@ -58,6 +65,7 @@ def test_numbered_causes_have_the_first_as_the_event_and_say_so():
     [
         ([1, 2, 3], {"event_value": 1}, "which states are censored.*censored in km.surv"),
         (["alive", "dead", "withdrew"], {"event_value": "dead"}, "which states are censored"),
+        (["censored", "dead", "Alive at last contact"], {"event_value": "dead"}, "which states are censored"),
         (["well", "dead", "ill"], {"event_value": "dead", "censored": "wel"}, "No row's state is 'wel'"),
         ([0, 1, 2], {"event_value": 1, "censored": [0, 1]}, "'1' is named as the event, and as censored"),
         (range(60), {"event_value": 1}, "58 competing states, and the limit is 50"),

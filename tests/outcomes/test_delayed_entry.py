@@ -161,3 +161,45 @@ def test_start_stop_rows_are_no_delayed_entry(has_groups):
     y = km.surv(table["t1"], table["dead"], entry=table["t0"])
     with pytest.raises(ValueError, match="start–stop intervals.*km.landmarks"):
         km.dr(table[["marker"]], y, groups=table["id"] if has_groups else None)
+
+
+def test_new_rows_on_another_scale_are_refused(by_age):
+    X, y = elderly(500, np.random.default_rng(1))
+    for use in (by_age.evaluate, by_age.recalibrate):
+        with pytest.raises(ValueError, match="end before 50"):
+            use(X, km.surv(y["time"] - y["entry"], y["event"], entry=0 * y["entry"]))
+
+
+def test_no_model_beats_itself_at_a_site_that_enters_later(by_age):
+    X, y = elderly(3000, np.random.default_rng(1), youngest=70)
+    with pytest.warns(km.WithheldWarning, match="given survival to 70"):
+        differences = by_age.evaluate(X, y, horizon=80).versus(by_age.predict_risk(X, 80), as_risk=True)
+    assert "brier" not in differences.index
+    assert (differences["low"] * differences["high"] <= 0).all()
+
+
+def test_a_thin_start_gets_a_warning():
+    X, y = elderly(1500, np.random.default_rng(0), youngest=60)
+    time, event, entry = y["time"].copy(), y["event"].copy(), y["entry"].copy()
+    entry[:10], time[:10], event[:10] = 50, np.arange(53, 63), np.arange(10) < 3
+    with pytest.warns(km.TableWarning, match="So few rows are at risk at first.*given="):
+        km.dr(X, km.surv(time, event, entry=entry), cv=2)
+
+
+def test_entries_that_meet_other_rows_days_by_chance_are_taken():
+    rng = np.random.default_rng(0)
+    entry = np.where(rng.random(5000) < 0.2, np.ceil(rng.exponential(365, 5000)), 0)
+    y = km.surv(entry + np.ceil(rng.exponential(500, 5000)), rng.random(5000) < 0.6, entry=entry)
+    assert km.dr(rng.normal(size=(5000, 1)), y, cv=2).origin_ == 0
+
+
+def test_a_landmark_model_refuses_what_belongs_to_the_intervals():
+    table = visits(300, np.random.default_rng(0))
+    X, y, groups = km.landmarks(table, **COLUMNS)
+    with pytest.raises(ValueError, match="'futime' gives away"):
+        km.dr(X.assign(futime=table.groupby("id")["t1"].transform("max")), y, groups=groups)
+    fit = km.dr(X, y, groups=groups, cv=2)
+    with pytest.raises(ValueError, match="start–stop intervals"):
+        fit.recalibrate(X, km.surv(table["t1"], table["dead"]), groups=groups)
+    with pytest.raises(ValueError, match="already run from each visit"):
+        fit.predict_risk(X[:2], 3, given=X["t0"][:2])

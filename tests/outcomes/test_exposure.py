@@ -59,7 +59,41 @@ def test_intervals_hold_at_short_and_long_exposures(is_amount):
     (X, y, _), (new, truth, _) = (policies(n, rng, is_amount=is_amount) for n in (3000, 9000))
     low, high = km.dr(X, y, exposure="years", cv=3, random_state=0).predict_interval(new).T
     coverage = pd.Series((low <= truth) & (truth <= high)).groupby(pd.qcut(new["years"], 3), observed=True).mean()
-    assert coverage.between(0.85, 0.97).all()  # an interval of whole numbers near 0 cannot hold as few as 90%
+    assert coverage.between(0.88, 0.97).all()  # an interval of whole numbers near 0 cannot hold as few as 90%
+
+
+@pytest.mark.parametrize("is_amount", [False, True])
+def test_the_intervals_of_a_rare_outcome_follow_a_long_exposure(is_amount):
+    rng = np.random.default_rng(3)
+
+    def claims(X):
+        counts = rng.poisson(0.05 * X["years"] * np.exp(0.3 * X["age"]))
+        return rng.gamma(2 * counts, 500) if is_amount else counts
+
+    X = pd.DataFrame({"age": rng.normal(size=2500), "years": rng.lognormal(0, 1.5, 2500)})
+    fit = km.dr(X, claims(X), exposure="years", keep_extremes=True, random_state=0)
+    for years in (10, 40, 150):
+        new = X.assign(years=years)
+        (low, high), truth = fit.predict_interval(new).T, claims(new)
+        assert 0.8 < np.mean((low <= truth) & (truth <= high)) < 0.98  # the rate itself rests on some 350 claims
+
+
+def test_an_exposure_in_another_unit_is_noticed(fit, new):
+    with pytest.raises(ValueError, match="another unit.*same_unit=True"):
+        fit.recalibrate(new[0].assign(years=12 * new[0]["years"]), new[1])
+
+
+def test_a_squared_error_below_zero_is_withheld():
+    rng = np.random.default_rng(0)
+
+    def draw():
+        X = pd.DataFrame({"age": rng.normal(size=1500), "years": rng.lognormal(0, 1.3, 1500)})
+        return X.assign(age=X["age"].mask(rng.random(1500) < 0.35)), rng.poisson(4 * X["years"] * np.exp(X["age"] / 2))
+
+    fit = km.dr(*draw(), exposure="years", keep_extremes=True, cv=2, random_state=0)
+    results = [fit.evaluate(*draw(), keep_extremes=True) for _ in range(20)]
+    assert any("squared error negative" in (result.withheld or "") for result in results)
+    assert all(result.error > 0 for result in results if not result.withheld)
 
 
 def test_the_measures_allow_for_it(fit, new, tmp_path):

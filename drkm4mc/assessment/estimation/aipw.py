@@ -72,6 +72,8 @@ class AipwSample:
         """Why no figure can be given for a model with these `squared_misses` at the points, or None if one can."""
         total = self.weights.sum()
         brier = self.weights @ squared_misses / total
+        if brier < 0:
+            return "a few rows' corrections outweigh all the others, and would make the squared error negative"
         is_harmless = self.slack(self.weights * squared_misses / total) <= HARMLESS_SLACK * brier
         if is_harmless or self.imputer_share <= MOST_IMPUTER_SHARE:
             return None

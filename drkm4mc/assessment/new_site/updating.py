@@ -11,6 +11,7 @@ from scipy.optimize import minimize_scalar
 from drkm4mc.assessment.measures.number_measures import INTERVAL_LEVEL
 from drkm4mc.assessment.tasks.choosing import make_task
 from drkm4mc.learners.default.rule import LearntKernelRule, MixedFunction
+from drkm4mc.learners.default.spread import Spread
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.description import three_digits
 from drkm4mc.model.fitted import FittedModel
@@ -87,11 +88,13 @@ def _observed_over_expected(model: FittedModel, subjects: Subjects) -> str:
 def _with_bounds(model: FittedModel, numbers: Numbers) -> FittedModel:
     """The model for an outcome with other bounds. The heap of training rows at a bound that has moved is dropped."""
     rule, old = model.rule, numbers_of(model)
+    if (numbers.floor, numbers.ceiling) == (old.floor, old.ceiling):
+        return model
     assert isinstance(rule, LearntKernelRule)
     has_stayed = np.array([numbers.floor == old.floor, numbers.ceiling == old.ceiling])
 
     def with_heaps(function: MixedFunction) -> MixedFunction:
-        assert function.spread
+        assert isinstance(function.spread, Spread)
         return replace(function, spread=replace(function.spread, heaps=function.spread.heaps * has_stayed))
 
     rule = replace(rule, as_given=with_heaps(rule.as_given), if_complete=with_heaps(rule.if_complete))
@@ -139,8 +142,8 @@ def _with_new_spread(
     log_factors = np.log(usual_factor or 1.0) + np.linspace(-3, 3, 121)
 
     def coverage(log_factor: float) -> float:
-        widened = np.column_stack([mean, deviation * np.exp(log_factor)])
-        low, high = model.spread.interval(numbers, widened, INTERVAL_LEVEL).T
+        widened = numbers.updated(outputs, replace(update, offset=np.array([update.offset[0], log_factor])))
+        low, high = model.spread.interval(numbers, model.at_exposure(widened, exposure), INTERVAL_LEVEL).T
         return np.average((low <= y) & (y <= high), weights=subjects.weight)
 
     wanted = min(1.0, INTERVAL_LEVEL * (1 + 1 / subjects.effective_size))  # as in conformal prediction

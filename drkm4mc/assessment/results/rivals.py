@@ -65,7 +65,10 @@ def runs_of_column(
             return [run.like(rival)._replace(cohort=cohort) for run in runs]
     rival = run_with(forecasts)
     _check_direction(rival)
-    if scores is not None and _may_be_a_score(rival, runs[0]):
+    if doubt := cohort.task.about_a_column():
+        warnings.warn(doubt, WithheldWarning, stacklevel=3)
+        rival = run_with(forecasts[:, :1])
+    elif scores is not None and _may_be_a_score(rival, runs[0]):
         rival = run_with(scores)
     return [rival.in_the_folds_of(run) for run in runs]
 

@@ -37,8 +37,8 @@ class FollowUp(NamedTuple):
     def of(cls, subjects: Subjects, hazard: BaselineHazard, horizon: float | None, origin: float | None) -> Self:
         """Without an `origin` it is that of the model's baseline `hazard`, unless these rows enter clearly later."""
         if origin is None:
-            own = origin_of(subjects.y, subjects.people)
-            origin = own if _risk_between(hazard, hazard.origin, own) > MOST_LOST_SHARE else hazard.origin
+            is_later = _risk_between(hazard, hazard.origin, subjects.y["entry"].min()) > MOST_LOST_SHARE
+            origin = origin_of(subjects.y, subjects.people) if is_later else hazard.origin
         models = CensoringModels.of(subjects, origin)
         if horizon is not None:
             _check_some_are_followed(models, horizon)

@@ -157,6 +157,10 @@ class Task(ABC):
         """The same forecasts as a mere ranking, if a user's column might be meant as one."""
         return None
 
+    def about_a_column(self) -> str | None:
+        """Why a column of another model's predictions would not be of the same thing as the forecasts."""
+        return None
+
     def headline_odds_weights(self) -> tuple[float, float]:
         """What the user's options multiply the headline's probability, and its complement, by."""
         return 1.0, 1.0

@@ -183,11 +183,19 @@ class TimeTask(Task):
     def scores_alone(self, forecasts: np.ndarray) -> np.ndarray:
         return forecasts[:, :1]
 
+    def about_a_column(self) -> str | None:
+        if self.origin == self.outcome.hazard.origin:
+            return None
+        return (
+            f"These rows enter later than the model's, so its risks are judged given survival to {self.origin:g}. A "
+            "column may hold risks from any time, so only its ranking is compared. Pass the other model itself."
+        )
+
     def summary_scores(self, leading: Figure, value_of: Callable[[str], Any]) -> TimeScores:
         return TimeScores(*leading, value_of("brier"), float(self.times[-1]))
 
     def informative_rows(self, y: np.ndarray) -> np.ndarray:
-        return y["event"]
+        return y["event"] & (y["period"] >= 0)
 
     def observed_and_expected(self, outputs: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of each cause: the event, and the cumulative hazard that the row ran, within the baseline's follow-up."""

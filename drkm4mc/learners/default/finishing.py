@@ -10,6 +10,7 @@ import numpy as np
 from drkm4mc.learners.default.as_given import AsGivenSearch
 from drkm4mc.learners.default.correction import CorrectionSearch
 from drkm4mc.learners.default.problem import LearningProblem
+from drkm4mc.learners.default.rate_spread import RateSpread
 from drkm4mc.learners.default.relevance import permutation_variance
 from drkm4mc.learners.default.rule import LearntKernelRule, MixedFunction
 from drkm4mc.learners.default.spread import Spread
@@ -18,6 +19,7 @@ from drkm4mc.missing.weighting.sample import WeightedSample
 from drkm4mc.outcomes.numbers import Numbers
 from drkm4mc.outcomes.ordinal import Ordinal
 from drkm4mc.outcomes.outcome import Outcome
+from drkm4mc.outcomes.rates import Rates
 from drkm4mc.outcomes.times.survival import TimeToEvent
 
 SPREAD_INPUTS = 60  # a standard deviation may follow this many of the most relevant inputs. More cost time
@@ -104,15 +106,8 @@ def _finished_number(outcome: Numbers, rule: LearntKernelRule, findings: Finding
 def _with_spread(outcome: Numbers, rule: LearntKernelRule, findings: Findings) -> LearntKernelRule:
     """For the paper's estimand it is rescaled to the complete rows, weighted by their inverse propensities."""
     problem, _, _, found, correction, in_folds = findings
-    terms = problem.terms
     held = _held_out_rows(problem, in_folds, found)
-    inputs = problem.inputs(held.X).astype(float)
-    relevance = permutation_variance(rule.as_given.kernel, terms, inputs)
-    is_flag = np.arange(inputs.shape[1]) >= len(problem.filling.used)
-    by_input = np.where(is_flag, np.inf, relevance[terms.group] * inputs.var(axis=0))
-    used = np.sort(np.argsort(-by_input, kind="stable")[: SPREAD_INPUTS + is_flag.sum()])
-    mean, amount = outcome.means(held.outputs, held.y), outcome.amounts(held.y)
-    spread = of_complete_rows = Spread.fit(outcome, mean, inputs, used, is_flag[used], amount, held.weight)
+    spread = of_complete_rows = _spread_of(outcome, held, rule, problem)
 
     def standardised_misses(points: _HeldOut) -> np.ndarray:
         mean = outcome.means(points.outputs, points.y)
@@ -125,6 +120,23 @@ def _with_spread(outcome: Numbers, rule: LearntKernelRule, findings: Findings) -
         of_complete_rows = spread.rescaled(sizes / (np.average(usual, weights=held.weight) or 1), complete.weight)
     as_given, if_complete = replace(rule.as_given, spread=spread), replace(rule.if_complete, spread=of_complete_rows)
     return replace(rule, as_given=as_given, if_complete=if_complete)
+
+
+@singledispatch
+def _spread_of(
+    outcome: Numbers, held: _HeldOut, rule: LearntKernelRule, problem: LearningProblem
+) -> Spread | RateSpread:
+    inputs = problem.inputs(held.X).astype(float)
+    relevance = permutation_variance(rule.as_given.kernel, problem.terms, inputs)
+    is_flag = np.arange(inputs.shape[1]) >= len(problem.filling.used)
+    by_input = np.where(is_flag, np.inf, relevance[problem.terms.group] * inputs.var(axis=0))
+    used = np.sort(np.argsort(-by_input, kind="stable")[: SPREAD_INPUTS + is_flag.sum()])
+    return Spread.fit(outcome, held.outputs[:, 0], inputs, used, is_flag[used], held.y, held.weight)
+
+
+@_spread_of.register
+def _spread_of_rates(outcome: Rates, held: _HeldOut, rule: LearntKernelRule, problem: LearningProblem) -> RateSpread:
+    return RateSpread.fit(outcome.means(held.outputs, held.y), outcome.amounts(held.y), held.weight)
 
 
 def _balanced(

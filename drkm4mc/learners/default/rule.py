@@ -7,6 +7,7 @@ import numpy as np
 
 from drkm4mc.learners.default.inputs.filling import Filling
 from drkm4mc.learners.default.kernel.basis import LearntFunction
+from drkm4mc.learners.default.rate_spread import RateSpread
 from drkm4mc.learners.default.small_classes import with_constant_small_classes, without_small_classes
 from drkm4mc.learners.default.spread import Spread
 from drkm4mc.learners.default.trees.forest import Forest
@@ -27,7 +28,7 @@ class MixedFunction:
     kernel: LearntFunction
     forest_weight: float
     offsets: np.ndarray | None = None
-    spread: Spread | None = None
+    spread: Spread | RateSpread | None = None
 
 
 @dataclass(frozen=True)

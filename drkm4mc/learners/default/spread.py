@@ -94,21 +94,11 @@ class Spread:
 
     def rescaled(self, ratios: np.ndarray, weight: np.ndarray) -> Self:
         """For rows whose absolute residuals are these `ratios` of what is expected, shrunk towards no change."""
-        counts = weight * weight.sum() / (weight @ weight or 1)
-        factor = (counts @ ratios + HANDFUL) / (counts.sum() + HANDFUL)
+        factor = shrunken_ratio(ratios, weight)
         return replace(self, coef=np.append(self.coef[:-1], self.coef[-1] + np.log(factor)))
 
     def deviation(self, outcome: Numbers, mean: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         return np.exp(_design(outcome.loss.to_link(mean), self.knots, inputs[:, self.inputs]) @ self.coef)
-
-    def at_exposure(self, outcome: Numbers, outputs: np.ndarray, multiple: np.ndarray) -> np.ndarray:
-        """The outputs at this `multiple` of the usual exposure. The deviation follows the mean as in training."""
-        no_inputs = np.empty((len(outputs), 0))
-        before, after = (
-            _design(outcome.loss.to_link(mean), self.knots, no_inputs)[:, :-1] @ self.coef[: len(self.knots)]
-            for mean in (outputs[:, 0], outputs[:, 0] * multiple)
-        )
-        return outputs * np.column_stack([multiple, np.exp(after - before)])
 
     def quantiles(self, outcome: Numbers, outputs: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
         """Shape (n_rows, n_probabilities)."""
@@ -128,6 +118,11 @@ class Spread:
         """Shape (n_rows, 2)."""
         nominal = np.interp(level, *self.levels)
         return self.quantiles(outcome, outputs, np.array([1 - nominal, 1 + nominal]) / 2)
+
+
+def shrunken_ratio(ratios: np.ndarray, weight: np.ndarray) -> float:
+    counts = weight * weight.sum() / (weight @ weight or 1)
+    return float((counts @ ratios + HANDFUL) / (counts.sum() + HANDFUL))
 
 
 def _knots(place: np.ndarray, count: int) -> np.ndarray:

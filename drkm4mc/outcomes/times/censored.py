@@ -112,7 +112,9 @@ def as_remembered(y: np.ndarray, remembered: EventCoding) -> np.ndarray:
     own, (state, entry) = coding_of(y), _state_and_entry(y)
     if remembered.has_entry and entry is None:
         cause = "The model was fitted with delayed entry, and these rows have no times of entry. Give them, with "
-        raise ValueError(Advice(cause, Advice("entry in km.surv", for_command="--entry"), ", even if they are all 0."))
+        raise ValueError(
+            Advice(cause, Advice("entry in km.surv", for_command="--entry"), ", on the scale of the training times.")
+        )
     if own.competing or remembered.competing:
         coding, renumbered = reconciled_causes(own, remembered)
         return coded(y["time"], renumbered[state], coding, entry)

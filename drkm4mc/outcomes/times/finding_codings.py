@@ -18,7 +18,11 @@ _CENSORED_WORDS = _NO | {"no event", "none", "censor", "censored", "alive", "liv
 _MAY_MARK_CENSORING = re.compile(r"(?i:cnsr|(?<!un)(?<!not)(?<!not[ _.])censor|cens(?![a-z])|alive|survived|living)")
 _MARKS_CENSORING = re.compile(r"(?i:(.*[ _.])?cnsr|(is[ _.]?)?censored)")  # CDISC's name, and the plain word
 _LOST = re.compile(r"lost|ltfu|los[st][ _-]to[ _-]follow[ _-]?up")
-_MAY_BE_CENSORED = re.compile(r"censor|alive|lost|withdr|drop|moved|emigrat|transfer|end of|admin|unknown|missing")
+_SOUNDS_CENSORED = re.compile(
+    r"censor|alive|living|lost|drop|emigrat|end of|admin|unknown|missing|free|no event|remission"
+)
+_MAY_BE_EITHER = re.compile(r"withdr|moved|transfer")
+_SOUNDS_FATAL = re.compile(r"death|died|dead|deceased")
 MOST_STATES = 50
 
 
@@ -77,16 +81,32 @@ def _censored_as_named(states: States, censored: Any, events: list[str]) -> list
 def _censored_by_custom(states: States, others: list[str]) -> list[str]:
     """Among the `others` than the event."""
     if len(set(map(folded, others))) <= 1:
-        return [word for word in others if folded(word) not in _EVENT_WORDS - _YES]
+        return [word for word in others if _is_censored_alone(states, word)]
     if _MARKS_CENSORING.fullmatch(states.name or "") and not set(states.among(["0"])) & set(others):
         return others  # in CDISC's ADTTE they are reasons for censoring
     found = [word for word in others if word in states.among(_CENSORED_WORDS) or _LOST.fullmatch(folded(word))]
-    is_settled = bool(states.among(["censor", "censored"]))
-    doubted = [word for word in others if word not in found and _MAY_BE_CENSORED.search(folded(word))]
-    if all(_LOST.fullmatch(folded(word)) for word in found) or (doubted and not is_settled):
+    left = " ".join(folded(word) for word in others if word not in found)
+    is_doubted = _SOUNDS_CENSORED.search(left) or (
+        _MAY_BE_EITHER.search(left) and not states.among(["censor", "censored"])
+    )
+    if is_doubted or all(_LOST.fullmatch(folded(word)) for word in found):
         cause = f"It is not clear which states are censored and which compete: {states}. List the former with "
         raise ValueError(Advice(cause, CENSORED, ". The others then compete with the event."))
     return found
+
+
+def _is_censored_alone(states: States, word: str) -> bool:
+    """For the only state beside the event. It competes instead if nobody was censored."""
+    if word in states.among(_CENSORED_WORDS | _YES) or word.isdecimal() or _SOUNDS_CENSORED.search(folded(word)):
+        return True
+    if folded(word) in _EVENT_WORDS or _SOUNDS_FATAL.search(folded(word)):
+        return False
+    cause = f"The state {word!r} is taken as censored. Confirm that with "
+    otherwise = Advice(
+        ". If it is an event that prevents the other, pass ", option("censored", 0), ", and it competes."
+    )
+    warnings.warn(Advice(cause, option("censored", word), otherwise), TableWarning, stacklevel=6)
+    return True
 
 
 def _first_cause(states: States) -> str:

@@ -16,7 +16,7 @@ from drkm4mc.tables.frames import TableLike, as_frame
 
 
 class Landmarks(NamedTuple):
-    """The arguments of `dr`, `validate` or `evaluate`, with a row for each of the table's, in its order."""
+    """X, y and `groups=` for `dr`, `validate` or `evaluate`, with a row for each of the table's, in its order."""
 
     X: pd.DataFrame
     y: np.ndarray

@@ -29,6 +29,11 @@ class Prognosis:
     def of(cls, outcome: TimeToEvent, outputs: np.ndarray, index: pd.Index, given: ArrayLike | None = None) -> Self:
         if given is None:
             return cls(outcome, outputs, index, np.zeros(len(outputs)))
+        if outcome.coding.start_column and getattr(given, "name", None) == outcome.coding.start_column:
+            raise ValueError(
+                f"This model's times already run from each visit, and {outcome.coding.start_column!r} is one of its "
+                "columns. Leave out given, and ask for the time after the visit."
+            )
         reached = _for_each_row("given", given, index)
         _refuse(
             reached > outcome.hazard.follow_up, index, f"given is beyond the follow-up, {outcome.hazard.follow_up:g},"

@@ -5,18 +5,15 @@ import pandas as pd
 
 from drkm4mc.advice import Advice
 from drkm4mc.outcomes.labelled import LabelledRows
-from drkm4mc.outcomes.times.survival import times_of
 
 _LEAST_CASES = 10  # people with an event and several rows. Fewer may fit the form by chance
 _LEAST_LATER = (30, 0.15)  # intervals after a person's first, and their share of the rows: the same
-_FINE_SHARE = 0.2  # of the entries must be distinct, for their meeting other rows' times to be no accident
+_MOST_BY_CHANCE = 0.5  # of the entries would meet a row's time if they were one step later, in sparse times
 _MOST_VISITS = 50  # on average. Larger groups are sites, within which entries meet times by accident too
 _AGREEMENT = 0.9  # the share of either that must fit the form, since a table may have lost some rows
 
 
 def check_not_start_stop(rows: LabelledRows) -> None:
-    if times_of(rows).coding.start_column:
-        return
     sign = _sign_in_the_entries(rows) if (rows.y["entry"] > 0).any() else _sign_in_the_columns(rows)
     if sign:
         cause = (
@@ -34,19 +31,18 @@ def _sign_in_the_columns(rows: LabelledRows) -> str | None:
 
 
 def _sign_in_the_entries(rows: LabelledRows) -> str | None:
-    """Whole years of age meet others' times by chance, so the match must be within a person, or of fine times."""
+    """Whole days or years meet others' times by chance, so the match must be within a person, or of sparse times."""
     entry, time = np.maximum(rows.y["entry"], 0), rows.y["time"]
     later = entry > entry.min()
-    are_fine = len(np.unique(entry[later])) > _FINE_SHARE * later.sum()
+    if later.sum() < _LEAST_CASES:
+        return None
     person = rows.people.person
-    is_own_stop = np.isin(person + 1j * entry, person + 1j * time)[later]
     are_people = rows.people.are_grouped and np.bincount(person).mean() < _MOST_VISITS
-    is_chained = are_people and later.sum() >= _LEAST_CASES and is_own_stop.mean() >= _AGREEMENT
-    return (
-        "most rows enter where another row's time ends"
-        if is_chained or (are_fine and _are_starts(entry, rows.y))
-        else None
-    )
+    is_own_stop = np.isin(person + 1j * entry, person + 1j * time)[later]
+    step = np.diff(np.union1d(entry, time)).min()
+    are_sparse = np.isin(np.round((entry[later] + step) / step), np.round(time / step)).mean() < _MOST_BY_CHANCE
+    is_chained = (are_people and is_own_stop.mean() >= _AGREEMENT) or (are_sparse and _are_starts(entry, rows.y))
+    return "most rows enter where another row's time ends" if is_chained else None
 
 
 def _are_starts(start: np.ndarray, y: np.ndarray) -> bool:

@@ -136,7 +136,8 @@ class TimeToEvent(Outcome):
             return f"{is_marked.sum():,} {what} ({np.average(is_marked, weights=weight):.1%})"
 
         competing = f", {counted(y['cause'] > 1, 'competing events')}" if self.coding.competing else ""
-        return f"time to an event: {counted(y['event'], 'events')}{competing}, and the other rows censored"
+        unit = " from each visit" if self.coding.start_column else ""
+        return f"time to an event{unit}: {counted(y['event'], 'events')}{competing}, and the other rows censored"
 
     @property
     def notes(self) -> list[str]:
