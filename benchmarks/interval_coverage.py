@@ -111,7 +111,7 @@ def range_coverage(name, X, y):
     has_gaps = gappy[1::2].isna().any(axis=1)
     explained = fit.explain_gaps(gappy[1::2][has_gaps])
     hidden = pd.Series(fit.predict_proba(X[1::2][has_gaps])[:, 1], explained.index)
-    covered = hidden.between(explained["low"] - 1e-9, explained["high"] + 1e-9)
+    covered = hidden.between(explained["gaps_low"] - 1e-9, explained["gaps_high"] + 1e-9)
     return {"Table": name, "Rows with gaps": len(hidden), "Covered, %": f"{100 * covered.mean():.0f}"}
 
 

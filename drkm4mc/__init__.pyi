@@ -4,6 +4,7 @@ from . import strategies as strategies
 from .advice import TableWarning as TableWarning
 from .assessment.estimation.aipw import WithheldWarning as WithheldWarning
 from .assessment.results.result import Assessment as Assessment
+from .assessment.sample_size import SampleSizeWarning as SampleSizeWarning
 from .datasets.gaps import make_gaps as make_gaps
 from .datasets.real import load_liver as load_liver
 from .datasets.real import load_transfusion as load_transfusion
@@ -29,6 +30,10 @@ from .estimators.survival import DoublyRobustSurvival as DoublyRobustSurvival
 from .estimators.survival import GapSurvival as GapSurvival
 from .estimators.survival import WeightedCompleteCaseSurvival as WeightedCompleteCaseSurvival
 from .files.read import read_table as read_table
+from .inference.imputing import impute as impute
+from .inference.pooling import pool as pool
+from .inference.regression import regress as regress
+from .inference.result import Regression as Regression
 from .learners.estimands import GapsMatterWarning as GapsMatterWarning
 from .learners.paper.plan import PAPER as PAPER
 from .missing.imputation.donors import DonorImputer as DonorImputer

@@ -36,7 +36,7 @@ LAYERS = [
     {"assessment"},
     {"reporting", "storage"},
     {"estimators"},
-    {"strategies", "stability"},
+    {"strategies", "stability", "inference"},
     {"validation", "studies"},
     {"cli"},
     {"__init__", "__main__"},

@@ -5,19 +5,15 @@ from argparse import Namespace
 import pandas as pd
 
 from drkm4mc.cli.fit import outcome_options
-from drkm4mc.cli.outputs import COMPARISON, PICTURE, announce, check_destination
+from drkm4mc.cli.outputs import COMPARISON, PICTURE, announce, check_destination, write_picture
 from drkm4mc.cli.tables import read_training_file
-from drkm4mc.files.atomic import replacing
 from drkm4mc.files.write import write_table
-from drkm4mc.reporting.axes import png
 from drkm4mc.validation.comparison import compare
 
 
 def run(args: Namespace) -> None:
     check_destination(args.out, COMPARISON, args.file)
     check_destination(args.plot, PICTURE, args.file)
-    if args.plot and args.plot.suffix.lower() not in ("", ".png"):
-        raise ValueError(f"The plot is a PNG image. Give --plot a name that ends in .png, not {args.plot}.")
     X, y, groups, weights, *_ = read_training_file(args.file, args)
     result = compare(
         X,
@@ -38,5 +34,4 @@ def run(args: Namespace) -> None:
         skipped = pd.DataFrame(result.skipped.items(), columns=["strategy", "not_run_because"])
         write_table(pd.concat([result.table.reset_index(), skipped]), args.out)
     if args.plot:
-        with replacing(args.plot) as file:
-            file.write(png(result.plot))
+        write_picture(result.plot, args.plot)

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from drkm4mc.files.atomic import check_writable, is_stream
+from drkm4mc.files.atomic import check_writable, is_stream, replacing
 from drkm4mc.files.read import is_table, read_file
 from drkm4mc.files.write import check_output
+from drkm4mc.reporting.axes import Plot, png
 from drkm4mc.storage.model_file import is_model
 
 
@@ -42,7 +43,9 @@ PICTURE = Kind("a PNG image", _starts_with(b"\x89PNG"))
 PREDICTIONS = Kind("a table of predictions", _has_columns("prediction"))
 COMPARISON = Kind("a comparison", _has_columns("strategy", "excess"))
 MEASURE_TABLE = Kind("a table of measures", _has_columns("measure", "observed_low"))
-_TABLES = (PREDICTIONS, COMPARISON, MEASURE_TABLE)
+COEFFICIENTS = Kind("a table of coefficients", _has_columns("term", "complete_cases_estimate"))
+IMPUTATIONS = Kind("a table of imputations", _has_columns("imputation"))
+_TABLES = (PREDICTIONS, COMPARISON, MEASURE_TABLE, COEFFICIENTS, IMPUTATIONS)
 
 
 def check_destination(out: Path | None, kind: Kind, *inputs: Path) -> None:
@@ -61,6 +64,13 @@ def check_destination(out: Path | None, kind: Kind, *inputs: Path) -> None:
         )
     if kind not in _TABLES and is_table(out):
         raise ValueError(f"{out} is named like a table, and would hold {kind.name}. Choose another name.")
+    if kind is PICTURE and out.suffix.lower() not in ("", ".png"):
+        raise ValueError(f"The plot is a PNG image. Give --plot a name that ends in .png, not {out}.")
+
+
+def write_picture(plot: Plot, out: Path, inches: tuple[float, float] = (6.4, 4.8)) -> None:
+    with replacing(out) as file:
+        file.write(png(plot, inches))
 
 
 def announce(text: object, *outputs: Path | None) -> None:

@@ -53,6 +53,8 @@ def build_parser() -> ArgumentParser:
         ("recalibrate", _recalibrate, "update a saved model's level and slope for a new site"),
         ("validate", _validate, "cross-validate a model on a file, and write a report of it"),
         ("inspect", _inspect, "show the gaps in a file, or the diagnostics of a model; --target fits the file first"),
+        ("regress", _regress, "give odds, rate or hazard ratios with their intervals, allowing for missing values"),
+        ("impute", _impute, "write several completed copies of a file, for any other analysis"),
         ("compare", _compare, "cross-validate every strategy for missing values on a file"),
         ("reproduce", _reproduce, "rerun a published study; repeat a command to resume it"),
     ):
@@ -211,6 +213,8 @@ def _predict(parser: ArgumentParser) -> None:
     parser.add_argument("--within", type=float, nargs="+", action="extend", default=[], metavar="LENGTH", help=text)
     text = "add the median time free of any event, and the restricted mean up to each horizon"
     parser.add_argument("--durations", action="store_true", help=text)
+    text = "add the 95%% interval for each row's true risk or mean, at the first horizon"
+    parser.add_argument("--uncertainty", action="store_true", help=text)
     text = "add each row's leading reasons, its 90%% range over what its gaps might hold, and what to measure next"
     parser.add_argument("--explain", action="store_true", help=text)
     _add_format_options(parser)
@@ -249,6 +253,24 @@ def _inspect(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="MODEL_OR_TABLE")
     parser.add_argument("--html", "--out", type=Path, metavar="PAGE", help="also write one HTML page with the plots")
     parser.add_argument("--show-rows", action="store_true", help="draw the individual rows on the page")
+    _add_training_options(parser, target_required=False)
+
+
+def _regress(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument(
+        "--terms", metavar="TERMS", help="as in R, such as 'age * sex + log(bili)' (default: each column)"
+    )
+    _add_training_options(parser)
+    parser.add_argument("--level", type=float, default=0.95, metavar="P", help="of the intervals (default: 0.95)")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="also write the table as CSV, TSV, xlsx or Parquet")
+    parser.add_argument("--plot", type=Path, metavar="PNG", help="also draw a forest plot")
+
+
+def _impute(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument("--out", required=True, type=Path, metavar="FILE", help="CSV, TSV, xlsx or Parquet")
+    parser.add_argument("-m", "--m", type=int, default=20, help="the number of copies (default: 20)")
     _add_training_options(parser, target_required=False)
 
 

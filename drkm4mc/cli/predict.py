@@ -9,6 +9,7 @@ import pandas as pd
 
 from drkm4mc.assessment.explaining.contributions import MOST_EXPLAINED_COLUMNS, contributions, leading_reasons
 from drkm4mc.assessment.explaining.explanation import explain_gaps
+from drkm4mc.assessment.explaining.uncertainty import uncertainty
 from drkm4mc.assessment.tasks.choosing import make_task
 from drkm4mc.assessment.tasks.class_task import ClassTask
 from drkm4mc.assessment.tasks.number_task import NumberTask
@@ -27,6 +28,7 @@ from drkm4mc.storage.model_file import read_model
 
 MOST_EXPLAINED_CELLS = 500_000
 _EXPLAINED_LEVEL = 0.9
+_CONFIDENCE = 0.95
 _REASONS = 3
 
 
@@ -61,20 +63,26 @@ def _predictions(model: FittedModel, X: pd.DataFrame, asked: _Asked) -> pd.DataF
     task = make_task(model.outcome, args.threshold, args.positive, args.horizon and args.horizon[0], args.level)
     if (args.given or args.within or args.durations) and "horizon" not in task.options:
         raise ValueError("--given, --within and --durations are for a time to an event alone. Leave them out.")
-    if args.explain and args.given:
-        raise ValueError("--explain describes the risk from the origin, and not from --given. Ask for each apart.")
+    if (args.explain or args.uncertainty) and (args.given or args.within):
+        raise ValueError(
+            "--explain and --uncertainty are for the risk by --horizon, without --given or --within. Ask apart."
+        )
     encoded = model.read(X)
     outputs = model.at_exposure(model.values(encoded), model.exposure_in(X))
     results = pd.DataFrame({"prediction": model.outcome.predict(outputs)}, X.index)
     results = results.assign(**_further_columns(task, model, outputs, asked))
-    if not args.explain:
-        return results
-    return results.join(_explanations(model, task, X, encoded).rename(columns=lambda name: _apart(name, results, task)))
-
-
-def _apart(name: str, results: pd.DataFrame, task: Task) -> str:
-    """The range over a row's gaps is told from a prediction interval, where there is one, as `mean_low`."""
-    return f"{task.word}_{name}" if name in results else name
+    if args.uncertainty:
+        interval = uncertainty(model, task, encoded, _CONFIDENCE, model.exposure_in(X))
+        interval = interval.set_axis(X.index)
+        subject = (
+            "probability_" + interval["class"].astype(str)
+            if "class" in interval
+            else task.headline_names[0].replace(" ", "_")
+        )
+        results = results.assign(
+            confidence_in=subject, confidence_low=interval["low"], confidence_high=interval["high"]
+        )
+    return results.join(_explanations(model, task, X, encoded)) if args.explain else results
 
 
 @singledispatch
@@ -85,7 +93,7 @@ def _further_columns(task: Task, model: FittedModel, outputs: np.ndarray, asked:
 @_further_columns.register
 def _interval(task: NumberTask, model: FittedModel, outputs: np.ndarray, asked: _Asked) -> dict[str, np.ndarray]:
     low, high = model.spread.interval(task.numbers, outputs, task.level).T
-    return {"low": low, "high": high}
+    return {"outcome_low": low, "outcome_high": high}
 
 
 @_further_columns.register

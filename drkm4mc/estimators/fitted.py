@@ -16,6 +16,7 @@ from drkm4mc.assessment.estimation.given_table import GivenTable
 from drkm4mc.assessment.explaining.contributions import contributions
 from drkm4mc.assessment.explaining.explanation import explain_gaps
 from drkm4mc.assessment.explaining.importance import importance
+from drkm4mc.assessment.explaining.uncertainty import uncertainty
 from drkm4mc.assessment.new_site.time_unit import doubt_about_the_unit
 from drkm4mc.assessment.new_site.updating import recalibrated
 from drkm4mc.assessment.results.result import assess, with_horizons
@@ -197,14 +198,45 @@ class FittedEstimator(ModelEstimator[FittedModel]):
         Returns
         -------
         DataFrame
-            `probability`; the range `low` to `high`; `measure_next`, the missing column that accounts for most of
-            that range, or "" for a complete row; and the `class` whose probability it is. The range is widened, if
-            need be, to hold the probability. For other outcomes the first is `prediction` or `risk`, and there is
-            no `class`.
+            `probability`; the range `gaps_low` to `gaps_high`; `measure_next`, the missing column that accounts for
+            most of that range, or "" for a complete row; and the `class` whose probability it is. The range is widened,
+            if need be, to hold the probability. For other outcomes the first is `prediction` or `risk`, and there is no
+            `class`. The range says nothing of the model's own error, which `uncertainty` gives.
         """
         model = self._predicting_model(future_gaps)
         task = make_task(model.outcome, positive=positive, horizon=horizon)
         table = explain_gaps(model, model.read(X), check_fraction("level", level), task, model.exposure_in(X))
+        return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
+
+    def uncertainty(
+        self,
+        X: TableLike,
+        level: float = 0.95,
+        *,
+        positive: Any = None,
+        horizon: float | None = None,
+        future_gaps: FutureGaps | None = None,
+    ) -> pd.DataFrame:
+        """An interval for each row's true risk or mean, for what the training rows leave unknown.
+
+        It holds the truth at about this `level` on average over rows like the training rows, but not for each one.
+        It is neither the range over a row's missing values, from `explain_gaps`, nor an interval for its outcome.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+        level : float, default=0.95
+        positive, horizon, future_gaps
+            As in `explain_gaps`.
+
+        Returns
+        -------
+        DataFrame
+            The `probability`, `prediction` or `risk`, with `low` and `high`, and any `class`, as in `explain_gaps`.
+        """
+        model = self._predicting_model(future_gaps)
+        task = make_task(model.outcome, positive=positive, horizon=horizon)
+        table = uncertainty(model, task, model.read(X), check_fraction("level", level), model.exposure_in(X))
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
 
     def contributions(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from drkm4mc.advice import TableWarning
+from drkm4mc.assessment.sample_size import SampleSizeWarning, sample_size
 from drkm4mc.estimators.figures import cross_validated_figures
 from drkm4mc.estimators.summarising import known_propensities, summarise
 from drkm4mc.learners.default import fitting as default
@@ -58,6 +59,10 @@ def train(rows: LabelledRows, plan: FitPlan) -> Training:
             warnings.warn(note, GapsMatterWarning, stacklevel=3)
     if summary.has_too_few_effective_rows:
         warnings.warn(f"{summary.weights_note} Cap the largest weights.", UserWarning, stacklevel=3)
+    if isinstance(plan, DefaultPlan):
+        scores = summary.observed_scores or summary.scores
+        if too_few := sample_size(rows, subjects.effective_size, scores.by_name if scores else {}).warning:
+            warnings.warn(too_few, SampleSizeWarning, stacklevel=3)
     model = FittedModel(
         schema=rows.schema,
         outcome=rows.outcome,

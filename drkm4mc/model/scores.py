@@ -39,9 +39,9 @@ class Scores:
     def __str__(self) -> str:
         if self.brier is None:
             return f"error {self.error:.1%}"
-        auc = "" if self.auc is None else f", AUC {self.auc:.3f}"
+        auc = "" if self.auc is None else f"AUC {self.auc:.3f}, "
         interval = _interval(self.low, self.high, "{:.1%}".format)
-        return f"error {self.error:.1%} ({interval}){auc}, Brier score {self.brier:.3f}"
+        return f"{auc}Brier score {self.brier:.3f}, error {self.error:.1%} ({interval})"
 
 
 @dataclass(frozen=True)

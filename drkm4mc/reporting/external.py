@@ -12,9 +12,10 @@ from drkm4mc.assessment.new_site.shift import shifts
 from drkm4mc.assessment.results.result import Assessment
 from drkm4mc.model.description import three_digits
 from drkm4mc.model.fitted import FittedModel
-from drkm4mc.reporting.follow_up import follow_up_tables
+from drkm4mc.reporting.characteristics import LISTED_COLUMNS
 from drkm4mc.reporting.page import Page, Section, write_page
-from drkm4mc.reporting.sections import LISTED_COLUMNS, NOT_AT_RANDOM, data_lines, pattern_plots, performance, subgroups
+from drkm4mc.reporting.sections import NOT_AT_RANDOM, data, performance, subgroups
+from drkm4mc.reporting.tripod import authors_section, development_of, methods_section
 from drkm4mc.tables.cleaning import listed_columns
 
 
@@ -54,17 +55,25 @@ class Evaluation(Assessment):
         path, title, by
             As in `Validation.report`.
         """
+        validation = (
+            f"It had been developed on {self.model.summary.rows:,} rows, and was applied "
+            "to these data without refitting. "
+            "The 95% intervals are from influence functions."
+        )
         sections = [
             *performance(
                 self, "The figures hold if the model has not seen these rows, in training or in recalibration."
             ),
             *subgroups(self, by),
+            data(self),
             self._case_mix_section(),
             Section(
                 "The model",
                 [*self.model.summary.lines(), ("Software", f"drkm4mc {__version__}")],
                 notes=[NOT_AT_RANDOM] if self.complete_rows < self.rows else [],
             ),
+            methods_section(self, development_of(self.model), validation),
+            authors_section(),
         ]
         name = self.model.target_name or self.given.rows.target_name or "the outcome"
         write_page(Page(title or f"External validation of a model for {name}", sections), path)
@@ -77,8 +86,7 @@ class Evaluation(Assessment):
         if not self.model.case_mix:
             notes.append("This model's file is of an earlier version, so its training figures are approximate.")
         tables = {"Mean (standard deviation), or the share of the level that has moved most": table}
-        tables |= follow_up_tables(self.task, self)
-        return Section("Case mix", data_lines(self), tables, notes, pattern_plots(self), plot_inches=3.2)
+        return Section("Case mix", tables=tables, notes=notes)
 
 
 def _as_text(row: pd.Series) -> dict[str, str]:

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from drkm4mc.assessment.estimation.metrics import LEVEL
 from drkm4mc.assessment.explaining.contributions import as_reason
 from drkm4mc.assessment.explaining.effects import background, effect
+from drkm4mc.assessment.explaining.uncertainty import has_uncertainty, with_interval
 from drkm4mc.assessment.tasks.choosing import make_task
 from drkm4mc.model.description import three_digits
 from drkm4mc.model.fitted import Fitted, FittedModel, model_of
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_COLUMNS = 20
+_BAND_ROWS = 30  # of those that are averaged over give the width of a band. More cost time
 _MOST_LEVELS = 25
 _MOST_REASONS = 10
 
@@ -65,7 +68,7 @@ def plot_effect(
     *,
     horizon: float | None = None,
 ) -> Axes:
-    """The mean prediction as one column changes and the others stay: its partial dependence.
+    """The mean prediction as one column changes and the others stay: its partial dependence, with its 95% band.
 
     Parameters
     ----------
@@ -87,26 +90,31 @@ def plot_effect(
     if not model.rule.has_probabilities:
         raise ValueError("This plot needs probabilities. Fit with cv=5 rather than cv=None.")
     task = make_task(model.outcome, positive=positive, horizon=horizon)
-    table = effect(model, task, str(column), background(model, None if X is None else model.read(X)))
+    rows = background(model, None if X is None else model.read(X))
+    table = effect(model, task, str(column), rows)
+    bands = None
+    if has_uncertainty(model):
+        some = rows[:: 1 + len(rows) // _BAND_ROWS]
+        of_some, *ends = with_interval(model, task, lambda own: effect(own, task, str(column), some).to_numpy(), LEVEL)
+        bands = (np.array(ends) - of_some + table.to_numpy()).clip(*task.limits)
     is_numeric = pd.api.types.is_numeric_dtype(table.index)
     ax = new_axes(ax)
     if not is_numeric:
         table = table[:_MOST_LEVELS]
         ax.set_xticks(range(len(table)), map(literal, table.index), rotation=90 if len(table) > 5 else 0)
         ax.set_xlim(-0.5, len(table) - 0.5)
-    for label, probabilities in table.items():
-        places = table.index if is_numeric else range(len(table))
-        ax.plot(
-            places,
-            probabilities,
-            "-" if is_numeric else "o",
-            label=f" {literal(label.removeprefix('probability of '))}",
-        )
+    places = table.index if is_numeric else range(len(table))
+    for number, (label, values) in enumerate(table.items()):
+        name = f" {literal(label.removeprefix('probability of '))}"
+        (line,) = ax.plot(places, values, "-" if is_numeric else "o", label=name)
+        if bands is not None:
+            band = ax.fill_between if is_numeric else ax.vlines
+            band(places, *bands[:, : len(table), number], color=line.get_color(), alpha=0.2 if is_numeric else 0.6)
     shown = literal(table.columns[0], 44) if table.shape[1] == 1 else "probability"
     shown = literal(task.headline_title, 44) if model.outcome.exposure_column else shown
     ax.set(xlabel=literal(column), ylabel=f"mean {shown}", title=f"Effect of {literal(column)}")
     if np.isfinite(task.limits).all():
-        ax.set_ylim(0, min(1.02, 1.25 * table.to_numpy().max()))
+        ax.set_ylim(0, min(1.02, 1.25 * table.to_numpy().max() if bands is None else 1.1 * bands.max()))
     if table.shape[1] > 1:
         ax.legend()
     return ax

@@ -13,21 +13,18 @@ from drkm4mc.assessment.results.subgroups import by_subgroup, subgroup_notes
 from drkm4mc.assessment.tasks.class_task import ClassTask
 from drkm4mc.assessment.tasks.task import Task
 from drkm4mc.assessment.tasks.time_task import TimeTask
-from drkm4mc.model.description import Lines, three_digits
-from drkm4mc.outcomes.labelled import LabelledRows
+from drkm4mc.model.description import Lines
 from drkm4mc.reporting.axes import Plot
 from drkm4mc.reporting.calibration import plot_calibration, plot_residuals, plot_risk_groups
+from drkm4mc.reporting.characteristics import LISTED_COLUMNS, characteristics
 from drkm4mc.reporting.curves import plot_decision_curve, plot_roc
 from drkm4mc.reporting.follow_up import follow_up_lines, follow_up_tables
 from drkm4mc.reporting.forest_plot import plot_subgroups
 from drkm4mc.reporting.page import Section
 from drkm4mc.reporting.plots import plot_common_patterns
+from drkm4mc.tables.cleaning import listed_columns
 from drkm4mc.tables.handful import HANDFUL
-from drkm4mc.tables.levels import spelling
-from drkm4mc.tables.people import People
 
-LISTED_COLUMNS = 60
-_LISTED_LEVELS = 4
 _FOREST_MEASURES = ("auc", "rmse", "observed_over_expected", "coverage", "calibration_slope", "calibration_intercept")
 NOT_AT_RANDOM = (
     "Gaps are taken to be explained by the observed columns and the outcome. If values are missing because of what "
@@ -124,6 +121,12 @@ def data_lines(result: Assessment) -> Lines:
     lines: Lines = [
         ("Outcome", rows.coding or "(unnamed)"),
         ("Classes" if rows.outcome.levels else "", rows.outcome.describe(rows.y, rows.weight)),
+        (
+            "Predictors",
+            listed_columns(
+                [name for name in rows.schema.names if name != rows.outcome.exposure_column], LISTED_COLUMNS
+            ),
+        ),
         ("Rows", f"{len(rows.y):,}, of which {np.sum(~np.isnan(rows.X).any(axis=1)):,} complete"),
     ]
     lines += follow_up_lines(result.task, result)
@@ -136,38 +139,11 @@ def data_lines(result: Assessment) -> Lines:
 
 def data(result: Assessment) -> Section:
     rows = result.given.rows
-    n_columns = len(rows.schema.names)
-    listed = "Predictors" if n_columns <= LISTED_COLUMNS else f"The first {LISTED_COLUMNS} of {n_columns:,} predictors"
-    tables = follow_up_tables(result.task, result) | {listed: _predictors(rows)}
-    return Section("Data", lines=data_lines(result), tables=tables, notes=rows.notes, plots=pattern_plots(result))
+    tables = follow_up_tables(result.task, result) | characteristics(rows)
+    return Section("Participants and missing values", data_lines(result), tables, rows.notes, pattern_plots(result))
 
 
 def pattern_plots(result: Assessment) -> dict[str, Plot]:
     table = result.given
     plot = partial(plot_common_patterns, table.frame, table.rows.people)
     return {"Patterns of gaps": plot} if np.isnan(table.rows.X).any() else {}
-
-
-def _predictors(rows: LabelledRows) -> pd.DataFrame:
-    weight = pd.Series(rows.weight)
-    described = {}
-    for name, column in rows.decoded().iloc[:, :LISTED_COLUMNS].items():
-        missing = f"{column.isna().sum():,} ({np.average(column.isna(), weights=weight):.0%})"
-        values = _described(column, weight, rows.people)
-        described[name] = {"Values": values, "Missing": missing}
-    return pd.DataFrame(described).T
-
-
-def _described(column: pd.Series, weight: pd.Series, people: People) -> str:
-    """Its observed values. A level of a handful of people is not named, nor a quartile with so few beyond it."""
-    values, weight = column.dropna(), weight[column.notna()]
-    if isinstance(values.dtype, pd.CategoricalDtype) or values.nunique() == 2:
-        codes, levels = pd.factorize(column, sort=True)
-        common = levels[~people.are_few_by_code(codes, len(levels))]
-        shares = (weight.groupby(values, observed=True).sum() / weight.sum()).loc[common].nlargest(_LISTED_LEVELS)
-        listed = [f"{spelling(level)} {share:.0%}" for level, share in shares.items()]
-        return ", ".join([*listed, *(["rarer ones"] if len(shares) < values.nunique() else [])]) or "never observed"
-    if people.count(column.notna().to_numpy()) < max(1, 4 * people.least):
-        return "observed in too few rows to describe" if len(values) else "never observed"
-    quartiles = np.quantile(values, [0.5, 0.25, 0.75], weights=weight, method="inverted_cdf")
-    return "median {} (quartiles {} to {})".format(*map(three_digits, quartiles))

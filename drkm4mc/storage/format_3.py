@@ -34,6 +34,7 @@ def migrate(tree: Part) -> Part:
     summary |= {"line_share": 0.0, "exposure": None}
     if model["rule"].name == "learnt rule":
         _add_no_lines(model["rule"].fields)
+        model["rule"].fields["draws"] = None
     if summary["groups"]:
         summary["notes"] = [*summary["notes"], _COUNTED_ROWS]
     return tree

@@ -98,7 +98,7 @@ PARTS = {
     "learnt rule": _layout(
         LearntKernelRule,
         "filling as_given if_complete forest future_gaps relevance_by_estimand completion outcome",
-        "n_jobs verbose",
+        "n_jobs verbose draws",
     ),
     "mixed function": _layout(MixedFunction, "kernel forest_weight offsets spread"),
     "spread": _layout(Spread, "knots inputs coef shape_knots scores shapes heaps levels"),

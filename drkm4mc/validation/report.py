@@ -20,6 +20,7 @@ from drkm4mc.reporting.axes import Plot
 from drkm4mc.reporting.influence import plot_effect, plot_importance
 from drkm4mc.reporting.page import Page, Section
 from drkm4mc.reporting.sections import NOT_AT_RANDOM, data, performance, subgroups
+from drkm4mc.reporting.tripod import authors_section, development_of, methods_section, sample_size_section
 from drkm4mc.validation.cross_fitting import FoldPlan
 
 _SHUFFLED_COLUMNS = 30
@@ -44,8 +45,11 @@ def report_page(
             *performance(result, "Every row was predicted by a model that was tuned and trained without it."),
             *subgroups(result, by),
             data(result),
+            sample_size_section(result, folds.subjects.effective_size),
             _influence(rows, model if takes_the_table else None, importance, result),
             _method(folds, fitted, model, seed),
+            _paragraph(result, folds, fitted, model),
+            authors_section(),
         ],
     )
 
@@ -81,14 +85,31 @@ def _influence(
     return Section("What the model uses", notes=notes, plots=plots)
 
 
+def _paragraph(result: Assessment, folds: FoldPlan, fitted: Any, model: FittedModel | None) -> Section:
+    development = development_of(model) if model else []
+    if not model or isinstance(fitted, Pipeline):
+        development.insert(0, f"The estimator was {' '.join(repr(fitted).split())}.")
+    repeats = f", repeated {len(result.runs)} times" if len(result.runs) > 1 else ""
+    grouped = " and each group in one fold" if result.groups < result.rows else ""
+    validation = (
+        f"Discrimination and calibration were estimated by {len(folds.splits)}-fold "
+        f"cross-validation{repeats}, with all "
+        f"tuning inside the folds{grouped}. The 95% intervals are from influence functions, widened for how much the "
+        "folds' fits varied. The sample size was set beside Riley's criteria (Riley et al., 2020)."
+    )
+    return methods_section(result, development, validation)
+
+
 def _method(folds: FoldPlan, fitted: Any, model: FittedModel | None, seed: int) -> Section:
     lines: Lines = [("Model", model.summary.title if model and not isinstance(fitted, Pipeline) else repr(fitted))]
     if model:
         lines += [*model.summary.class_weight_lines(), *model.summary.gap_lines(), *model.summary.machine_lines()]
+    has_gaps = bool(np.isnan(folds.table.rows.X).any())
+    widened = ", widened for imputations that no complete row checks" if has_gaps else ""
     lines += [
         ("Validation", f"{len(folds.splits)}-fold cross-validation, with all tuning inside the folds"),
-        ("Intervals", "from the variance over rows or groups, widened for imputations that no complete row checks"),
+        ("Intervals", f"from the variance over rows or groups{widened}"),
         ("Seed", str(seed)),
         ("Software", f"drkm4mc {__version__}"),
     ]
-    return Section("Method", lines=lines, notes=[NOT_AT_RANDOM] if np.isnan(folds.table.rows.X).any() else [])
+    return Section("Method", lines=lines, notes=[NOT_AT_RANDOM] if has_gaps else [])

@@ -39,9 +39,11 @@ def test_the_range_of_a_rows_risk(wards_fit, wards):
     has_gaps = gappy.isna().any(axis=1)
     hidden = pd.Series(wards_fit.predict_proba(full)[:, 1], full.index)
     numeric_gap = has_gaps & gappy["ward"].notna()
-    assert hidden.between(explained["low"], explained["high"])[numeric_gap].mean() == pytest.approx(0.8, abs=0.06)
-    assert explained["probability"].between(explained["low"], explained["high"]).all()
-    assert (explained.loc[~has_gaps, "low"] == explained.loc[~has_gaps, "high"]).all()
+    assert hidden.between(explained["gaps_low"], explained["gaps_high"])[numeric_gap].mean() == pytest.approx(
+        0.8, abs=0.06
+    )
+    assert explained["probability"].between(explained["gaps_low"], explained["gaps_high"]).all()
+    assert (explained.loc[~has_gaps, "gaps_low"] == explained.loc[~has_gaps, "gaps_high"]).all()
     assert (explained.loc[~has_gaps, "measure_next"] == "").all()
     assert (explained.loc[gappy["strong"].isna(), "measure_next"] == "strong").mean() > 0.98
     pd.testing.assert_frame_equal(wards_fit.explain_gaps(gappy[:9], level=0.8), explained[:9])
@@ -51,12 +53,12 @@ def test_the_range_holds_the_probability_when_other_columns_all_but_fix_a_gap():
     X, y = km.load_vertebral()  # one column is the sum of two others
     X = km.make_gaps(X, list(X), rate=0.2, together=False, random_state=1)
     explained = km.dr(X, y, random_state=0).explain_gaps(X)
-    assert explained["probability"].between(explained["low"], explained["high"]).all()
+    assert explained["probability"].between(explained["gaps_low"], explained["gaps_high"]).all()
 
 
 def test_the_range_agrees_with_a_closed_form(wards_fit):
     row = pd.DataFrame({"noise": [0.0], "weak": [np.nan], "strong": [0.0], "ward": ["a"]})
-    low, high = wards_fit.explain_gaps(row).loc[0, ["low", "high"]]
+    low, high = wards_fit.explain_gaps(row).loc[0, ["gaps_low", "gaps_high"]]
     assert (low, high) == pytest.approx(expit(0.7 * ndtri([0.05, 0.95])), abs=0.08)
 
 
@@ -101,4 +103,4 @@ def test_the_commands(wards, tmp_path, monkeypatch, capsys):
     written = pd.read_csv("p.csv")
     assert ((written["prediction"] == "ill") == (written["probability_ill"] >= 0.2)).all()
     expected = km.load("m.npz").explain_gaps(pd.read_csv("t.csv").drop(columns="y"), positive="ill")
-    np.testing.assert_allclose(written[["low", "high"]], expected[["low", "high"]])
+    np.testing.assert_allclose(written[["gaps_low", "gaps_high"]], expected[["gaps_low", "gaps_high"]])

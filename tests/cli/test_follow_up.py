@@ -84,7 +84,7 @@ def test_exposure(run):
     assert "in proportion to the exposure 'years'" in run("fit t.csv --target claims --exposure years --out m.npz")
     run("predict m.npz t.csv --explain --out p.csv")
     expected = np.column_stack([km.load("m.npz").predict(X), km.load("m.npz").predict_interval(X)])
-    np.testing.assert_allclose(pd.read_csv("p.csv")[["prediction", "low", "high"]], expected, rtol=1e-6)
+    np.testing.assert_allclose(pd.read_csv("p.csv")[["prediction", "outcome_low", "outcome_high"]], expected, rtol=1e-6)
     for command in ("evaluate m.npz t.csv", "validate t.csv --target claims --exposure years --folds 2"):
         assert "Poisson deviance" in run(command)
     run("inspect m.npz --html m.html")

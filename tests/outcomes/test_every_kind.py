@@ -79,7 +79,7 @@ def test_explanations(model, kind):
     assert model.importance(X, y).index[0] == "marker"
     explained = model.explain_gaps(X)
     np.testing.assert_allclose(explained.iloc[:, 0], headline(model, X))
-    assert ((explained["high"] > explained["low"]) == X["marker"].isna()).all()
+    assert ((explained["gaps_high"] > explained["gaps_low"]) == X["marker"].isna()).all()
     contributions = model.contributions(X[:40])
     np.testing.assert_allclose(contributions.sum(axis=1), headline(model, X[:40]))
     assert contributions[PREDICTORS].abs().mean().idxmax() == "marker"
@@ -87,6 +87,23 @@ def test_explanations(model, kind):
     assert curve[-1] > curve[0]
     bars = km.plot_contributions(model, X[X["marker"].isna()][:1], ax=Figure().subplots())
     assert any(label.get_text().startswith("marker is missing") for label in bars.get_yticklabels())
+
+
+def test_the_uncertainty_of_a_prediction(model, tmp_path, monkeypatch):
+    X = clinic(1)[PREDICTORS]
+    found = model.uncertainty(X)
+    np.testing.assert_allclose(found.iloc[:, 0], headline(model, X))
+    half = model.uncertainty(X, 0.5)
+    assert (np.diff([found["low"], half["low"], found.iloc[:, 0], half["high"], found["high"]], axis=0) > 0).all()
+    assert km.plot_effect(model, "marker", ax=Figure().subplots()).collections
+
+    monkeypatch.chdir(tmp_path)
+    model.save("model.npz")
+    X.to_csv("new.csv", index=False)
+    assert main(["predict", "model.npz", "new.csv", "--out", "out.csv", "--uncertainty"]) == 0
+    written = pd.read_csv("out.csv")[["confidence_low", "confidence_high"]]
+    assert pd.read_csv("out.csv")["confidence_in"].str.match("probability_|prediction|risk_score").all()
+    np.testing.assert_allclose(written, found[["low", "high"]], rtol=1e-6)
 
 
 def test_validation_and_its_report(rows, options, tmp_path):
@@ -97,6 +114,9 @@ def test_validation_and_its_report(rows, options, tmp_path):
     result.report(tmp_path / "page.html", by=clinic(0)["site"])
     page = (tmp_path / "page.html").read_text("utf-8")
     assert all(words in page for words in ('alt="Calibration"', "By site", "Forest plot of", "Effect of marker"))
+    asked_by_tripod = ("Characteristics", "Rows needed", "(age, marker, noise, ward)", "only the author can supply")
+    assert all(words in page for words in asked_by_tripod)
+    assert f"of which {rows[0]['marker'].isna().sum()} lacked at least one predictor" in page
 
 
 def test_comparison_and_sensitivity(rows, options):

@@ -38,7 +38,7 @@ def test_a_model_that_answered_one_question_gives_what_it_gave(name):
     assert metrics["estimate"].between(expected["low"], expected["high"]).all()
     if "predict_proba" in recorded:
         np.testing.assert_allclose(fit.predict_proba(X), recorded["predict_proba"], atol=1e-9)
-        explained = pd.DataFrame(recorded["explain_gaps"])
+        explained = pd.DataFrame(recorded["explain_gaps"]).rename(columns={"low": "gaps_low", "high": "gaps_high"})
         pd.testing.assert_frame_equal(fit.explain_gaps(X)[list(explained)], explained, atol=1e-8)
         importance = fit.importance(X, y, columns=list(X)[:3])["observed"]
         assert importance.to_dict() == pytest.approx(recorded["importance"], abs=1e-8)

@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import has_fit_parameter
 
 from drkm4mc.advice import TableWarning
+from drkm4mc.assessment.sample_size import SampleSizeWarning
 from drkm4mc.learners.estimands import GapsMatterWarning
 from drkm4mc.outcomes.labelled import LabelledRows
 from drkm4mc.outcomes.plausibility import as_checked
@@ -93,6 +94,7 @@ class GivenTable:
         with warnings.catch_warnings(), config_context(enable_metadata_routing=False), as_checked():
             warnings.simplefilter("ignore", GapsMatterWarning)  # the result shows both kinds of row
             warnings.simplefilter("ignore", TableWarning)  # the whole table has given its own
+            warnings.simplefilter("ignore", SampleSizeWarning)  # the report says so, of the whole table
             warnings.filterwarnings("ignore", "The groups parameter is ignored")
             return seeded_clone(estimator, seed).fit(self.take(rows), labels, **options)
 

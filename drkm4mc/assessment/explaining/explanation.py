@@ -43,7 +43,7 @@ def explain_gaps(
         measure_next[rows] = _most_telling(model, np.isnan(X[rows]), points, risks, shares)
     # Under future_gaps="same" the gap is itself evidence, which a row's completions lack.
     risk, low, high = np.array([risk, np.minimum(low, risk), np.maximum(high, risk)]) * task.at_exposure(exposure)
-    return task.explanation(risk, sought, {"low": low, "high": high, "measure_next": measure_next})
+    return task.explanation(risk, sought, {"gaps_low": low, "gaps_high": high, "measure_next": measure_next})
 
 
 def _nodes() -> np.ndarray:

@@ -216,10 +216,10 @@ class Assessment:
         kinds = {"Rows as given": COLUMNS[3:], "Had they been complete": COLUMNS[:3]}
         if not self.has_figures_if_complete:
             kinds = {"Rows as given" if self.withheld else "Estimate": COLUMNS[3:]}
-        measures = self.task.measures
+        measures, metrics = self.task.measures, self.metrics if metrics is None else metrics
         cells = {
             measures[name].title: {kind: as_figure(measures[name], *row[columns]) for kind, columns in kinds.items()}
-            for name, row in (self.metrics if metrics is None else metrics).iterrows()
+            for name, row in metrics.loc[self.task.in_reporting_order(list(metrics.index))].iterrows()
         }
         return pd.DataFrame(cells).T
 

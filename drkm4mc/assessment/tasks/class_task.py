@@ -10,7 +10,7 @@ import pandas as pd
 from drkm4mc.assessment.measures.class_measures import MEASURES, ranked_probability_score
 from drkm4mc.assessment.measures.class_points import LEAST_CLASS_ROWS, ClassPoints
 from drkm4mc.assessment.measures.points import Measure, Points, Scorers
-from drkm4mc.assessment.tasks.task import NEED_PROBABILITIES, Figure, Task
+from drkm4mc.assessment.tasks.task import CALIBRATION, NEED_PROBABILITIES, Figure, Task, leading_with
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.fitted import FittedModel
 from drkm4mc.model.scores import Scores
@@ -65,6 +65,11 @@ class ClassTask(Task):
         if self.positive is None:
             del measures["observed_over_expected"]
         return measures
+
+    def in_reporting_order(self, names: Sequence[str]) -> list[str]:
+        return leading_with(
+            names, ["auc", *CALIBRATION, "brier", "log_loss", "ranked_probability_score", "average_precision"]
+        )
 
     def for_subjects(self, subjects: Subjects) -> "ClassTask":
         return replace(self, rows=subjects.row)

@@ -75,6 +75,11 @@ class NumberTask(Task):
     def headline_names(self) -> list[str]:
         return ["prediction"]
 
+    @property
+    def scale_of_errors(self) -> tuple[Callable[[np.ndarray], np.ndarray], Callable[[np.ndarray], np.ndarray]]:
+        numbers = self.numbers
+        return numbers.loss.to_link, lambda value: numbers.loss.from_link(value).clip(numbers.floor, numbers.ceiling)
+
     def summary_scores(self, leading: Figure, value_of: Callable[[str], Any]) -> NumberScores:
         return NumberScores(*leading, value_of("mae"), value_of("r2"))
 

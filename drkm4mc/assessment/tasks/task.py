@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 
 from drkm4mc.assessment.measures.points import Measure, Points, Scorers
 from drkm4mc.missing.subjects import Subjects
@@ -13,12 +14,14 @@ from drkm4mc.model.fitted import FittedModel
 from drkm4mc.model.scores import AnyScores
 from drkm4mc.tables.frames import TableLike
 
-NEED_PROBABILITIES = (
-    *("brier", "log_loss", "ranked_probability_score"),
-    *("observed_over_expected", "calibration_intercept", "calibration_slope"),
-)
+CALIBRATION = ("observed_over_expected", "calibration_intercept", "calibration_slope")
+NEED_PROBABILITIES = ("brier", "log_loss", "ranked_probability_score", *CALIBRATION)
 
 Figure = tuple[float, float | None, float | None]
+
+
+def leading_with(names: Sequence[str], first: Sequence[str]) -> list[str]:
+    return [name for name in dict.fromkeys([*first, *names]) if name in names]
 
 
 def one_column(predictions: np.ndarray, what: str) -> np.ndarray:
@@ -76,6 +79,10 @@ class Task(ABC):
     def points(
         self, y: np.ndarray, forecasts: np.ndarray, weights: np.ndarray, subject: np.ndarray, scorers: Scorers | None
     ) -> Points: ...
+
+    def in_reporting_order(self, names: Sequence[str]) -> list[str]:
+        """Some measures: discrimination and calibration first, then the others in their order."""
+        return list(names)
 
     @property
     def shortfall(self) -> str | None:
@@ -144,6 +151,11 @@ class Task(ABC):
     def explanation(self, headline: np.ndarray, sought: np.ndarray, ranges: dict[str, np.ndarray]) -> pd.DataFrame:
         """The table of `explain_gaps`. `sought` is which of its headlines each row has."""
         return pd.DataFrame({self.headline_names[0].split()[0]: headline} | ranges)
+
+    @property
+    def scale_of_errors(self) -> tuple[Callable[[np.ndarray], np.ndarray], Callable[[np.ndarray], np.ndarray]]:
+        """The function of a headline whose error is about normal, and its inverse."""
+        return lambda risk: logit(risk.clip(1e-12, 1 - 1e-12)), expit
 
     def at_exposure(self, exposure: np.ndarray | None) -> np.ndarray | float:
         """What turns the headline into some rows' own predictions."""

@@ -1,6 +1,6 @@
 """What is asked of a model of a time to an event."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from drkm4mc.advice import Advice, option
 from drkm4mc.assessment.measures.points import Measure, Points, Scorers
 from drkm4mc.assessment.measures.time_measures import THRESHOLD_MEASURES, TIME_MEASURES, TimePoints
 from drkm4mc.assessment.tasks.follow_up import FollowUp
-from drkm4mc.assessment.tasks.task import NEED_PROBABILITIES, Figure, Task, one_column
+from drkm4mc.assessment.tasks.task import CALIBRATION, NEED_PROBABILITIES, Figure, Task, leading_with, one_column
 from drkm4mc.missing.subjects import Subjects
 from drkm4mc.model.description import three_digits
 from drkm4mc.model.fitted import FittedModel, model_in
@@ -84,6 +84,9 @@ class TimeTask(Task):
     @property
     def shortfall(self) -> str | None:
         return self.follow_up.shortfall if self.follow_up else None
+
+    def in_reporting_order(self, names: Sequence[str]) -> list[str]:
+        return leading_with(names, ["concordance", "harrell", "auc", *CALIBRATION])
 
     def unavailable(self, forecasts: np.ndarray) -> dict[str, str]:
         needs = {}

@@ -31,6 +31,7 @@ class Mixture(NamedTuple):
 
 
 PRIOR_WEIGHTS = Mixture(kernel=0.65, line=0.15, trees=0.2)  # which hold as far as the folds cannot tell better ones
+POSTERIOR_DRAWS = 24  # for the uncertainty of a prediction. More steady its interval, and take longer to predict with
 KERNEL_RIDGES = (8.0, 2.4, 0.7, 0.2)  # the candidates for 2nλ, about the 1 that the marginal likelihood implies
 
 
@@ -38,13 +39,15 @@ KERNEL_RIDGES = (8.0, 2.4, 0.7, 0.2)  # the candidates for 2nλ, about the 1 tha
 class Components:
     """The parts of one function, from one fold or from all the rows.
 
-    `coordinates` are those of the kernel's function. The others are None in a fit of the kernel alone.
+    `coordinates` are those of the kernel's function. The next two are None in a fit of the kernel alone. The final
+    fit has `posterior_draws`, as `Solver` gives them.
     """
 
     kernel: LearntKernel
     coordinates: np.ndarray
     line: Line | None = None
     boosted: Boosted | None = None
+    posterior_draws: np.ndarray | None = None
 
     @property
     def forest(self) -> Forest | None:
@@ -147,4 +150,5 @@ def refit_as_given(
     forests = [fold.boosted for fold in folds if fold.boosted]
     line = replace(lines[0], coef=np.mean([line.coef for line in lines], axis=0)) if lines else None
     boosted = Boosted.mean(without_useless_columns(problem, found.rows, forests)) if found.shares.trees else None
-    return Components(kernel, coordinates, line, boosted)
+    draws = solver.posterior_draws(problem.ridge(found.search.best.lam), POSTERIOR_DRAWS, np.random.default_rng(0))
+    return Components(kernel, coordinates, line, boosted, draws)

@@ -10,6 +10,7 @@ from drkm4mc.learners.default.correction import CorrectionSearch, corrected, ref
 from drkm4mc.learners.default.finishing import Findings, finished
 from drkm4mc.learners.default.fold_models import fold_models, fold_rules
 from drkm4mc.learners.default.plan import DefaultPlan
+from drkm4mc.learners.default.posterior import coefficient_draws
 from drkm4mc.learners.default.problem import LEARNT_SEARCH_ROWS, make_folds, prepare, search_budget
 from drkm4mc.learners.default.relevance import as_shares, flags_by_column, relevance_of
 from drkm4mc.learners.default.rule import LearntKernelRule
@@ -81,7 +82,9 @@ def fit(rows: LabelledRows, subjects: Subjects, plan: DefaultPlan, streams: list
 
     in_folds = fold_rules(replace(rule, filling=in_search.filling), subjects, found, correction)
     rule = finished(outcome, rule, Findings(problem, subjects, sample, found, correction, in_folds))
-    rule = replace(rule, future_gaps=choose(plan.future_gaps, contrast))
+    rule = replace(
+        rule, future_gaps=choose(plan.future_gaps, contrast), draws=coefficient_draws(in_search, components, found)
+    )
     return LearnerFit(
         rule=rule.hiding_small_classes(subjects.is_small_stratum, subjects.stratum_shares),
         population=population,

@@ -43,6 +43,8 @@ class LearntKernelRule:
         Gives P(y | x) had every row been complete, for "random".
     relevance_by_estimand : dict
         For each estimand that the rule offers, each of the user's columns' share of the kernel.
+    draws : ndarray of shape (n_draws, n_features, n_functions) or None
+        Departures of the kernel's coefficients, as large as their error may be. Formats 1 to 3 lack them.
     """
 
     filling: Filling
@@ -55,6 +57,7 @@ class LearntKernelRule:
     outcome: Outcome
     n_jobs: int | None = 1
     verbose: bool = False
+    draws: np.ndarray | None = None
 
     has_probabilities: ClassVar[bool] = True
     holds_rows: ClassVar[bool] = False
@@ -87,6 +90,12 @@ class LearntKernelRule:
         values[needs_average] = self.outcome.link(distribution)
         return values + self.outcome.offset
 
+    def departed(self, draw: np.ndarray) -> Self:
+        """With one of its `draws` added to the function that it uses."""
+        function = replace(self.function, spread=None)
+        function = replace(function, kernel=replace(function.kernel, coef=function.kernel.coef + draw))
+        return replace(self, as_given=function, if_complete=function, verbose=False)
+
     def as_they_stand(self, X: np.ndarray) -> np.ndarray:
         """The values under "same" for training rows, whose gaps are taken to be familiar."""
         return self.outputs(self.as_given, X) + self.outcome.offset
@@ -118,6 +127,7 @@ class LearntKernelRule:
             is_whole &= mixed.offsets is None or mixed.offsets.shape == self.outcome.offset.shape
             is_whole &= (function.coef.shape, basis.scales.shape) == ((len(basis), n_functions), (n_inputs,))
             is_whole &= bool(np.isin(np.append(basis.steps.source, basis.lines.source), np.arange(n_inputs)).all())
+        is_whole &= self.draws is None or self.draws.shape[1:] == self.as_given.kernel.coef.shape
         is_whole &= (self.as_given.spread is None) == (self.if_complete.spread is None)
         is_whole &= self.forest is None or self.forest.base.shape == (n_functions,)
         if not is_whole or self.future_gaps not in self.relevance_by_estimand:

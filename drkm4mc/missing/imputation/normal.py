@@ -11,7 +11,7 @@ import numpy as np
 
 from drkm4mc.missing.imputation.dense_normals import DenseNormals, expectations
 from drkm4mc.missing.imputation.factors import FactorNormals
-from drkm4mc.missing.imputation.regression import LEAST_VARIANCE, Regression, regress_by_stratum
+from drkm4mc.missing.imputation.regression import LEAST_VARIANCE, LinearFit, regress_by_stratum
 from drkm4mc.tables.scaling import Scaling
 
 IMPUTER_PASSES = 30  # of EM: time against the last digits
@@ -144,7 +144,7 @@ def _split_into_runs(
     return runs
 
 
-def _regress_runs(runs: list[_Run], current: _Parameters, flexible: bool) -> list[list[Regression]]:
+def _regress_runs(runs: list[_Run], current: _Parameters, flexible: bool) -> list[list[LinearFit]]:
     """One pass of EM: the regression of each run on the columns before it, by run and stratum.
 
     A run learns from the rows that end with it or later, so the moments accumulate from the last run backwards.
@@ -172,7 +172,7 @@ def _add_expected_moments(
 
 
 def _chain_regressions(
-    runs: list[_Run], regressions: list[list[Regression]], n_strata: int, n_columns: int
+    runs: list[_Run], regressions: list[list[LinearFit]], n_strata: int, n_columns: int
 ) -> _Parameters:
     """The joint distributions that the runs' regressions imply, extended by one run at a time."""
     mean = np.zeros((n_strata, n_columns))

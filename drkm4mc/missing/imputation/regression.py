@@ -19,7 +19,7 @@ LEAST_VARIANCE = 1e-7  # of a standardised column given the others: collinear co
 _RIDGES_PER_ROW = np.logspace(*IMPUTER_RIDGE_DECADES)
 
 
-class Regression(NamedTuple):
+class LinearFit(NamedTuple):
     """One stratum's model: responses = intercept + predictors @ slopes + normal residuals.
 
     Attributes
@@ -34,7 +34,7 @@ class Regression(NamedTuple):
     residual_covariance: np.ndarray
 
 
-def regress_by_stratum(moments: np.ndarray, n_predictors: int, flexible: bool) -> list[Regression]:
+def regress_by_stratum(moments: np.ndarray, n_predictors: int, flexible: bool) -> list[LinearFit]:
     """Fit a regression for each stratum.
 
     Parameters
@@ -47,7 +47,7 @@ def regress_by_stratum(moments: np.ndarray, n_predictors: int, flexible: bool) -
 
     Returns
     -------
-    list of Regression, of length n_strata
+    list of LinearFit, of length n_strata
     """
     n_strata = len(moments)
     n_responses = moments.shape[1] - 1 - n_predictors
@@ -64,12 +64,12 @@ def regress_by_stratum(moments: np.ndarray, n_predictors: int, flexible: bool) -
 
     if not flexible:
         covariance = residual_scatter / n_rows if n_rows else np.eye(n_responses)
-        return [Regression(intercept, slopes, covariance) for intercept in intercepts]
+        return [LinearFit(intercept, slopes, covariance) for intercept in intercepts]
 
     jitter = np.eye(n_responses) / (1 + n_rows) ** 2
     covariance = _shrink_correlations((residual_scatter + jitter) / max(n_rows - 1, 1), n_rows)
     return [
-        _adapt_to_stratum(Regression(intercept, slopes, covariance), stratum_moments)
+        _adapt_to_stratum(LinearFit(intercept, slopes, covariance), stratum_moments)
         for intercept, stratum_moments in zip(intercepts, moments, strict=True)
     ]
 
@@ -91,7 +91,7 @@ def _pool_with_indicators(moments: np.ndarray, indicator_scale: float) -> np.nda
     return pooled
 
 
-def _adapt_to_stratum(common: Regression, moments: np.ndarray) -> Regression:
+def _adapt_to_stratum(common: LinearFit, moments: np.ndarray) -> LinearFit:
     """Move the common regression towards one stratum, by regressing that stratum's residuals from it."""
     n_predictors, n_responses = common.slopes.shape
     first_response = 1 + n_predictors
@@ -112,7 +112,7 @@ def _adapt_to_stratum(common: Regression, moments: np.ndarray) -> Regression:
 
     prior_rows = POOLED_COVARIANCE_ROWS + POOLED_COVARIANCE_ROWS_PER_COLUMN * n_responses
     degrees_of_freedom = max(n_rows - 1, 0) + prior_rows
-    return Regression(
+    return LinearFit(
         intercept=common.intercept - predictor_mean @ extra_slopes,
         slopes=common.slopes + extra_slopes,
         residual_covariance=(residual_scatter + prior_rows * common.residual_covariance) / degrees_of_freedom,

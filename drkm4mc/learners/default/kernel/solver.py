@@ -11,7 +11,7 @@ its pull fades once its outcome is much less likely than under a fit without cor
 import warnings
 
 import numpy as np
-from scipy.linalg import cho_solve
+from scipy.linalg import cho_solve, solve_triangular
 from sklearn.exceptions import ConvergenceWarning
 
 from drkm4mc.learners.default.kernel.feature_matrix import FeatureMatrix
@@ -103,6 +103,17 @@ class Solver:
             stacklevel=2,
         )
         return self.coordinates
+
+    def posterior_draws(self, ridge: float, n_draws: int, rng: np.random.Generator) -> np.ndarray:
+        """Departures from the solution under Laplace's approximation, shape (n_draws, n_coordinates, n_functions).
+
+        The ridge is a normal prior, so they hold the bias of shrinkage too, on average over the points (Nychka, 1988).
+        """
+        draws = []
+        for hessian in self.hessians:
+            noise = rng.standard_normal((len(hessian), n_draws), np.float32)
+            draws.append(solve_triangular(_factor(hessian, ridge), noise, trans="T", lower=True, check_finite=False))
+        return np.transpose(draws, (2, 1, 0))
 
     def _newton_step(self, factors: list[np.ndarray], gradient: np.ndarray) -> np.ndarray:
         parts = zip(factors, gradient.T.astype(np.float32), strict=True)

@@ -1,0 +1,1 @@
+"""Coefficients with standard errors, and multiple imputation for any other analysis."""

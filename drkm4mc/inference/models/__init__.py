@@ -1,0 +1,1 @@
+"""The regression models, each as its score equations under signed weights."""
