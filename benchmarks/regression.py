@@ -46,12 +46,12 @@ def from_r(code, *arguments, given=None):
 
 
 def by_regress(X, y, options):
-    return km.regress(X, y, **options).table
+    return km.regress(X, y, keep_extremes=True, **options).table
 
 
 def by_pooling(X, y, options):
     tables = km.impute(X, y, m=10, random_state=0, **options)
-    return km.pool([km.regress(own, y, **options) for own in tables], df=len(X) - 5)
+    return km.pool([by_regress(own, y, options) for own in tables], df=len(X) - 5)
 
 
 def covered(analysis, case, n_rows, n_tables):

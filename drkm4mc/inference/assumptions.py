@@ -47,7 +47,7 @@ def about_the_gaps(subjects: Subjects, recipe: Recipe, floor: float, read: list[
     notes = [
         f"The estimates are by augmented inverse probability weighting (AIPW), with {recipe.n_imputations} imputations "
         f"and {propensities} propensities floored at {floor:.2g}.",
-        "They hold if either the propensities or the imputer is right.",
+        f"They hold if {'either the propensities or ' if floor < 1 else ''}the imputer is right.",
     ]
     if subjects.patterns.nested:
         notes.append("Values are taken to be missing at random, given the observed columns and the outcome.")

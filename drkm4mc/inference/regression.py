@@ -147,6 +147,7 @@ def _regress(
     model_type = model_for(rows.outcome)
     nuisance = recipe.nuisance(subjects, rng)
     sample = nuisance.sample(subjects, [floor], rng)
+    _keep_within_observed_range(sample.X, subjects.X)
     one_point_each = np.unique(sample.subject, return_index=True)[1]
     design = terms.design(_columns_of(rows, frame, terms, sample.X, sample.subject), one_point_each)
     check_budget("The design", 40.0 * design.values.size, MEMORY, "use fewer rows, terms or imputations")
@@ -181,6 +182,12 @@ def _regress(
         notes=[*notes, *warn_of_weak_terms(table, found, estimation.n_intercepts)],
         _n_intercepts=estimation.n_intercepts,
     )
+
+
+def _keep_within_observed_range(points: np.ndarray, observed: np.ndarray) -> None:
+    """In place. Only imputed cells can move, and no weight can correct one that lies where no complete row does."""
+    np.fmax(points, np.fmin.reduce(observed), out=points)
+    np.fmin(points, np.fmax.reduce(observed), out=points)
 
 
 def _columns_to_read(frame: pd.DataFrame, asked: ModelTerms, exposure: str | None) -> pd.DataFrame:

@@ -229,3 +229,19 @@ def test_a_weight_that_decides_a_slope_is_noted(heaviest, is_noted):
     X, y, _ = simulated("continuous", 300)
     result = km.regress(X, y, sample_weight=km.survey_weights(np.append(heaviest, np.ones(299))))
     assert ("heavily weighted" in str(result)) == is_noted
+
+
+def test_imputations_far_beyond_the_observed_range_do_not_decide_a_slope():
+    """A straight imputer gives a row with a high count an absurd `b`, which would halve its slope."""
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=6000)
+    X = pd.DataFrame({"a": a, "b": 2 * np.abs(a) - 1.6 + 0.7 * rng.normal(size=6000)})
+    y = rng.poisson(np.exp(0.3 * a + 0.5 * X["b"]))
+    X["b"] = X["b"].mask(rng.random(6000) < expit(0.8 * np.sqrt(y) - 0.4 * a - 1.1))
+    found = km.regress(X, y, outcome="count", imputer="regression", keep_extremes=True)
+    assert found.table.loc["b", "estimate"] == pytest.approx(0.5, abs=0.08)
+
+
+def test_at_a_floor_of_one_the_notes_claim_no_double_robustness():
+    X, y, _ = with_gaps("classes", 300)
+    assert "They hold if the imputer is right." in km.regress(X, y, min_propensity=1).notes
