@@ -21,6 +21,7 @@ nav:
       - stability.md
       - large-data.md
       - from-r.md
+      - from-mice.md
   - Background:
       - method.md
       - benchmarks.md
