@@ -5,6 +5,7 @@ from argparse import Namespace
 
 import numpy as np
 
+from drkm4mc.assessment.sample_size import SampleSizeWarning
 from drkm4mc.datasets.real import DESIGNS, paper_split
 from drkm4mc.estimators.functions import cc, dr, wcc
 from drkm4mc.learners.estimands import GapsMatterWarning
@@ -13,7 +14,7 @@ from drkm4mc.tables.ranges import FarValueWarning
 
 
 def run(args: Namespace) -> None:
-    for advice in (GapsMatterWarning, FarValueWarning):  # the gaps are made to depend on the label
+    for advice in (GapsMatterWarning, FarValueWarning, SampleSizeWarning):  # the paper chose the gaps and the size
         warnings.simplefilter("ignore", advice)
     splits = [paper_split(args.dataset, [args.seed, k]) for k in range(check_count("--splits", args.splits))]
     incomplete = np.mean([split.X.isna().any(axis=1).mean() for split in splits])

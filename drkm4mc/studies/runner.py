@@ -14,6 +14,7 @@ from joblib import delayed, parallel_config
 from tqdm.auto import tqdm
 
 from drkm4mc import __version__
+from drkm4mc.assessment.sample_size import SampleSizeWarning
 from drkm4mc.learners.estimands import GapsMatterWarning
 from drkm4mc.options import check_choice, check_count
 from drkm4mc.parallel import in_processes, single_threaded_blas
@@ -96,7 +97,7 @@ def _replicate(study: Study, cell: Cell, rep: int, seed: int, methods: list[str]
     fits = []
     # Advice on a table, such as that its gaps depend on the label, means nothing to a study that made it so.
     with single_threaded_blas(), warnings.catch_warnings():
-        for advice in (GapsMatterWarning, FarValueWarning):
+        for advice in (GapsMatterWarning, FarValueWarning, SampleSizeWarning):
             warnings.simplefilter("ignore", advice)
         score_method = study.replicate(cell, rep, seed)
         for method in methods:
