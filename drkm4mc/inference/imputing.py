@@ -115,7 +115,7 @@ def _read(frame: pd.DataFrame, y: Any, outcome: OutcomeOption, groups: Any, samp
     try:
         rows = read_labelled(frame, labels, weights, groups=groups, kind=kind)
     except TableError as error:
-        unusable = [problem.column for problem in error.problems if problem.fix in ("id", "drop")]
+        unusable = error.unusable_columns
         if not unusable or frame[unusable].isna().any(axis=None):
             raise
         warnings.warn(

@@ -114,7 +114,7 @@ def regress(
     try:
         rows = read(frame)
     except TableError as error:  # an identifier or a date that is in no term can be no auxiliary column either
-        unusable = {problem.column for problem in error.problems if problem.fix in ("id", "drop")}
+        unusable = set(error.unusable_columns)
         frame = frame.drop(columns=list(unusable - {*asked.columns, exposure}))
         rows = read(frame)
     check_training_rows(rows, keep_extremes)

@@ -35,6 +35,11 @@ class TableError(ValueError):
     def _columns(self, *fixes: Fix) -> list[Any]:
         return list(dict.fromkeys(problem.column for problem in self.problems if problem.fix in fixes))
 
+    @property
+    def unusable_columns(self) -> list[Any]:
+        """Those that can be no predictor, such as identifiers and dates."""
+        return self._columns("drop", "id")
+
     def _listed(self) -> Advice:
         if len(self.causes) == 1:
             return Advice(self.causes[0])
@@ -45,7 +50,7 @@ class TableError(ValueError):
         if not self.has_a_way_round:
             return self._listed()
         steps = []
-        if dropped := self._columns("drop", "id"):
+        if dropped := self.unusable_columns:
             steps.append(f".drop(columns={dropped})")
         if coded := self._columns("categorical"):
             steps.append(f".astype({dict.fromkeys(coded, 'category')})")
