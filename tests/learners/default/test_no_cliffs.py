@@ -296,3 +296,4 @@ def test_a_column_that_few_rows_observe_does_no_harm():
         return np.mean(scores)
 
     assert brier_score(7) < 1.03 * brier_score(4)  # with four, the column is left out
+    assert brier_score(20) == pytest.approx(brier_score(19), rel=0.03)
